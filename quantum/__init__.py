@@ -1,0 +1,5 @@
+"""Circuits, states, the exact engine and the torch layer. `__init__.pyi` lists the public names."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,15 @@
+from .backend import Backend as Backend
+from .backend import Plan as Plan
+from .backend import Request as Request
+from .backend import Result as Result
+from .circuits.ansatzes import ANSATZ_NAMES as ANSATZ_NAMES
+from .circuits.ansatzes import ansatz as ansatz
+from .circuits.embeddings import EMBEDDING_NAMES as EMBEDDING_NAMES
+from .circuits.embeddings import embedding as embedding
+from .circuits.preparation import prepare as prepare
+from .density import density_matrix as density_matrix
+from .engine.engine import Engine as Engine
+from .errors import InputError as InputError
+from .experiment import Experiment as Experiment
+from .layer import QuantumLayer as QuantumLayer
+from .network import CircuitNetwork as CircuitNetwork

@@ -1,0 +1,70 @@
+"""What everything that runs a circuit looks like."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from torch import Tensor
+
+from .errors import InputError
+from .experiment import Experiment
+
+
+@dataclass(frozen=True)
+class Request:
+    """One experiment at many input values.
+
+    Attributes:
+        inputs: `(rows, len(experiment.inputs))`.
+        weights: `(len(experiment.weights),)`, shared by all rows, with the dtype of `inputs`.
+        shots: Shots for each row, in place of the backend's own number. The exact engine ignores it.
+    """
+
+    experiment: Experiment
+    inputs: Tensor
+    weights: Tensor
+    shots: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        inputs, weights = len(self.experiment.inputs), len(self.experiment.weights)
+        if self.inputs.ndim != 2 or self.inputs.shape[1] != inputs:
+            raise InputError(f"Inputs must have shape (rows, {inputs}), got {tuple(self.inputs.shape)}.")
+        if self.weights.shape != (weights,):
+            raise InputError(f"Weights must have shape ({weights},), got {tuple(self.weights.shape)}.")
+        if self.shots is not None and len(self.shots) != len(self.inputs):
+            raise InputError(f"Got {len(self.shots)} shot counts for {len(self.inputs)} rows.")
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answer to one request.
+
+    Attributes:
+        values: `(rows, outputs)`, with autograd.
+        origin: What produced the values, in words fit for a caption.
+        errors: The standard error of each value, or None where the values are exact.
+    """
+
+    values: Tensor
+    origin: str
+    errors: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a run would cost. An execution is one shot of one circuit."""
+
+    gates: int
+    memory_bytes: int = 0
+    executions: int = 0
+    device_seconds: float = 0.0
+
+
+class Backend(Protocol):
+    """Runs experiments: exactly, on a noisy simulator or on a device."""
+
+    def run(self, requests: Sequence[Request]) -> list[Result]:
+        """Answers each request, in order."""
+
+    def plan(self, requests: Sequence[Request], *, gradients: bool = False) -> Plan:
+        """Says what `run` would cost, with one backward pass if `gradients`, and runs nothing."""

@@ -1,0 +1,1 @@
+"""Every circuit that rholink defines, as a Qiskit circuit."""

@@ -1,0 +1,1 @@
+"""The exact engine: compiles an experiment once, then runs and differentiates it."""
