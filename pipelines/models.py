@@ -1,0 +1,121 @@
+"""Saved models: `model.json` and `weights.safetensors` under one checksum, with no pickle."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rholink.quantum.errors import InputError
+
+from .files import scratch_beside, write_atomically
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from .sensing.model import SensingModel
+    from .transcoding.link import Transcoder
+
+FORMAT_VERSION = 1
+_DESCRIPTION = "model.json"
+_WEIGHTS = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model's checked files. Reading them imports nothing heavy; `restore` does."""
+
+    kind: str
+    settings: dict[str, Any]
+    weights: bytes
+
+    def restore(self) -> "SensingModel | Transcoder":
+        from safetensors.torch import load
+
+        if self.kind == "sensing":
+            from .sensing.model import SensingModel
+
+            return SensingModel.restore(self.settings, load(self.weights))
+        from .transcoding.link import Transcoder
+
+        return Transcoder.restore(self.settings, load(self.weights))
+
+
+def write_model(
+    folder: str | Path, kind: str, settings: Mapping[str, Any], tensors: Mapping[str, "Tensor"]
+) -> None:
+    """Saves a model as `folder`, which may be new, empty or an earlier model."""
+    from safetensors.torch import save
+
+    folder = Path(folder).resolve()
+    if folder.exists() and (
+        not folder.is_dir() or {path.name for path in folder.iterdir()} - {_DESCRIPTION, _WEIGHTS}
+    ):
+        raise InputError(f"{folder} holds something other than a model. Save to a new or empty folder.")
+    # Cloning unties shared storage, which safetensors refuses.
+    weights = save({name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()})
+    description = json.loads(json.dumps({"format": FORMAT_VERSION, "kind": kind, "settings": settings}))
+    description["sha256"] = _checksum(description, weights)
+
+    new, old = scratch_beside(folder), scratch_beside(folder)
+    new.mkdir(parents=True)
+    try:
+        write_atomically(new / _WEIGHTS, weights)
+        write_atomically(new / _DESCRIPTION, json.dumps(description, indent=2).encode() + b"\n")
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+
+def read_model(path: str | Path) -> SavedModel:
+    """Reads and checks the model in a run folder or a model folder."""
+    path = Path(path)
+    folder = next((place for place in (path, path / "model") if (place / _DESCRIPTION).is_file()), None)
+    if folder is None:
+        inside = sorted(str(found.parent.parent) for found in path.glob(f"*/model/{_DESCRIPTION}"))
+        cure = (
+            f"Name one of {', '.join(inside[:4])}" if inside else "Name a folder that `rholink train` wrote"
+        )
+        raise InputError(f"There is no model in {path}. {cure}.")
+
+    def damaged(cause: str) -> InputError:
+        return InputError(f"The model in {folder} is damaged: {cause}. Copy it again, or train it again.")
+
+    try:
+        description = json.loads((folder / _DESCRIPTION).read_bytes())
+        if description["format"] > FORMAT_VERSION:
+            raise InputError(
+                f"The model in {folder} has format {description['format']}, and this rholink reads "
+                f"up to {FORMAT_VERSION}. Upgrade rholink."
+            )
+        checksum, kind, settings = description.pop("sha256"), description["kind"], description["settings"]
+        weights = (folder / _WEIGHTS).read_bytes()
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise damaged(f"{_WEIGHTS} is missing") from None
+    except (ValueError, KeyError, TypeError):
+        raise damaged(f"{_DESCRIPTION} cannot be read") from None
+    if checksum != _checksum(description, weights):
+        raise damaged("its files do not match their checksum")
+    if kind not in ("sensing", "transcoder"):
+        raise InputError(f"The model in {folder} is of the unknown kind {kind!r}. Upgrade rholink.")
+    return SavedModel(kind, settings, weights)
+
+
+def load_model(path: str | Path) -> "SensingModel | Transcoder":
+    """Opens the model in a run folder, or in a folder that a model's `save` wrote."""
+    return read_model(path).restore()
+
+
+def _checksum(description: Mapping[str, Any], weights: bytes) -> str:
+    """Covers the description's content and not its layout, so changed line ends do no harm."""
+    text = json.dumps(description, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode() + weights).hexdigest()

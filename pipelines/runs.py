@@ -1,0 +1,133 @@
+"""Run folders. A run is unfinished until its `results.json` appears, and never changes after that."""
+
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from rholink.quantum.errors import InputError
+
+from .files import write_atomically
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+RESULTS = "results.json"
+_UNFINISHED = ".unfinished"
+_LOCK = ".rholink-lock"
+_FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
+
+
+@dataclass(frozen=True)
+class Run:
+    """An unfinished run, whose folder belongs to this process alone."""
+
+    folder: Path
+
+    def write_bytes(self, name: str, data: bytes) -> None:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, data)
+
+    def write_csv(self, name: str, table: "DataFrame") -> None:
+        """Writes a table without its index. Text that a spreadsheet would evaluate gets a leading `'`."""
+        safe = table.rename(columns=_as_text)
+        for position, dtype in enumerate(safe.dtypes):
+            if dtype.kind == "O":
+                safe.isetitem(position, safe.iloc[:, position].map(_as_text))
+        self.write_bytes(name, safe.to_csv(index=False).encode())
+
+
+@contextmanager
+def open_run(command: str, settings: Mapping[str, Any], *, out: Path | None = None) -> Iterator[Run]:
+    """Claims `out`, or else `runs/<command>-<number>`.
+
+    An unfinished run of the same command, settings and input files is taken up again. A run that ends
+    before it has written anything leaves no folder.
+    """
+    identity = hashlib.sha256(json.dumps([command, settings], sort_keys=True, default=_identify).encode())
+    with ExitStack() as stack:
+        for folder in [out] if out else _default_folders(command):
+            try:
+                run = stack.enter_context(_claim(folder, identity.hexdigest()))
+                break
+            except InputError:
+                if out:
+                    raise
+        yield run
+
+
+def _identify(path: Path) -> str:
+    """Stands for a path in a run's identity, so that changed data does not resume an old run."""
+    if not path.is_file():
+        return str(path.resolve())
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _default_folders(command: str) -> Iterator[Path]:
+    """The unfinished runs of this command, then new names in rising order."""
+    root, stem = Path("runs"), command.replace(" ", "-")
+    yield from sorted(marker.parent for marker in root.glob(f"{stem}-[0-9]*/{_UNFINISHED}"))
+    numbers = [path.name.removeprefix(f"{stem}-") for path in root.glob(f"{stem}-*")]
+    last = max((int(number) for number in numbers if number.isdecimal()), default=0)
+    for number in itertools.count(last + 1):
+        yield root / f"{stem}-{number:03}"
+
+
+@contextmanager
+def _claim(folder: Path, identity: str) -> Iterator[Run]:
+    _check_free(folder, identity)
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another process is running in {folder}. Wait, or choose another --out.") from None
+    try:
+        with lock:
+            _check_free(folder, identity)  # Another process may have used it since the first look.
+            try:
+                write_atomically(folder / _UNFINISHED, identity.encode())
+                yield Run(folder)
+            finally:
+                if (folder / RESULTS).exists() or _contents(folder) == {_UNFINISHED}:
+                    (folder / _UNFINISHED).unlink()
+    finally:
+        with suppress(OSError):  # `rmdir` stops at the first folder that holds something.
+            if not (folder / _UNFINISHED).exists():
+                (folder / _LOCK).unlink(missing_ok=True)
+            for path in created:
+                path.rmdir()
+
+
+def _check_free(folder: Path, identity: str) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give --out a new or empty folder.")
+    contents = _contents(folder)
+    if RESULTS in contents:
+        raise InputError(f"{folder} holds a finished run, which is never overwritten. Choose another --out.")
+    if _UNFINISHED in contents and (folder / _UNFINISHED).read_text() != identity:
+        raise InputError(
+            f"{folder} holds an unfinished run with other settings or data. "
+            "Repeat that command to resume it, or choose another --out."
+        )
+    if contents and _UNFINISHED not in contents:
+        raise InputError(f"{folder} holds other files. Give --out a new or empty folder.")
+
+
+def _contents(folder: Path) -> set[str]:
+    return {path.name for path in folder.iterdir()} - {_LOCK}
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
