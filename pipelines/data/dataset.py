@@ -1,0 +1,46 @@
+"""Rows of measurements, whatever file they came from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Texts = NDArray[np.str_]
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Features (rows, F) in recording order, with a class and a session for each row where known.
+
+    NaN stands only for a Talon sector that was not heard. `source` is a name fit for a report, and
+    `notes` are sentences on what the reader left out or assumed.
+    """
+
+    features: NDArray[np.float64]
+    labels: Texts | None
+    sessions: Texts | None
+    feature_names: tuple[str, ...]
+    source: str
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.features.ndim != 2 or self.features.shape[1] != len(self.feature_names):
+            raise ValueError(f"features must be (rows, {len(self.feature_names)}), not {self.features.shape}")
+        for name, values in (("labels", self.labels), ("sessions", self.sessions)):
+            if values is not None and values.shape != (len(self),):
+                raise ValueError(f"{name} must be ({len(self)},), not {values.shape}")
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def take(self, indices: ArrayLike) -> "Dataset":
+        """The rows at these positions, or where this mask is true."""
+        rows = np.asarray(indices)
+        return replace(
+            self,
+            features=self.features[rows],
+            labels=None if self.labels is None else self.labels[rows],
+            sessions=None if self.sessions is None else self.sessions[rows],
+        )

@@ -1,0 +1,73 @@
+"""How names of columns, classes and sessions are compared, ordered and quoted."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from itertools import product
+
+_DECIMAL = re.compile(r"[+-]?\d+[.,]\d*(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+# Dates that start with the year are in time order already.
+_DATES = ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
+_YEARS = (" %Y", " %y")
+_CLOCKS = ("", " %H %M", " %H %M %S", " %I %M %p", " %I %M %S %p")
+
+
+def tidy(text: str) -> str:
+    """One spelling for text that looks the same: composed accents and single spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def column_key(name: str) -> str:
+    """What two headers share when they name one column: `Beam 1` and `beam_1` do."""
+    return tidy(name.replace("_", " ")).casefold().replace(" ", "_")
+
+
+def class_name(text: str) -> str:
+    """The name of a class, such that 1, 1.0 and 1.00e+00 are one."""
+    text = tidy(text)
+    if _DECIMAL.fullmatch(text):
+        return format(Decimal(text.replace(",", ".")).normalize() + 0, "f")
+    return text
+
+
+def session_name(text: str) -> str:
+    """The name of a session: 1.0 is 1, but 1.1 and 1.10 may be a person's first and tenth recording."""
+    number = class_name(text)
+    return tidy(text) if "." in number else number
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """The distinct names, with 2 before 10."""
+
+    def key(name: str) -> tuple[list[str | int], str]:
+        parts = re.split(r"([0-9]+)", name.casefold())
+        return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
+    return sorted(map(str, set(names)), key=key)
+
+
+def session_orders(names: Iterable[str]) -> list[list[str]]:
+    """Every reading of the sessions' order in time. Dates such as 01/02/2024 have two."""
+    ordered = natural_order(names)
+    words = {name: " ".join(re.findall(r"[0-9]+|[^\W\d_]+", name)) for name in ordered}
+    orders = []
+    for parts in product(_DATES, _YEARS, _CLOCKS):
+        try:
+            times = {name: datetime.strptime(words[name], "".join(parts)) for name in ordered}
+        except ValueError:
+            continue
+        orders.append(sorted(ordered, key=times.__getitem__))
+    return orders or [ordered]
+
+
+def quoted(text: str) -> str:
+    """A user's text, short enough for a one-line message."""
+    return repr(str(text) if len(text) <= 40 else text[:39] + "…")
+
+
+def listed(names: Sequence[str], *, limit: int = 6) -> str:
+    """The first few names, quoted."""
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(quoted, names[:limit])) + rest

@@ -1,0 +1,226 @@
+"""Training, validation and test rows. Neighbouring rows are near copies, so no split here is random."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rholink.pipelines.data.dataset import Dataset, Indices, Texts
+from rholink.pipelines.data.names import listed, natural_order, session_name, session_orders
+from rholink.quantum.errors import InputError
+
+TRAIN_SHARE = 4 / 7  # The paper trains on four of its seven sessions.
+
+
+@dataclass(frozen=True)
+class Split:
+    """Both parts, and JSON-able facts about them (see `describe_split`)."""
+
+    train: Dataset
+    test: Dataset
+    facts: dict[str, Any]
+
+
+def split(dataset: Dataset, test_sessions: Sequence[str | int] | str | None = None) -> Split:
+    """Hold out the named sessions, else the last three sevenths of them, else of each class's rows."""
+    if test_sessions is not None:
+        method, held_out = "named sessions", _in_named_sessions(dataset, test_sessions)
+    elif dataset.sessions is not None and len(set(dataset.sessions)) > 1:
+        method, held_out = "sessions", _in_late_sessions(dataset.sessions, dataset.source)
+    else:
+        method, held_out = "blocks", _in_class_tails(_labels(dataset), 1 - TRAIN_SHARE)
+    return describe_split(dataset.take(~held_out), dataset.take(held_out), method=method)
+
+
+def describe_split(train: Dataset, test: Dataset, *, method: str) -> Split:
+    """Check that the parts can train and score a classifier, and state what a report should say of them."""
+    train_classes, test_classes = set(_labels(train).tolist()), set(_labels(test).tolist())
+    if not len(test):
+        raise InputError(f"{train.source} has too few rows to keep any for testing; give each class several")
+    cure = "choose other rows with --test-sessions or --test"
+    if len(train_classes) < 2:
+        raise InputError(
+            f"the training part of {train.source} holds only class {listed([*train_classes])}; {cure}"
+        )
+    if not train_classes & test_classes:
+        raise InputError(
+            f"no test class ({listed(natural_order(test_classes))}) is among the training classes "
+            f"({listed(natural_order(train_classes))}); {cure}"
+        )
+    facts: dict[str, Any] = {
+        "method": method,
+        "source": train.source,
+        "test_source": test.source,
+        "simulated": train.simulated or test.simulated,
+        "features": len(train.feature_names),
+        "classes": natural_order(train_classes | test_classes),
+        "train_rows": len(train),
+        "test_rows": len(test),
+        "train_sessions": _sessions_in_order(train),
+        "test_sessions": _sessions_in_order(test),
+        "classes_missing_from_train": natural_order(test_classes - train_classes),
+        "classes_missing_from_test": natural_order(train_classes - test_classes),
+        "repeated_test_rows": int(repeats_training_row(train, test).sum()),
+    }
+    facts["description"] = _description(facts)
+    facts["notes"] = [*dict.fromkeys(train.notes + test.notes), *_cautions(facts)]
+    return Split(train, test, facts)
+
+
+def repeats_training_row(train: Dataset, test: Dataset) -> NDArray[np.bool_]:
+    """For each test row, whether some training row has the very same features."""
+
+    def rows(dataset: Dataset) -> NDArray[np.float64]:
+        return np.where(np.isnan(dataset.features), np.inf, dataset.features + 0.0)  # One NaN, one zero.
+
+    seen = {row.tobytes() for row in rows(train)}
+    return np.array([row.tobytes() in seen for row in rows(test)], dtype=bool)
+
+
+def validation_indices(dataset: Dataset, *, fraction: float = 0.25) -> tuple[Indices, Indices]:
+    """Rows to fit and rows to validate on: the last sessions, or else the end of each class.
+
+    Sessions are used unless holding them out would leave a class with nothing to fit.
+    """
+    if not 0 < fraction < 1:
+        raise InputError(f"the validation fraction must lie between 0 and 1, not {fraction}")
+    sessions = _sessions_in_order(dataset)
+    if dataset.sessions is not None and len(sessions) > 1:
+        count = min(max(round(fraction * len(sessions)), 1), len(sessions) - 1)
+        held_out = np.isin(dataset.sessions, sessions[-count:])
+        if _can_validate(dataset, held_out):
+            return _fold(held_out)
+    held_out = _in_class_tails(_labels(dataset), fraction)
+    if not held_out.any():
+        raise InputError(
+            f"{dataset.source} has too few training rows to validate on; give each class several"
+        )
+    return _fold(held_out)
+
+
+def validation_folds(dataset: Dataset, count: int) -> list[tuple[Indices, Indices]]:
+    """Up to `count` pairs (fit, validate) that validate on no row twice, and fit every class.
+
+    Folds are runs of whole sessions (fewer folds if there are fewer sessions). Where that would leave
+    a class with nothing to fit, they are contiguous blocks of each class.
+    """
+    if count < 2:
+        raise InputError(f"cross-validation needs at least 2 folds, not {count}")
+    sessions = _sessions_in_order(dataset)
+    if dataset.sessions is not None and len(sessions) > 1:
+        groups = np.array_split(np.array(sessions), min(count, len(sessions)))
+        masks = [np.isin(dataset.sessions, group) for group in groups]
+        if all(_can_validate(dataset, mask) for mask in masks):
+            return [_fold(mask) for mask in masks]
+    rank, size = _rank_in_class(_labels(dataset))
+    blocks = np.where(size > 1, rank * count // size, -1)  # A class's only row is always fitted.
+    folds = [_fold(blocks == block) for block in np.unique(blocks[blocks >= 0])]
+    if not folds:
+        raise InputError(f"{dataset.source} has too few training rows for folds; give each class several")
+    return folds
+
+
+def stratified_subset(labels: ArrayLike, count: int, seed: int) -> Indices:
+    """Sorted positions of `count` random rows (or of all), with every class once and then in proportion.
+
+    With one seed, a smaller subset lies inside a larger one.
+    """
+    if count < 1:
+        raise InputError(f"the number of samples must be at least 1, not {count}")
+    labels = np.asarray(labels)
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    rank, size = _rank_in_class(labels[shuffled])
+    turn = np.where(rank == 0, 0, (rank + 0.5) / size)  # Sainte-Laguë's apportionment.
+    return np.sort(shuffled[np.argsort(turn, kind="stable")[:count]])
+
+
+def _labels(dataset: Dataset) -> Texts:
+    if dataset.labels is None:
+        raise InputError(f"{dataset.source} has no labels; add a 'label' column, or name one with --label")
+    return dataset.labels
+
+
+def _sessions_in_order(dataset: Dataset) -> list[str]:
+    return [] if dataset.sessions is None else session_orders(dataset.sessions.tolist())[0]
+
+
+def _fold(held_out: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+    return np.flatnonzero(~held_out), np.flatnonzero(held_out)
+
+
+def _can_validate(dataset: Dataset, held_out: NDArray[np.bool_]) -> bool:
+    labels = _labels(dataset)
+    validated = set(labels[held_out].tolist())
+    return len(validated) > 1 and validated <= set(labels[~held_out].tolist())
+
+
+def _rank_in_class(labels: NDArray[Any]) -> tuple[Indices, Indices]:
+    """For each row: how many rows of its class come before it, and how many the class has."""
+    _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    rank = np.empty(len(labels), dtype=np.intp)
+    rank[np.argsort(codes, kind="stable")] = np.arange(len(labels))
+    return rank - (sizes.cumsum() - sizes)[codes], sizes[codes]
+
+
+def _in_class_tails(labels: Texts, fraction: float) -> NDArray[np.bool_]:
+    rank, size = _rank_in_class(labels)
+    return rank >= np.maximum(size - np.maximum(np.round(fraction * size), 1), 1)
+
+
+def _in_late_sessions(sessions: Texts, source: str) -> NDArray[np.bool_]:
+    orders = session_orders(sessions.tolist())
+    late = [order[round(TRAIN_SHARE * len(order)) :] for order in orders]
+    if any(set(other) != set(late[0]) for other in late):
+        raise InputError(
+            f"the sessions of {source} ({listed(orders[0], limit=3)}) may be day-month or month-day dates; "
+            "write them as 2024-12-31, or choose with --test-sessions"
+        )
+    return np.isin(sessions, late[0])
+
+
+def _in_named_sessions(dataset: Dataset, names: Sequence[str | int] | str) -> NDArray[np.bool_]:
+    if dataset.sessions is None:
+        raise InputError(
+            f"{dataset.source} has no sessions for --test-sessions; name their column with --session"
+        )
+    known = _sessions_in_order(dataset)
+    wanted = {session_name(str(name)) for name in (names.split(",") if isinstance(names, str) else names)}
+    if not wanted:
+        raise InputError(f"--test-sessions names no session; choose among {listed(known)}")
+    if unknown := natural_order(wanted - set(known)):
+        raise InputError(
+            f"{dataset.source} has no session {listed(unknown)}; it has {listed(known, limit=12)}"
+        )
+    if wanted == set(known):
+        raise InputError("--test-sessions names every session; leave at least one to train on")
+    return np.isin(dataset.sessions, [*wanted])
+
+
+def _description(facts: dict[str, Any]) -> str:
+    def sessions(side: str) -> str:
+        names = facts[f"{side}_sessions"]
+        shown = ", ".join(names) if len(names) <= 6 else f"{names[0]}, {names[1]}, …, {names[-1]}"
+        return f"session {shown}" if len(names) == 1 else f"{len(names)} sessions ({shown})"
+
+    if facts["method"] == "blocks":
+        train, test = "the first four sevenths of each class", "the rest"
+    elif facts["method"] == "file":
+        train, test = facts["source"], facts["test_source"]
+    else:
+        train, test = sessions("train"), sessions("test")
+    return (
+        f"{facts['train_rows']:,} training rows from {train}; {facts['test_rows']:,} test rows from {test}."
+    )
+
+
+def _cautions(facts: dict[str, Any]) -> list[str]:
+    cautions = []
+    if missing := facts["classes_missing_from_train"]:
+        cautions.append(f"Classes with no training rows, which no model can get right: {listed(missing)}.")
+    if missing := facts["classes_missing_from_test"]:
+        cautions.append(f"Classes with no test rows, which the score says nothing of: {listed(missing)}.")
+    if repeated := facts["repeated_test_rows"]:
+        cautions.append(f"Test rows that repeat a training row, and so flatter the score: {repeated:,}.")
+    return cautions
