@@ -1,0 +1,83 @@
+"""Circuits that prepare ρ = LL†.
+
+The entries of L are the amplitudes of a purification, Σ Lᵢⱼ |i⟩|j⟩. The state lies on the first q
+qubits, and the next q are discarded. One template serves every state of a dimension, so a backend
+compiles it once and many states are rows of angles.
+"""
+
+from itertools import pairwise
+
+import torch
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from torch import Tensor
+from torch.nn.functional import pad
+
+from rholink.quantum.density import cholesky_factor, dimension_for, qubits_for
+from rholink.quantum.errors import InputError
+
+
+def prepare(y: Tensor) -> QuantumCircuit:
+    """The circuit on 2q qubits whose first q hold `density_matrix(y)`, for one latent vector `(N,)`.
+
+    A dimension n below 2^q fills the first n basis states.
+    """
+    y = torch.as_tensor(y).detach()
+    if y.ndim != 1:
+        raise InputError(f"prepare takes one latent vector of shape (N,), got {tuple(y.shape)}.")
+    angles = preparation_angles(y.to(torch.promote_types(y.dtype, torch.float64)))
+    return preparation_template(dimension_for(len(y))).assign_parameters(angles.tolist())
+
+
+def preparation_template(dimension: int) -> QuantumCircuit:
+    """Uniformly controlled rotations, from the top qubit down, with parameters `angle[i]`."""
+    qubits = qubits_for(dimension)
+    circuit = QuantumCircuit(2 * qubits, name="prepare")
+    angles = iter(ParameterVector("angle", 2 * 4**qubits - 2**qubits - 1))
+    for target in reversed(range(2 * qubits)):
+        codes = _gray_codes(2 * qubits - 1 - target)
+        controls = [target + (before ^ after).bit_length() for before, after in pairwise(codes)]
+        circuit.ry(next(angles), target)
+        for control in controls:
+            circuit.cx(control, target)
+            circuit.ry(next(angles), target)
+        if target < qubits:
+            # The phases walk the Gray code backwards, which saves the two CX where the ladders meet.
+            circuit.rz(next(angles), target)
+            for control in reversed(controls):
+                circuit.cx(control, target)
+                circuit.rz(next(angles), target)
+        elif controls:
+            circuit.cx(2 * qubits - 1, target)
+    return circuit
+
+
+def preparation_angles(y: Tensor) -> Tensor:
+    """`(..., N)` latent vectors → `(..., parameters)` values for their template, with autograd."""
+    factor = cholesky_factor(y)
+    qubits = qubits_for(factor.shape[-1])
+    spare = 2**qubits - factor.shape[-1]
+    amplitudes = pad(factor, (0, spare, 0, spare)).mT.flatten(-2)
+    norms, phases = amplitudes.abs(), amplitudes.angle()
+    ladders = []
+    for target in range(2 * qubits):
+        if target < qubits:  # The phases that remain belong to the discarded qubits, and leave ρ alone.
+            ladders.append(_ladder_angles(phases[..., 1::2] - phases[..., ::2]).flip(-1))
+            phases = (phases[..., 1::2] + phases[..., ::2]) / 2
+        siblings = torch.complex(norms[..., ::2], norms[..., 1::2])  # Unlike atan2, safe to derive at 0.
+        ladders.append(_ladder_angles(2 * siblings.angle()))
+        norms = siblings.abs()
+    return torch.cat(ladders[::-1], dim=-1)
+
+
+def _gray_codes(bits: int) -> list[int]:
+    return [index ^ (index >> 1) for index in range(2**bits)]
+
+
+def _ladder_angles(wanted: Tensor) -> Tensor:
+    """One angle for each value of the controls → the ladder's angles, by a Walsh–Hadamard transform."""
+    bits = wanted.shape[-1].bit_length() - 1
+    for _ in range(bits):
+        even, odd = wanted[..., ::2], wanted[..., 1::2]
+        wanted = torch.cat([even + odd, even - odd], dim=-1) / 2
+    return wanted[..., _gray_codes(bits)]
