@@ -26,15 +26,16 @@ SENDER, RECEIVER = np.array([0.0, 0.0, 1.2]), np.array([2.0, 0.0, 1.2])
 SURFACES = ((1, 1.3, 7.0), (1, -1.6, 7.0), (2, 0.0, 9.0), (2, 2.6, 9.0), (0, 3.5, 12.0))
 ARRAY_SHAPE = (8, 4)  # Elements along y and z, half a wavelength apart.
 PATTERN_STEPS = 129
-SNR_AT_ONE_METRE_DB = 22.0  # Through one element, in free space.
+SNR_AT_ONE_METRE_DB = 26.0  # Through one element, in free space.
 BODY_LOSS_DB = 22.0
-SKIN_REFLECTANCE = 0.4
+BODY_CROSS_SECTION = 2.0  # Over a metal sphere's πr²: limbs and trunk are longer and flatter than spheres.
 SNR_STEP_DB = 0.25
 
 # Standard deviations of what changes between sessions, between recordings, and within a recording.
-SESSION_AIM, SESSION_GAIN_DB, SESSION_SURFACE_DB, SESSION_SECTOR_DB = 0.008, 0.3, 0.4, 0.2
+# They and the cross-section are set so that an SVM scores about as it does in the paper.
+SESSION_AIM, SESSION_GAIN_DB, SESSION_SURFACE_DB, SESSION_SECTOR_DB = 0.012, 0.3, 0.4, 0.3
 RECORDING_STANCE, RECORDING_LIMB = 0.012, 0.012
-SWAY_STANCE, SWAY_LIMB, FADING_DB, READING_DB = 0.04, 0.04, 1.0, 0.6
+SWAY_STANCE, SWAY_LIMB, FADING_DB, READING_DB = 0.025, 0.04, 1.0, 0.6
 
 # A body is a set of spheres: head, chest, belly, two thighs, then elbow and hand of each arm.
 RADII = np.array([0.10, 0.17, 0.16, 0.10, 0.10, 0.06, 0.06, 0.06, 0.06])
@@ -156,10 +157,10 @@ def _sector_powers(
         cells = np.round((np.clip(cosines, -1, 1) + 1) / 2 * (PATTERN_STEPS - 1)).astype(int)
         return patterns[cells[..., 0], cells[..., 1]]
 
-    # The radar equation, with a sphere's cross-section of πr².
+    # The bistatic radar equation.
     ranges = np.linalg.norm(body - SENDER, axis=-1) * np.linalg.norm(body - RECEIVER, axis=-1)
     scattered = (
-        SKIN_REFLECTANCE * (RADII / (2 * ranges)) ** 2 * _linear(rng.normal(0, FADING_DB, ranges.shape))
+        BODY_CROSS_SECTION * (RADII / (2 * ranges)) ** 2 * _linear(rng.normal(0, FADING_DB, ranges.shape))
     )
     power = np.einsum("rs,rsk->rk", scattered, gains(body))
     for (corners, loss_db), drift_db in zip(_room_paths(), surface_db, strict=True):

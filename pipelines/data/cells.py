@@ -1,0 +1,154 @@
+"""A sheet's columns as numbers or as names, with the first bad cell pointed out."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rholink.pipelines.data.dataset import Texts
+from rholink.pipelines.data.layout import is_number
+from rholink.pipelines.data.names import quoted
+from rholink.pipelines.data.sheet import Sheet
+
+MAX_NAME_LENGTH = 100
+MAX_MAGNITUDE = float(np.finfo(np.float32).max)  # Models compute in float32.
+
+_POINT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
+_COMMA = r"(?i)^[-+]?\d*,\d+(e[-+]?\d+)?$"
+_COMMA_OR_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_POINT_OR_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_GROUPED_BY_POINTS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$"
+_GROUPED_BY_COMMAS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+\.\d+$"
+_DATE_OR_TIME = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}|\d{1,3}:\d\d)"
+
+
+def holds_text(column: pa.ChunkedArray) -> bool:
+    """Whether the column has words and (among its first cells) no number."""
+    if not _is_text(column):
+        return False
+    cells = [cell for cell in column[:1000].to_pylist() if cell and cell.strip()]
+    return bool(cells) and not any(map(is_number, cells))
+
+
+def holds_times(column: pa.ChunkedArray) -> bool:
+    if not _is_text(column):
+        return pa.types.is_temporal(column.type)
+    cells = _trimmed(column[:1000])
+    return holds_text(cells) and bool(_matches(cells, _DATE_OR_TIME).mean() > 0.5)
+
+
+def is_empty(column: pa.ChunkedArray) -> bool:
+    if not _is_text(column):
+        return column.null_count == len(column)
+    return not any(_matches(_trimmed(part), ".").any() for part in (column[:1], column))
+
+
+def to_numbers(sheet: Sheet, columns: Sequence[int]) -> NDArray[np.float64]:
+    """(rows, len(columns)) finite numbers. Decimal commas are taken where the file leaves no doubt."""
+    numbers = np.empty((len(columns), len(sheet.rows)))
+    untidy = {}
+    for place, column in enumerate(columns):
+        cells = sheet.columns[column]
+        if pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type):
+            raise sheet.fault(column, 0, f"it holds {cells.type}; give each feature a column of numbers")
+        try:
+            numbers[place] = pc.cast(cells, pa.float64(), safe=False).to_numpy()
+        except pa.ArrowException:
+            untidy[place] = column
+    if untidy:
+        decimal_comma = any(_proves_decimal_comma(_number_texts(sheet, c)) for c in untidy.values())
+        if decimal_comma:  # Then 1.234 may be a thousand and more, also in a column that has no comma.
+            untidy = {place: c for place, c in enumerate(columns) if _is_text(sheet.columns[c])}
+        for place, column in untidy.items():
+            numbers[place] = _parse(sheet, column, decimal_comma=decimal_comma)
+    for values, column in zip(numbers, columns, strict=True):
+        if (position := _first(~(np.abs(values) <= MAX_MAGNITUDE))) is not None:
+            value = values[position]
+            cause = "the value is missing (NaN)" if np.isnan(value) else f"{value} is infinite or too large"
+            raise sheet.fault(column, position, f"{cause}; give a number or remove the row")
+    return np.ascontiguousarray(numbers.T)
+
+
+def to_names(sheet: Sheet, column: int, role: str, spell: Callable[[str], str]) -> Texts:
+    """A column of labels or sessions, each under the spelling that `spell` gives it."""
+    cells = sheet.columns[column]
+    try:
+        texts = pc.cast(cells, pa.string()).fill_null("").combine_chunks().dictionary_encode()
+    except pa.ArrowException as error:
+        raise sheet.fault(
+            column, 0, f"it holds {cells.type}; give each {role} as text or a number"
+        ) from error
+    codes, names = texts.indices.to_numpy(), [spell(text) for text in texts.dictionary.to_pylist()]
+    all_numbers = all(map(is_number, names))
+    spellings: dict[str, str] = {}
+    for code, name in enumerate(names):
+        # Single letters may well differ by case; longer names that do are more likely slips.
+        other = spellings.setdefault(name.casefold() if len(name) > 1 else name, name)
+        if not name or (all_numbers and name.casefold() == "nan"):
+            problem = f"the {role} is missing; fill it in or remove the row"
+        elif len(name) > MAX_NAME_LENGTH:
+            problem = f"the {role} is longer than {MAX_NAME_LENGTH} characters; shorten it"
+        elif other != name:
+            problem = f"{quoted(name)} and {quoted(other)} differ only in case; use one spelling for a {role}"
+        else:
+            continue
+        raise sheet.fault(column, int(np.argmax(codes == code)), problem)
+    return np.array(names)[codes]
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.utf8_trim_whitespace(column).fill_null("")
+
+
+def _matches(texts: pa.ChunkedArray, pattern: str) -> NDArray[np.bool_]:
+    return pc.match_substring_regex(texts, pattern).to_numpy()
+
+
+def _first(mask: NDArray[Any]) -> int | None:
+    return int(mask.argmax()) if mask.any() else None
+
+
+def _number_texts(sheet: Sheet, column: int) -> pa.ChunkedArray:
+    cells = sheet.columns[column]
+    if not _is_text(cells):
+        raise sheet.fault(column, 0, f"it holds {cells.type}; give each feature a column of numbers")
+    return pc.replace_substring(_trimmed(cells), "−", "-")
+
+
+def _proves_decimal_comma(texts: pa.ChunkedArray) -> bool:
+    sure = _matches(texts, _COMMA) & ~_matches(texts, _COMMA_OR_THOUSANDS)
+    return bool(sure.any() or _matches(texts, _GROUPED_BY_POINTS).any())
+
+
+def _parse(sheet: Sheet, column: int, *, decimal_comma: bool) -> NDArray[np.float64]:
+    written = _number_texts(sheet, column)
+    grouped, mark = (_GROUPED_BY_POINTS, ".") if decimal_comma else (_GROUPED_BY_COMMAS, ",")
+    doubtful = _POINT_OR_THOUSANDS if decimal_comma else _COMMA_OR_THOUSANDS
+    texts = written
+    if pc.any(pc.match_substring(written, mark)).as_py():
+        texts = pc.if_else(_matches(written, grouped), pc.replace_substring(written, mark, ""), written)
+        if (position := _first(_matches(written, doubtful))) is not None:
+            raise sheet.fault(
+                column,
+                position,
+                f"the {mark!r} in {quoted(written[position].as_py())} may mark decimals or thousands; "
+                "save the file with decimal points and no thousands marks",
+            )
+    if decimal_comma:
+        texts = pc.replace_substring(texts, ",", ".")
+    try:
+        return pc.cast(texts, pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        position = _first(~_matches(texts, _POINT)) or 0
+    text = written[position].as_py()
+    if not text:
+        raise sheet.fault(column, position, "the value is missing; give a number or remove the row")
+    cure = "remove the column, or name it with --label or --session" if holds_text(written) else "correct it"
+    raise sheet.fault(column, position, f"{quoted(text)} is not a number; {cure}")

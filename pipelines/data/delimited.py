@@ -1,0 +1,139 @@
+"""Text tables as sheets. Python sorts the lines and keeps their row numbers; Arrow splits the cells."""
+
+import csv
+from array import array
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from rholink.pipelines.data.files import check_shape, open_text
+from rholink.pipelines.data.layout import SPACES, Layout, find_layout, is_comment, is_number, split_line
+from rholink.pipelines.data.names import quoted, tidy
+from rholink.pipelines.data.sheet import Sheet
+from rholink.quantum.errors import InputError
+
+_TOP_LINES = 200  # The header and some data must be among this many lines, not counting comments.
+_TOP_CHARACTERS = 2**20
+_BATCH_CHARACTERS = 2**23
+_JOINT = "\x1f"  # ASCII's unit separator stands between cells once quotes are resolved.
+
+
+def read_delimited(path: Path, *, expected: Collection[str]) -> Sheet:
+    """`expected` holds the keys of column names that are likely to be in the header."""
+    with open_text(path, path.name) as text:
+        try:
+            layout = find_layout(list(_top_lines(text, path.name)), expected, path.name)
+        except csv.Error as error:
+            raise InputError(f"{path.name} has a cell of over 128 KiB; give a table of numbers") from error
+        check_shape(1, layout.width, path.name)
+        text.seek(0)
+        rows, tables, batch, size, comments = array("q"), [], [], 0, 0
+        for row, record in _records(text, layout, path.name):
+            if record is None:
+                comments += 1
+                continue
+            rows.append(row)
+            batch.append(record)
+            size += len(record)
+            if size > _BATCH_CHARACTERS:
+                check_shape(len(rows), layout.width, path.name)
+                tables.append(_split_cells(batch, layout.width))
+                batch, size = [], 0
+    if not rows:
+        raise InputError(f"{path.name} has no rows under its header; give a table with one measurement a row")
+    check_shape(len(rows), layout.width, path.name)
+    table = pa.concat_tables([*tables, _split_cells(batch, layout.width)] if batch else tables)
+    skipped = {"Title rows": layout.title_rows, "Comment rows among the data": comments}
+    notes = tuple(f"{kind} skipped in {path.name}: {count:,}." for kind, count in skipped.items() if count)
+    return Sheet(path.name, layout.names, tuple(table.columns), np.array(rows, dtype=np.intp), notes)
+
+
+def _top_lines(text: TextIO, source: str) -> Iterator[tuple[int, str]]:
+    count = size = 0
+    for row, line in enumerate(text, start=1):
+        if "\0" in line:
+            raise InputError(f"{source} is not UTF-8 text; give CSV saved as UTF-8, Parquet or NPZ")
+        if line.strip(" \t\n,;|"):
+            yield row, line
+            count += not is_comment(line)
+            size += len(line)
+        if count >= _TOP_LINES or (count > 3 and size > _TOP_CHARACTERS):
+            return
+
+
+def _records(text: TextIO, layout: Layout, source: str) -> Iterator[tuple[int, str | None]]:
+    """Each data row's number and its cells, joined; None for a comment."""
+    separator, width = layout.separator, layout.width
+    lines = islice(enumerate(text, start=1), layout.first_row - 1, None)
+    last_name = layout.names[-1] if layout.names else None
+    for row, line in lines:
+        if is_comment(line):
+            _check_comment(line, row, layout, source)
+            yield row, None
+            continue
+        if '"' in line:
+            try:
+                cells = split_line(
+                    line.rstrip(" \n") + "\n", separator, (more for _, more in lines), strict=True
+                )
+            except csv.Error as error:
+                raise InputError(
+                    f"{source}, row {row}: a quoted cell does not end at a separator; check its quotation marks"
+                ) from error
+            record = _JOINT.join(cells)
+            if "\n" in record.strip():
+                raise InputError(
+                    f"{source}, row {row}: a quoted cell runs over several lines; keep it on one"
+                )
+        elif separator == SPACES:
+            record = _JOINT.join(line.split())
+        else:
+            record = line.replace(separator, _JOINT)
+        record = record.rstrip()  # Python counts the joint as white space.
+        if not record:
+            continue
+        count = record.count(_JOINT) + 1
+        if count != width:
+            # Empty cells at the end count as cells; whether they may be empty is for later.
+            if count > width or separator == SPACES or line.count(separator) < width - 1:
+                wanted = f"the header has {width}" if layout.names else f"other rows have {width}"
+                raise InputError(
+                    f"{source}, row {row}: {count} columns where {wanted}; "
+                    "fill in what is missing, and quote any cell that holds the separator"
+                )
+            record += _JOINT * (width - count)
+        if last_name and record.endswith(last_name) and _repeats_header(record, layout):
+            continue
+        yield row, record
+
+
+def _repeats_header(record: str, layout: Layout) -> bool:
+    """Files that were joined end to end keep their headers."""
+    return tuple(map(tidy, record.lstrip("\ufeff").split(_JOINT))) == layout.names
+
+
+def _check_comment(line: str, row: int, layout: Layout, source: str) -> None:
+    """A row may start with a class such as #1, or with a spreadsheet's #N/A. Neither may vanish."""
+    cells = line.strip(" \n").split(None if layout.separator == SPACES else layout.separator)
+    first = cells[0].lstrip("#%/")
+    if len(cells) >= max(layout.width, 2) and any(map(is_number, cells[1:])) and first[:1].strip():
+        raise InputError(
+            f"{source}, row {row}: {quoted(cells[0])} may start a comment or a row of data; "
+            "put a space after the mark for a comment, or the cell in quotation marks for data"
+        )
+
+
+def _split_cells(records: list[str], width: int) -> pa.Table:
+    names = [str(column) for column in range(width)]
+    data = "\n".join([*records, ""]).encode()
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+        pyarrow.csv.ParseOptions(delimiter=_JOINT, quote_char=False, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
