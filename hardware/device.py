@@ -1,0 +1,65 @@
+"""What everything that samples shots looks like."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from qiskit import QuantumCircuit
+
+from rholink.quantum.backend import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """A circuit without measurements, and how to read it. Hashed by identity, and transpiled once.
+
+    Attributes:
+        bases: The measurement settings. Letter j of each, X, Y or Z, is the basis of qubit `measured[j]`.
+    """
+
+    circuit: QuantumCircuit
+    measured: tuple[int, ...]
+    bases: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One template at many parameter values.
+
+    Attributes:
+        angles: `(rows, parameters)`, in the order of `template.circuit.parameters`.
+        shots: `(rows,)`, for each of the template's bases.
+    """
+
+    template: Template
+    angles: NDArray[np.float64]
+    shots: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The shots of one row in one basis.
+
+    Attributes:
+        bits: `(outcomes, measured)`, the distinct outcomes. Column j is qubit `template.measured[j]`.
+        counts: `(outcomes,)`, how often each occurred.
+    """
+
+    bits: NDArray[np.uint8]
+    counts: NDArray[np.int64]
+
+
+class Device(Protocol):
+    """Transpiles templates and samples them."""
+
+    @property
+    def description(self) -> str:
+        """What samples the shots, in words fit for a caption."""
+
+    def sample(self, batches: Sequence[Batch]) -> Iterator[Counts]:
+        """Yields the counts batch by batch, row by row and basis by basis."""
+
+    def plan(self, batches: Sequence[Batch]) -> Plan:
+        """Says what `sample` would cost, and runs nothing."""

@@ -1,0 +1,181 @@
+"""Noise by name, device or model, each as a function from a template to its noisy circuit."""
+
+import copy
+import difflib
+import functools
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from qiskit import QuantumCircuit
+from qiskit.circuit import Instruction
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.quantum_info import Kraus
+from qiskit.transpiler import Target
+from qiskit_aer.noise import NoiseModel, QuantumError, depolarizing_error
+from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
+
+from rholink.quantum.errors import InputError
+
+from .device import Template
+from .transpile import active_qubits, drop_idle_qubits, restrict, route, translate
+
+# Aer reads the parameters of crx, cry, crz and cp as zero, so no circuit may reach it with them.
+_UNSAFE_GATES = {"crx", "cry", "crz", "cp"}
+_NOISELESS_GATES = ("rx", "ry", "rz", "u", "cx", "cz", "ccx")
+
+
+@dataclass(frozen=True)
+class NoisyCircuit:
+    """A circuit on its active qubits alone, with a `kraus` instruction for each error.
+
+    Attributes:
+        readout: `(measured, 2, 2)`, the probability of reading the second index given the first.
+    """
+
+    circuit: QuantumCircuit
+    measured: tuple[int, ...]
+    readout: NDArray[np.float64]
+
+
+class Noise(Protocol):
+    @property
+    def description(self) -> str:
+        """Words that can follow "simulated with"."""
+
+    def apply(self, template: Template) -> NoisyCircuit: ...
+
+
+@dataclass(frozen=True)
+class NoNoise:
+    description = "no noise"
+
+    def apply(self, template: Template) -> NoisyCircuit:
+        return _insert_errors(translate(template, _NOISELESS_GATES), NoiseModel())[0]
+
+
+@dataclass(frozen=True)
+class ModelNoise:
+    """An Aer noise model. The circuit's qubit i is the model's qubit i, and nothing is routed."""
+
+    model: NoiseModel
+    description: str
+
+    def apply(self, template: Template) -> NoisyCircuit:
+        # Aer attaches errors only to the gates that a model names, so the circuit must be written in them.
+        gates = sorted(set(self.model.basis_gates) & set(get_standard_gate_name_mapping()) - _UNSAFE_GATES)
+        noisy, touched = _insert_errors(translate(template, gates), self.model)
+        if not touched:
+            named = ", ".join(self.model.noise_instructions) or "nothing"
+            raise InputError(
+                f"The noise model touches no gate of the circuit: it has errors on {named}, and the circuit "
+                f"has {', '.join(noisy.circuit.count_ops()) or 'no gates'}. Check its gates and qubits."
+            )
+        return noisy
+
+
+@dataclass(frozen=True)
+class DeviceNoise:
+    """The gate errors, relaxation and readout errors in the calibration of one of IBM's fake devices."""
+
+    name: str
+
+    @property
+    def description(self) -> str:
+        return f"the noise of {self.name}"
+
+    def apply(self, template: Template) -> NoisyCircuit:
+        target = _fake_target(self.name)
+        routed = route(template, target)
+        # Building errors for a whole chip takes seconds.
+        part = restrict(target, active_qubits(routed))
+        model = NoiseModel()
+        for name, qubits, error in basic_device_gate_errors(target=part):
+            model.add_quantum_error(error, name, qubits)
+        for qubits, error in basic_device_readout_errors(target=part):
+            model.add_readout_error(error, qubits)
+        return _insert_errors(drop_idle_qubits(routed), model)[0]
+
+
+def get_noise(noise: str | NoiseModel | None) -> Noise:
+    """Reads `"depolarizing:p"`, the name of a fake device, an Aer `NoiseModel` or None."""
+    if noise is None:
+        return NoNoise()
+    if isinstance(noise, NoiseModel):
+        return ModelNoise(copy.deepcopy(noise), "a custom noise model")
+    if not isinstance(noise, str):
+        raise InputError(f"Noise must be a name or an Aer NoiseModel, got {type(noise).__name__}.")
+    name, _, strength = noise.partition(":")
+    if name == "depolarizing":
+        return _depolarizing(strength)
+    if noise in _fake_devices():
+        return DeviceNoise(noise)
+    close = difflib.get_close_matches(noise, [*_fake_devices(), "depolarizing:0.01"], n=1)
+    cure = f"Did you mean {close[0]}?" if close else "Use depolarizing:P, or a fake device such as fake_fez."
+    raise InputError(f"Unknown noise {noise!r}. {cure}")
+
+
+def _depolarizing(strength: str) -> ModelNoise:
+    """ρ → (1−p)ρ + p·I/2ᵏ on the k qubits of each sx, x and cx. As on IBM's devices, rz is free."""
+    try:
+        probability = float(strength)
+    except ValueError:
+        probability = math.nan
+    if not 0 <= probability <= 1:
+        raise InputError(
+            f"Depolarizing noise needs a probability from 0 to 1, as in depolarizing:0.01; got {strength!r}."
+        )
+    return ModelNoise(_depolarizing_model(probability), f"depolarizing noise of {probability:g} on each gate")
+
+
+def _depolarizing_model(probability: float) -> NoiseModel:
+    model = NoiseModel(basis_gates=["rz", "sx", "x", "cx"])
+    model.add_all_qubit_quantum_error(depolarizing_error(probability, 1), ["sx", "x"])
+    model.add_all_qubit_quantum_error(depolarizing_error(probability, 2), "cx")
+    return model
+
+
+@functools.cache
+def _fake_devices() -> dict[str, type]:
+    from qiskit_ibm_runtime import fake_provider
+
+    classes = vars(fake_provider).values()
+    return {device.backend_name: device for device in classes if getattr(device, "backend_name", None)}
+
+
+@functools.cache
+def _fake_target(name: str) -> Target:
+    return _fake_devices()[name]().target
+
+
+def _insert_errors(template: Template, model: NoiseModel) -> tuple[NoisyCircuit, bool]:
+    """Places the model's errors where Aer would, and says whether there were any.
+
+    Aer has no public way to ask a model for one gate's error.
+    """
+    circuit = template.circuit.copy_empty_like()
+    channels: dict[str, Instruction] = {}
+
+    def add_error(name: str, qubits: tuple[int, ...]) -> None:
+        error: QuantumError | None = model._local_quantum_errors.get(name, {}).get(
+            qubits, model._default_quantum_errors.get(name)
+        )
+        if error is not None:
+            if error.id not in channels:
+                channels[error.id] = Kraus(error.to_quantumchannel()).to_instruction()
+            circuit.append(channels[error.id], qubits, copy=False)
+
+    for step in template.circuit.data:
+        circuit.append(step, copy=False)
+        add_error(step.label or step.name, tuple(circuit.find_bit(qubit).index for qubit in step.qubits))
+    for qubit in template.measured:
+        add_error("measure", (qubit,))
+    if any(len(qubits) > 1 for qubits in model._local_readout_errors):
+        raise InputError("Correlated readout errors are not simulated. Give each qubit its own ReadoutError.")
+    errors = [model._local_readout_errors.get((q,), model._default_readout_error) for q in template.measured]
+    readout = np.array([np.eye(2) if error is None else error.probabilities for error in errors])
+    compact = drop_idle_qubits(Template(circuit, template.measured))
+    touched = bool(channels) or any(error is not None for error in errors)
+    return NoisyCircuit(compact.circuit, compact.measured, readout), touched

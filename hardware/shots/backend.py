@@ -1,0 +1,136 @@
+"""The backend for everything that samples shots: values, standard errors and gradients from counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from rholink.hardware.device import Batch, Device
+from rholink.quantum.backend import Plan, Request, Result
+from rholink.quantum.errors import InputError
+
+from .gradients import shift, trainable_angles, vector_jacobian_product
+from .grouping import Array, Measurement, measurement_of
+
+_MAX_SHOTS = 10**12
+
+
+@dataclass(frozen=True)
+class _Work:
+    """A request as numbers. `trainable` lists the columns of `angles` that a backward pass shifts."""
+
+    measurement: Measurement
+    angles: Array
+    shots: NDArray[np.int64]
+    trainable: NDArray[np.intp]
+
+    def batch(self) -> Batch:
+        return self.measurement.batch(self.angles, self.shots)
+
+    def shifted(self) -> "_Work":
+        shots = self.shots.repeat(2 * len(self.trainable))
+        return replace(self, angles=shift(self.angles, self.trainable), shots=shots)
+
+
+class ShotBackend:
+    """Estimates an experiment's outputs from a device's counts.
+
+    Each row gets `shots` shots in each measurement setting, and as many again for each shifted circuit
+    of a backward pass.
+    """
+
+    def __init__(self, device: Device, *, shots: int) -> None:
+        self.device = device
+        self.shots = int(_checked_shots(shots))
+
+    def run(self, requests: Sequence[Request]) -> list[Result]:
+        if not requests:
+            return []
+        angles = [request.experiment.angles(request.inputs, request.weights) for request in requests]
+        works = [self._work(request, values) for request, values in zip(requests, angles, strict=True)]
+        outputs = _Sample.apply(self.device, works, *angles)
+        return [
+            Result(values, self._origin(work), errors)
+            for work, values, errors in zip(works, outputs[::2], outputs[1::2], strict=True)
+        ]
+
+    def plan(self, requests: Sequence[Request], *, gradients: bool = False) -> Plan:
+        """With `gradients`, counts the shifts for whichever of the inputs and weights require a gradient."""
+        works = [self._work(each, each.experiment.angles(each.inputs, each.weights)) for each in requests]
+        forward = self.device.plan([work.batch() for work in works])
+        if not gradients:
+            return forward
+        backward = self.device.plan([work.shifted().batch() for work in works])
+        return replace(
+            forward,
+            executions=forward.executions + backward.executions,
+            device_seconds=forward.device_seconds + backward.device_seconds,
+        )
+
+    def _work(self, request: Request, angles: Tensor) -> _Work:
+        numbers = _numbers(angles)
+        if not np.isfinite(numbers).all():
+            row = np.argwhere(~np.isfinite(numbers))[0, 0]
+            raise InputError(f"Row {row} gives a gate an angle that is not finite. Check inputs and weights.")
+        shots = np.full(len(numbers), self.shots) if request.shots is None else _checked_shots(request.shots)
+        return _Work(measurement_of(request.experiment), numbers, shots, trainable_angles(request))
+
+    def _origin(self, work: _Work) -> str:
+        low, high = (work.shots.min(), work.shots.max()) if len(work.shots) else (self.shots, self.shots)
+        shots = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+        settings = len(work.measurement.settings)
+        each = f" in each of {settings} measurement settings" if settings > 1 else ""
+        return f"{self.device.description}, {shots} shots{each}"
+
+
+class _Sample(torch.autograd.Function):
+    """Maps each request's angles to its values and errors. All requests share the jobs of each pass."""
+
+    @staticmethod
+    def forward(ctx: Any, device: Device, works: list[_Work], *angles: Tensor) -> tuple[Tensor, ...]:
+        ctx.sampler, ctx.works = device, works
+        outputs = tuple(
+            torch.from_numpy(array).to(like)
+            for like, estimate in zip(angles, _estimate(device, works), strict=True)
+            for array in estimate
+        )
+        ctx.mark_non_differentiable(*outputs[1::2])
+        ctx.set_materialize_grads(False)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise InputError("Sampled shots give no second derivatives. Do not pass create_graph=True.")
+        wanted = {index: gradient for index, gradient in enumerate(upstream[::2]) if gradient is not None}
+        estimates = _estimate(ctx.sampler, [ctx.works[index].shifted() for index in wanted])
+        gradients: list[Tensor | None] = [None] * len(ctx.works)
+        for (index, gradient), (values, _) in zip(wanted.items(), estimates, strict=True):
+            work = ctx.works[index]
+            result = np.zeros_like(work.angles)
+            result[:, work.trainable] = vector_jacobian_product(
+                values, _numbers(gradient), len(work.trainable)
+            )
+            gradients[index] = torch.from_numpy(result).to(gradient)
+        return None, None, *gradients
+
+
+def _estimate(device: Device, works: Sequence[_Work]) -> list[tuple[Array, Array]]:
+    counts = device.sample([work.batch() for work in works])
+    return [work.measurement.estimate(counts, work.shots) for work in works]
+
+
+def _numbers(tensor: Tensor) -> Array:
+    return tensor.detach().to("cpu", torch.float64, copy=True).numpy()
+
+
+def _checked_shots(shots: ArrayLike) -> NDArray[np.int64]:
+    counts = np.asarray(shots, dtype=float)
+    wrong = counts[~((counts >= 1) & (counts <= _MAX_SHOTS) & (counts == counts.round()))]
+    if wrong.size:
+        raise InputError(f"Shots must be a whole number from 1 to {_MAX_SHOTS:.0e}, got {wrong[0]:g}.")
+    return counts.astype(np.int64)
