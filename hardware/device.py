@@ -10,6 +10,8 @@ from qiskit import QuantumCircuit
 
 from rholink.quantum.backend import Plan
 
+Array = NDArray[np.float64]
+
 
 @dataclass(frozen=True, eq=False)
 class Template:
@@ -34,7 +36,7 @@ class Batch:
     """
 
     template: Template
-    angles: NDArray[np.float64]
+    angles: Array
     shots: NDArray[np.int64]
 
 

@@ -3,8 +3,10 @@
 import copy
 import difflib
 import functools
+import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -14,13 +16,13 @@ from qiskit.circuit import Instruction
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import Kraus
 from qiskit.transpiler import Target
-from qiskit_aer.noise import NoiseModel, QuantumError, depolarizing_error
+from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 
 from rholink.quantum.errors import InputError
 
 from .device import Template
-from .transpile import active_qubits, drop_idle_qubits, restrict, route, translate
+from .transpile import active_qubits, basis_change, drop_idle_qubits, restrict, route, translate
 
 # Aer reads the parameters of crx, cry, crz and cp as zero, so no circuit may reach it with them.
 _UNSAFE_GATES = {"crx", "cry", "crz", "cp"}
@@ -32,12 +34,21 @@ class NoisyCircuit:
     """A circuit on its active qubits alone, with a `kraus` instruction for each error.
 
     Attributes:
+        endings: For each measured qubit and each of its bases, the one-qubit circuit that leads to the
+            measurement.
         readout: `(measured, 2, 2)`, the probability of reading the second index given the first.
     """
 
     circuit: QuantumCircuit
     measured: tuple[int, ...]
+    endings: list[dict[str, QuantumCircuit]]
     readout: NDArray[np.float64]
+
+    @property
+    def mixed(self) -> bool:
+        """Whether the state needs a density matrix."""
+        parts = [self.circuit, *(ending for choices in self.endings for ending in choices.values())]
+        return any(name in ("kraus", "reset") for part in parts for name in part.count_ops())
 
 
 class Noise(Protocol):
@@ -53,7 +64,7 @@ class NoNoise:
     description = "no noise"
 
     def apply(self, template: Template) -> NoisyCircuit:
-        return _insert_errors(translate(template, _NOISELESS_GATES), NoiseModel())[0]
+        return _insert_errors(template, NoiseModel(), _NOISELESS_GATES)[0]
 
 
 @dataclass(frozen=True)
@@ -65,8 +76,7 @@ class ModelNoise:
 
     def apply(self, template: Template) -> NoisyCircuit:
         # Aer attaches errors only to the gates that a model names, so the circuit must be written in them.
-        gates = sorted(set(self.model.basis_gates) & set(get_standard_gate_name_mapping()) - _UNSAFE_GATES)
-        noisy, touched = _insert_errors(translate(template, gates), self.model)
+        noisy, touched = _insert_errors(template, self.model, _standard_gates(self.model.basis_gates))
         if not touched:
             named = ", ".join(self.model.noise_instructions) or "nothing"
             raise InputError(
@@ -96,7 +106,7 @@ class DeviceNoise:
             model.add_quantum_error(error, name, qubits)
         for qubits, error in basic_device_readout_errors(target=part):
             model.add_readout_error(error, qubits)
-        return _insert_errors(drop_idle_qubits(routed), model)[0]
+        return _insert_errors(drop_idle_qubits(routed), model, _standard_gates(target.operation_names))[0]
 
 
 def get_noise(noise: str | NoiseModel | None) -> Noise:
@@ -127,14 +137,10 @@ def _depolarizing(strength: str) -> ModelNoise:
         raise InputError(
             f"Depolarizing noise needs a probability from 0 to 1, as in depolarizing:0.01; got {strength!r}."
         )
-    return ModelNoise(_depolarizing_model(probability), f"depolarizing noise of {probability:g} on each gate")
-
-
-def _depolarizing_model(probability: float) -> NoiseModel:
     model = NoiseModel(basis_gates=["rz", "sx", "x", "cx"])
     model.add_all_qubit_quantum_error(depolarizing_error(probability, 1), ["sx", "x"])
     model.add_all_qubit_quantum_error(depolarizing_error(probability, 2), "cx")
-    return model
+    return ModelNoise(model, f"depolarizing noise of {probability:g} on each gate")
 
 
 @functools.cache
@@ -150,32 +156,44 @@ def _fake_target(name: str) -> Target:
     return _fake_devices()[name]().target
 
 
-def _insert_errors(template: Template, model: NoiseModel) -> tuple[NoisyCircuit, bool]:
-    """Places the model's errors where Aer would, and says whether there were any.
+def _standard_gates(names: Iterable[str]) -> list[str]:
+    return sorted({"unitary", *get_standard_gate_name_mapping()}.intersection(names) - _UNSAFE_GATES)
+
+
+def _insert_errors(template: Template, model: NoiseModel, gates: Sequence[str]) -> tuple[NoisyCircuit, bool]:
+    """Writes the template in `gates`, places the model's errors as Aer would, and says if there were any.
 
     Aer has no public way to ask a model for one gate's error.
     """
-    circuit = template.circuit.copy_empty_like()
     channels: dict[str, Instruction] = {}
 
-    def add_error(name: str, qubits: tuple[int, ...]) -> None:
-        error: QuantumError | None = model._local_quantum_errors.get(name, {}).get(
-            qubits, model._default_quantum_errors.get(name)
-        )
-        if error is not None:
-            if error.id not in channels:
-                channels[error.id] = Kraus(error.to_quantumchannel()).to_instruction()
-            circuit.append(channels[error.id], qubits, copy=False)
+    def errors_on(name: str, qubits: tuple[int, ...]) -> list[Instruction]:
+        error = model._local_quantum_errors.get(name, {}).get(qubits, model._default_quantum_errors.get(name))
+        if error is None:
+            return []
+        if error.id not in channels:
+            channels[error.id] = Kraus(error.to_quantumchannel()).to_instruction()
+        return [channels[error.id]]
 
-    for step in template.circuit.data:
-        circuit.append(step, copy=False)
-        add_error(step.label or step.name, tuple(circuit.find_bit(qubit).index for qubit in step.qubits))
-    for qubit in template.measured:
-        add_error("measure", (qubit,))
+    def with_errors(clean: QuantumCircuit, places: Sequence[int]) -> QuantumCircuit:
+        noisy = clean.copy_empty_like()
+        for step in clean.data:
+            qubits = tuple(places[clean.find_bit(qubit).index] for qubit in step.qubits)
+            for operation in (step.operation, *errors_on(step.label or step.name, qubits)):
+                noisy.append(operation, step.qubits, copy=False)
+        return noisy
+
+    circuit = with_errors(translate(template.circuit, gates), range(template.circuit.num_qubits))
+    changes = {letter: translate(basis_change(letter), gates) for letter in set("".join(template.bases))}
+    endings = []
+    for qubit, letters in zip(template.measured, zip(*template.bases, strict=True), strict=True):
+        endings.append({letter: with_errors(changes[letter], [qubit]) for letter in set(letters)})
+        for ending, error in itertools.product(endings[-1].values(), errors_on("measure", (qubit,))):
+            ending.append(error, [0])
     if any(len(qubits) > 1 for qubits in model._local_readout_errors):
         raise InputError("Correlated readout errors are not simulated. Give each qubit its own ReadoutError.")
     errors = [model._local_readout_errors.get((q,), model._default_readout_error) for q in template.measured]
     readout = np.array([np.eye(2) if error is None else error.probabilities for error in errors])
-    compact = drop_idle_qubits(Template(circuit, template.measured))
+    compact = drop_idle_qubits(replace(template, circuit=circuit))
     touched = bool(channels) or any(error is not None for error in errors)
-    return NoisyCircuit(compact.circuit, compact.measured, readout), touched
+    return NoisyCircuit(compact.circuit, compact.measured, endings, readout), touched

@@ -9,12 +9,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from rholink.hardware.device import Batch, Device
+from rholink.hardware.device import Array, Batch, Device
 from rholink.quantum.backend import Plan, Request, Result
 from rholink.quantum.errors import InputError
 
 from .gradients import shift, trainable_angles, vector_jacobian_product
-from .grouping import Array, Measurement, measurement_of
+from .grouping import Measurement, measurement_of
 
 _MAX_SHOTS = 10**12
 
@@ -29,7 +29,7 @@ class _Work:
     trainable: NDArray[np.intp]
 
     def batch(self) -> Batch:
-        return self.measurement.batch(self.angles, self.shots)
+        return Batch(self.measurement.template, self.angles, self.shots)
 
     def shifted(self) -> "_Work":
         shots = self.shots.repeat(2 * len(self.trainable))

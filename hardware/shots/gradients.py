@@ -4,9 +4,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from rholink.hardware.device import Array
 from rholink.quantum.backend import Request
-
-from .grouping import Array
 
 
 def trainable_angles(request: Request) -> NDArray[np.intp]:

@@ -7,13 +7,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter
 from qiskit.quantum_info import Pauli, PauliList, SparsePauliOp
 
-from rholink.hardware.device import Batch, Counts, Template
+from rholink.hardware.device import Array, Counts, Template
 from rholink.quantum.experiment import Experiment
-
-Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -21,12 +18,10 @@ class PauliSetting:
     """Pauli terms that commute qubit by qubit, so that each shot gives a value of them all.
 
     Attributes:
-        angles: The rotations into their shared basis.
         support: `(measured, terms)`, 1 where a term acts on a measured qubit.
         coefficients: `(terms, outputs)`.
     """
 
-    angles: Array
     support: Array
     coefficients: Array
 
@@ -41,8 +36,6 @@ class PauliSetting:
 class ProbabilitySetting:
     """The frequency of every outcome in the computational basis."""
 
-    angles = np.empty(0)
-
     def moments(self, shots: Counts) -> tuple[Array, Array]:
         width = shots.bits.shape[1]
         shares = np.zeros(2**width)
@@ -52,24 +45,15 @@ class ProbabilitySetting:
 
 @dataclass(frozen=True)
 class Measurement:
-    """All the settings of an experiment. They share one template, and differ in its last rotations.
+    """The settings of an experiment, one for each of the template's bases.
 
     Attributes:
-        order: For each of the template's parameters, its place among the experiment's angles
-            followed by a setting's.
         offset: `(outputs,)`, the identity terms, which need no shots.
     """
 
     template: Template
-    order: list[int]
     settings: Sequence[PauliSetting | ProbabilitySetting]
     offset: Array
-
-    def batch(self, angles: Array, shots: NDArray[np.int64]) -> Batch:
-        """Every row of `angles` in every setting, with that row's shots in each."""
-        bases = np.array([setting.angles for setting in self.settings])
-        rows = np.hstack([angles.repeat(len(bases), axis=0), np.tile(bases, (len(angles), 1))])
-        return Batch(self.template, rows[:, self.order], shots.repeat(len(bases)))
 
     def estimate(self, counts: Iterator[Counts], shots: NDArray[np.int64]) -> tuple[Array, Array]:
         """Takes the counts of one batch. Returns values and standard errors, both `(rows, outputs)`."""
@@ -91,8 +75,8 @@ def measurement_of(experiment: Experiment) -> Measurement:
     if experiment not in _measurements:
         circuit = experiment.template
         if experiment.measured is not None:
-            template, order = Template(circuit, experiment.measured), list(range(circuit.num_parameters))
-            measurement = Measurement(template, order, [ProbabilitySetting()], np.zeros(experiment.outputs))
+            template = Template(circuit, experiment.measured, ("Z" * len(experiment.measured),))
+            measurement = Measurement(template, [ProbabilitySetting()], np.zeros(experiment.outputs))
         else:
             assert experiment.observables is not None
             measurement = _measure_observables(circuit, experiment.observables)
@@ -110,26 +94,13 @@ def _measure_observables(circuit: QuantumCircuit, observables: Sequence[SparsePa
     terms = terms or {"Z".rjust(circuit.num_qubits, "I"): np.zeros(len(observables))}
     paulis = PauliList([Pauli(label) for label in terms])
     measured = np.flatnonzero((paulis.x | paulis.z).any(axis=0))
-    rotated = np.flatnonzero(paulis.x.any(axis=0))
-
-    parameters = list(circuit.parameters)
-    circuit = circuit.copy()
-    for qubit in rotated.tolist():
-        azimuth, polar = Parameter(f"basis_azimuth_{qubit}"), Parameter(f"basis_polar_{qubit}")
-        circuit.rz(azimuth, qubit)
-        circuit.ry(polar, qubit)
-        parameters += [azimuth, polar]
-
-    settings = []
+    bases, settings = [], []
     for group in _group(paulis):
-        # RY(−π/2) turns X into Z, and RZ(−π/2) before it turns Y into X.
-        turns = np.stack([(group.x & group.z).any(axis=0), group.x.any(axis=0)], axis=1)[rotated]
-        support = (group.x | group.z)[:, measured].T.astype(float)
+        x, z = group.x[:, measured], group.z[:, measured]
+        bases.append("".join(np.where((x & z).any(axis=0), "Y", np.where(x.any(axis=0), "X", "Z"))))
         coefficients = np.array([terms[label] for label in group.to_labels()])
-        settings.append(PauliSetting(-np.pi / 2 * turns.ravel(), support, coefficients))
-    place = {parameter: index for index, parameter in enumerate(parameters)}
-    order = [place[parameter] for parameter in circuit.parameters]
-    return Measurement(Template(circuit, tuple(measured.tolist())), order, settings, offset)
+        settings.append(PauliSetting((x | z).T.astype(float), coefficients))
+    return Measurement(Template(circuit, tuple(measured.tolist()), tuple(bases)), settings, offset)
 
 
 def _group(paulis: PauliList) -> list[PauliList]:
