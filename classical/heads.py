@@ -1,0 +1,31 @@
+"""The two heads on the Swin decoder's tokens, `(rows, columns, batch, width)`."""
+
+from torch import Tensor, nn
+from torch.nn.functional import pixel_shuffle
+
+from .swin import PATCH
+
+
+class ReconstructionHead(nn.Module):
+    """Paints each token's patch: `(batch, colours, size, size)`, with pixels between 0 and 1."""
+
+    def __init__(self, *, width: int, colours: int) -> None:
+        super().__init__()
+        self.paint = nn.Linear(width, colours * PATCH**2)
+        nn.init.constant_(self.paint.bias, -2.0)  # Starts dark, like most of a digit.
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return pixel_shuffle(self.paint(tokens).sigmoid().permute(2, 3, 0, 1), PATCH)
+
+
+class ClassificationHead(nn.Module):
+    """Logits `(batch, classes)`. It reads every token, since a mean would forget where each one lies."""
+
+    def __init__(self, *, size: int, width: int, classes: int) -> None:
+        super().__init__()
+        self.score = nn.Linear((size // PATCH) ** 2 * width, classes)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        features = tokens.permute(2, 0, 1, 3).flatten(1)
+        # One optimiser step moves all the weights at once; this keeps the logits from leaping with them.
+        return self.score(features / len(tokens))

@@ -1,0 +1,40 @@
+"""How well pictures and labels arrived. Pixels run from 0 to 1, with shape `(images, colours, size, size)`."""
+
+import numpy as np
+from numpy.typing import NDArray
+from skimage.metrics import structural_similarity
+
+Pixels = NDArray[np.float32]
+Labels = NDArray[np.str_] | None
+MAX_PSNR = 100  # A perfect picture would score infinity, and take every mean with it.
+
+
+def psnr(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
+    """10·log₁₀(1 / MSE) of each image, in dB."""
+    errors = np.square(sent - received).mean(axis=(1, 2, 3), dtype=np.float64)
+    return -10 * np.log10(errors.clip(min=10 ** (-MAX_PSNR / 10)))
+
+
+def ssim(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
+    """The structural similarity of each image, with scikit-image's default window."""
+    pairs = zip(sent, received, strict=True)
+    return np.array([structural_similarity(*pair, data_range=1, channel_axis=0) for pair in pairs], float)
+
+
+def accuracy(true: Labels, predicted: Labels) -> float | None:
+    return None if true is None or predicted is None else float(np.mean(true == predicted))
+
+
+def score(sent: Pixels, received: Pixels, true: Labels, predicted: Labels) -> dict[str, float | None]:
+    """`psnr`, `ssim` and `test_accuracy` as means over images, each with its standard error over images."""
+    each = {
+        "psnr": psnr(sent, received),
+        "ssim": ssim(sent, received),
+        "test_accuracy": None if true is None or predicted is None else true == predicted,
+    }
+    scores = {}
+    for name, values in each.items():
+        scores[name] = None if values is None else float(values.mean())
+        spread = None if values is None or len(values) < 2 else float(values.std(ddof=1) / len(values) ** 0.5)
+        scores[f"{name}_error"] = spread
+    return scores
