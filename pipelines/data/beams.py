@@ -136,7 +136,7 @@ def _moving_body(pose: str, rows: int, rng: np.random.Generator) -> Array:
 
 
 def _room_paths() -> list[tuple[list[Array], float]]:
-    """The corners of the direct path and of each reflection (by the receiver's mirror image), with its loss."""
+    """Corners and loss of the direct path and of each reflection, found by the receiver's mirror image."""
     paths = [([SENDER, RECEIVER], 0.0)]
     for axis, position, loss_db in SURFACES:
         image = RECEIVER.copy()

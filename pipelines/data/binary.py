@@ -67,7 +67,7 @@ def read_npz(path: Path, *, label: str | None, session: str | None) -> Sheet:
             roles[role] = len(columns)
             columns.append(vector(values, name, rows))
             if header is not None:
-                header.append(name)
+                header.append(role)
     return Sheet(
         path.name,
         None if header is None else tuple(header),

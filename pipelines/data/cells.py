@@ -22,6 +22,8 @@ _COMMA_OR_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _POINT_OR_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _GROUPED_BY_POINTS = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$"
 _GROUPED_BY_COMMAS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+\.\d+$"
+_SPACE = r"\p{Zs}"
+_GROUPED_BY_SPACES = rf"^[-+]?[1-9]\d{{0,2}}({_SPACE}\d{{3}})+([.,]\d+)?$"
 _DATE_OR_TIME = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d{1,4}|\d{1,3}:\d\d)"
 
 
@@ -31,6 +33,11 @@ def holds_text(column: pa.ChunkedArray) -> bool:
         return False
     cells = [cell for cell in column[:1000].to_pylist() if cell and cell.strip()]
     return bool(cells) and not any(map(is_number, cells))
+
+
+def holds_words(column: pa.ChunkedArray) -> bool:
+    """Whether no cell at all so much as starts like a number, as `12 dB` does."""
+    return holds_text(column) and not _matches(_trimmed(column), r"^[^\pL\pN]*\pN").any()
 
 
 def holds_times(column: pa.ChunkedArray) -> bool:
@@ -119,7 +126,13 @@ def _number_texts(sheet: Sheet, column: int) -> pa.ChunkedArray:
     cells = sheet.columns[column]
     if not _is_text(cells):
         raise sheet.fault(column, 0, f"it holds {cells.type}; give each feature a column of numbers")
-    return pc.replace_substring(_trimmed(cells), "−", "-")
+    texts = _trimmed(cells)
+    if pc.any(pc.match_substring_regex(texts, f"−|{_SPACE}")).as_py():
+        texts = pc.replace_substring(texts, "−", "-")
+        texts = pc.if_else(
+            _matches(texts, _GROUPED_BY_SPACES), pc.replace_substring_regex(texts, _SPACE, ""), texts
+        )
+    return texts
 
 
 def _proves_decimal_comma(texts: pa.ChunkedArray) -> bool:
@@ -150,5 +163,4 @@ def _parse(sheet: Sheet, column: int, *, decimal_comma: bool) -> NDArray[np.floa
     text = written[position].as_py()
     if not text:
         raise sheet.fault(column, position, "the value is missing; give a number or remove the row")
-    cure = "remove the column, or name it with --label or --session" if holds_text(written) else "correct it"
-    raise sheet.fault(column, position, f"{quoted(text)} is not a number; {cure}")
+    raise sheet.fault(column, position, f"{quoted(text)} is not a number; correct it, or remove the column")

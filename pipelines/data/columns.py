@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rholink.pipelines.data import counters
-from rholink.pipelines.data.cells import holds_text, holds_times, is_empty, to_names, to_numbers
+from rholink.pipelines.data.cells import holds_text, holds_times, holds_words, is_empty, to_names, to_numbers
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.names import class_name, column_key, listed, quoted, session_name
 from rholink.pipelines.data.sheet import Sheet
@@ -25,6 +25,8 @@ def training_rows(sheet: Sheet, *, label: str | None, session: str | None) -> Da
     if not columns:
         raise InputError(f"{sheet.source} has no feature columns; add measurements beside the label")
     if sheet.names is None and not sheet.features_declared:
+        if label is None:
+            _refuse_header_of_numbers(sheet, label_column)
         if session_column is None:
             _refuse_unnamed_sessions(sheet, columns, features)
         notes.insert(0, f"{sheet.source} has no header; {sheet.title(label_column)} is taken as the label.")
@@ -124,7 +126,7 @@ def _no_label(sheet: Sheet) -> InputError:
             f"add a header, or give the column's number (1 to {len(sheet.columns)}) with --label"
         )
     return InputError(
-        f"{sheet.source} has no 'label' column among {listed(sheet.names)}; name the classes' column with --label"
+        f"{sheet.source} has no 'label' column among {listed(sheet.names)}; name it with --label"
     )
 
 
@@ -182,6 +184,10 @@ def _measurements(sheet: Sheet, roles: set[int | None]) -> tuple[list[int], NDAr
             )
         elif holds_times(cells) or (name is not None and counters.named_like_counter(name)):
             leave_out(column, "is an index or a time")
+        elif is_empty(cells):
+            leave_out(column, "is empty")
+        elif holds_words(cells):
+            leave_out(column, "holds text")
         else:
             candidates.append(column)
     features = to_numbers(sheet, candidates)
@@ -206,6 +212,16 @@ def _measurements(sheet: Sheet, roles: set[int | None]) -> tuple[list[int], NDAr
     if len(kept) < len(candidates):
         features = np.take(features, kept, axis=1)
     return [candidates[place] for place in kept], features, notes
+
+
+def _refuse_header_of_numbers(sheet: Sheet, label_column: int) -> None:
+    """A header such as `2412,2417,pose` would pass for a class of one row."""
+    first, *others = to_names(sheet, label_column, "label", class_name).tolist()
+    if first not in others:
+        raise InputError(
+            f"{sheet.source}, row {sheet.rows[0]} may be a header or data; "
+            f"say --label {quoted(first)} for a header, or --label {label_column + 1} for data"
+        )
 
 
 def _refuse_unnamed_sessions(sheet: Sheet, columns: list[int], features: NDArray[np.float64]) -> None:

@@ -8,31 +8,27 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-_SURE_WORDS = frozenset(
-    ["index", "idx", "id", "row", "rownum", "rowid", "unnamed", "time", "timestamp", "tstamp", "tmstmp", "ts", "date", "datetime", "seq", "counter"]
+_COUNTER = r"index|idx|id|row|rownum|rowid|seq|counter|time|timestamp|tstamp|tmstmp|ts|date|datetime"
+_COUNTED = r"sample|frame|packet|record|epoch|elapsed"
+_NUMBER = r"no|nr|num|number"
+_UNIT = r"s|secs?|seconds|ms|msec|millis|milliseconds|us|μs|ns|min|h|utc|unix|local|relative|stamp"
+_PART = rf"({_COUNTER}|{_COUNTED}|{_NUMBER}|{_UNIT})"
+# These match a name's words, joined by spaces.
+_SURE = re.compile(
+    rf"({_PART} )*({_COUNTER})( {_PART})*|({_COUNTED})( ({_NUMBER}|{_UNIT}))?|seconds|millis|nr"
+    r"|.* (id|timestamp)|unnamed( \d+)*|level 0|index level \d+"
 )
-_SURE_NAMES = frozenset({"", "#", "sample", "frame", "packet", "epoch", "elapsed", "seconds", "millis", "nr"})
-_QUALIFIERS = frozenset(
-    ["s", "sec", "secs", "seconds", "ms", "msec", "millis", "milliseconds", "us", "µs", "ns", "min", "h", "utc", "unix", "local", "epoch", "elapsed", "relative", "stamp", "level", "sample", "frame", "packet", "record", "no", "nr", "num", "number"]
-)
-_DOUBTFUL_WORDS = _SURE_WORDS | _SURE_NAMES | _QUALIFIERS | {"t", "n", "i", "step", "tick", "count", "clock"}
+_HINT = re.compile(rf"\b({_PART}|t|n|i|step|tick|count|clock)\b")
 _MIN_RISES = 19  # Independent measurements almost never rise this often while falling a tenth as often.
 
 
 def named_like_counter(name: str) -> bool:
-    """`index`, `Unnamed: 0`, `Time (ms)` and `user_id` are; `rise_time`, `time_3` and `beam_index` are not."""
-    words = _words(name)
-    if name.casefold() in _SURE_NAMES or name == "level_0" or words[-1:] in (["id"], ["timestamp"]):
-        return True
-    if name.casefold().startswith(("unnamed:", "__index_level_")):
-        return True
-    if len(words) == 2 and words[0] in _SURE_NAMES and words[1] in ("no", "nr", "num", "number"):
-        return True
-    return bool(_SURE_WORDS.intersection(words)) and set(words) <= _SURE_WORDS | _QUALIFIERS
+    """`index`, `Unnamed: 0`, `#`, `Time (ms)` and `user_id` are; `rise_time` and `beam_index` are not."""
+    return name in ("", "#") or (bool(_words(name)) and _SURE.fullmatch(_words(name)) is not None)
 
 
 def hints_at_counter(name: str) -> bool:
-    return bool(_DOUBTFUL_WORDS.intersection(_words(name)))
+    return _HINT.search(_words(name)) is not None
 
 
 def numbers_rows(values: NDArray[np.float64], *, min_rows: int) -> bool:
@@ -43,7 +39,7 @@ def numbers_rows(values: NDArray[np.float64], *, min_rows: int) -> bool:
 
 
 def runs_one_way(values: NDArray[np.float64], *, hinted: bool) -> bool:
-    """Whether the values keep rising (or falling), as a clock does even if it restarts with each recording."""
+    """Whether the values keep rising or falling, as a clock does even if each recording restarts it."""
     steps = np.diff(values)
     against, along = sorted((int((steps > 0).sum()), int((steps < 0).sum())))
     if hinted:
@@ -57,5 +53,6 @@ def looks_like_sessions(values: NDArray[np.float64]) -> bool:
     return bool((values == np.round(values)).all() and 0 < changes < len(values) / 2)
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced.casefold()))

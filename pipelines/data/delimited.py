@@ -58,6 +58,8 @@ def _top_lines(text: TextIO, source: str) -> Iterator[tuple[int, str]]:
     for row, line in enumerate(text, start=1):
         if "\0" in line:
             raise InputError(f"{source} is not UTF-8 text; give CSV saved as UTF-8, Parquet or NPZ")
+        if len(line) > _TOP_CHARACTERS:
+            raise InputError(f"{source}, row {row} is over 1 MiB long; give one measurement a row")
         if line.strip(" \t\n,;|"):
             yield row, line
             count += not is_comment(line)
@@ -77,19 +79,7 @@ def _records(text: TextIO, layout: Layout, source: str) -> Iterator[tuple[int, s
             yield row, None
             continue
         if '"' in line:
-            try:
-                cells = split_line(
-                    line.rstrip(" \n") + "\n", separator, (more for _, more in lines), strict=True
-                )
-            except csv.Error as error:
-                raise InputError(
-                    f"{source}, row {row}: a quoted cell does not end at a separator; check its quotation marks"
-                ) from error
-            record = _JOINT.join(cells)
-            if "\n" in record.strip():
-                raise InputError(
-                    f"{source}, row {row}: a quoted cell runs over several lines; keep it on one"
-                )
+            record = _unquoted(line, (more for _, more in lines), layout, f"{source}, row {row}")
         elif separator == SPACES:
             record = _JOINT.join(line.split())
         else:
@@ -110,6 +100,19 @@ def _records(text: TextIO, layout: Layout, source: str) -> Iterator[tuple[int, s
         if last_name and record.endswith(last_name) and _repeats_header(record, layout):
             continue
         yield row, record
+
+
+def _unquoted(line: str, following: Iterator[str], layout: Layout, place: str) -> str:
+    fault = InputError(f"{place}: a quoted cell does not end where it should; check its quotation marks")
+    try:
+        cells = split_line(line.rstrip(" \n") + "\n", layout.separator, following, strict=True)
+    except csv.Error as error:
+        raise fault from error
+    record = _JOINT.join(cells)
+    # A remark may run over several lines, but two stray marks must not swallow the rows between them.
+    if "\n" in record and any("\n" in c and c.count(layout.separator) >= layout.width - 1 for c in cells):
+        raise fault
+    return record.replace("\n", " ")
 
 
 def _repeats_header(record: str, layout: Layout) -> bool:

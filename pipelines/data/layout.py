@@ -56,16 +56,19 @@ def split_line(
 def find_layout(lines: Sequence[Line], expected: Collection[str], source: str) -> Layout:
     """`expected` holds the keys of column names that are likely to be in the header."""
     plain = [(row, line) for row, line in lines if not is_comment(line)]
-    separator = max(SEPARATORS, key=lambda mark: _share_of_numbers(plain, mark))
-    if _share_of_numbers(plain, separator) < 0:
-        separator = ","  # One column.
+    separator = _find_separator([line for _, line in plain[-20:]])
     records = {row: cells for row, line in plain if (cells := split_line(line, separator))}
     width = _usual_width(records.values())
+    # A name that stands in several rows of numbers is a class there, not a sign of the header.
+    numeric = {tuple(cells) for cells in records.values() if any(map(is_number, cells))}
+    uses = Counter(column_key(cell) for cells in numeric for cell in set(cells) if not is_number(cell))
     telling = {key for key in expected if not is_number(key)}
+    values = {key for key in telling if uses[key] > 1}
 
     def known(cells: Sequence[str]) -> int:
         keys = set(map(column_key, cells))
-        return len(keys & telling) or (len(keys) > 2 and keys <= set(expected))
+        hits = keys & telling - (values if any(map(is_number, cells)) else set())
+        return len(hits) or (len(keys) > 2 and keys <= set(expected))
 
     def is_data(cells: Sequence[str]) -> bool:
         return any(map(is_number, cells)) and not known(cells) and not _are_positions(cells)
@@ -99,7 +102,11 @@ def find_layout(lines: Sequence[Line], expected: Collection[str], source: str) -
         header = max(headers or [row for row, (_, sure) in comments.items() if sure], default=None)
     if header is None:
         # A row with a missing or spoilt cell is data all the same, and must be reported, not skipped.
-        broken = (row for row, cells in above.items() if 2 * sum(map(is_number, cells)) > max(len(cells), 2))
+        broken = [
+            row
+            for row, cells in above.items()
+            if is_data(cells) and (len(cells) == width or 2 * sum(map(is_number, cells)) > max(len(cells), 2))
+        ]
         first_row = min(broken, default=start)
         return Layout(separator, None, width, first_row, sum(row < first_row for row in above))
     names = tuple(map(tidy, candidates[header]))
@@ -113,13 +120,19 @@ def _usual_width(records: Iterable[Sequence[str]]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=1)
 
 
-def _share_of_numbers(lines: Sequence[Line], separator: str) -> float:
-    """The right separator leaves the most cells that are numbers. One that splits nothing scores -1."""
-    records = [split_line(line, separator) for _, line in lines[-20:]]
-    cells = [cell for record in records for cell in record if cell.strip()]
-    if _usual_width(records) < 2:
-        return -1
-    return sum(map(is_number, cells)) / len(cells)
+def _find_separator(lines: Sequence[str]) -> str:
+    """The right separator leaves the greatest share of cells that are numbers."""
+    splits = [{mark: split_line(line, mark) for mark in SEPARATORS} for line in lines]
+    data = [ways for ways in splits if any(is_number(cell) for cells in ways.values() for cell in cells)]
+
+    def share_of_numbers(mark: str) -> float:
+        cells = [cell for ways in data for cell in ways[mark] if cell.strip()]
+        return sum(map(is_number, cells)) / len(cells)
+
+    splitting = [
+        mark for mark in SEPARATORS if 2 * sum(len(ways[mark]) > 1 for ways in data) >= len(data) > 0
+    ]
+    return max(splitting, key=share_of_numbers, default=",")
 
 
 def _are_positions(cells: Sequence[str]) -> bool:

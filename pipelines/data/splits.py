@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rholink.pipelines.data.dataset import Dataset, Indices, Texts
-from rholink.pipelines.data.names import listed, natural_order, session_name, session_orders
+from rholink.pipelines.data.names import listed, natural_order, session_name, session_orders, tidy
 from rholink.quantum.errors import InputError
 
 TRAIN_SHARE = 4 / 7  # The paper trains on four of its seven sessions.
@@ -186,7 +186,8 @@ def _in_named_sessions(dataset: Dataset, names: Sequence[str | int] | str) -> ND
             f"{dataset.source} has no sessions for --test-sessions; name their column with --session"
         )
     known = _sessions_in_order(dataset)
-    wanted = {session_name(str(name)) for name in (names.split(",") if isinstance(names, str) else names)}
+    given = [tidy(str(name)) for name in ([names] if isinstance(names, str) else names)]
+    wanted = {session_name(part) for name in given for part in ([name] if name in known else name.split(","))}
     if not wanted:
         raise InputError(f"--test-sessions names no session; choose among {listed(known)}")
     if unknown := natural_order(wanted - set(known)):

@@ -15,15 +15,19 @@ _ROW = re.compile(
     r"(?=.*?\bsec:\s*(?P<sector>\d+))"
     r"(?=.*?\bsnr:\s*(?:(?P<quarters>-?\d+)\s*qdB|[^(]*\(0x(?P<sixteenths>[0-9a-fA-F]{1,8})\)))"
     r"(?=(?:.*?\bdir:\s*(?P<direction>\d+))?)"
+    r"(?=(?:.*?\bcdown:\s*(?P<countdown>\d+))?)"
     r"[^\[\]]*\]"
 )
 _EMPTY_SLOT = "00:00:00:00:00:00"
+_RING_SLOTS = 256
+_MIN_UNCHANGED = 8  # A few slots may be overwritten with the same readings by chance.
 
 
 class Frame(NamedTuple):
     counter: int | None
     sender: str
     direction: str | None
+    countdown: int | None
     sector: int
     snr_db: float
     text: str  # Two frames are the same one only if all their fields agree.
@@ -65,7 +69,7 @@ def _frame(text: str, place: str, *, last: bool) -> Frame | None:
         if last:  # The logging stopped in mid-line.
             return None
         raise InputError(f"{place}: not a whole row of a sweep dump, with src, sec and snr; remove the row")
-    counter, sender, sector, quarters, sixteenths, direction = match.groups()
+    counter, sender, sector, quarters, sixteenths, direction, countdown = match.groups()
     if quarters is not None:
         snr_db = int(quarters) / 4
     else:  # The decimal field is wrong for negative values.
@@ -73,7 +77,13 @@ def _frame(text: str, place: str, *, last: bool) -> Frame | None:
     if int(sector) >= MAX_SECTORS:
         raise InputError(f"{place}: sector {sector} is outside 0 to {MAX_SECTORS - 1}; remove the row")
     return Frame(
-        None if counter is None else int(counter), sender.lower(), direction, int(sector), snr_db, text
+        counter=None if counter is None else int(counter),
+        sender=sender.lower(),
+        direction=direction,
+        countdown=None if countdown is None else int(countdown),
+        sector=int(sector),
+        snr_db=snr_db,
+        text=text,
     )
 
 
@@ -100,8 +110,10 @@ class _CountedFrames:
         counters = [frame.counter or 0 for frame in dump]
         oldest, newest = min(counters), max(counters)
         # After a restart the counter has gone back, and its numbers stand for other frames.
-        known = self._frames.get((self._restarts, oldest), {})
-        if newest <= self._newest and known and not any(frame.text in known for frame in dump):
+        known = [frame.text in self._frames.get((self._restarts, frame.counter or 0), ()) for frame in dump]
+        if all(known):
+            return
+        if newest < self._newest or (oldest < self._newest and not any(known)):
             self._restarts += 1
         self._newest = newest
         start = next((i + 1 for i, (a, b) in enumerate(pairwise(counters)) if b < a), 0)
@@ -111,11 +123,20 @@ class _CountedFrames:
         self._end_seen.update((self._restarts, counter) for counter in set(counters) - {newest})
 
     def sweeps(self) -> Iterator[Sweep]:
+        first_countdown: dict[str, int] = {}
+        for frames in self._frames.values():
+            for frame in frames.values():
+                first_countdown[frame.sender] = max(
+                    first_countdown.get(frame.sender, 0), frame.countdown or 0
+                )
         for key, frames in sorted(self._frames.items()):
-            at_edge = key not in self._start_seen or key not in self._end_seen
             for sender, direction in dict.fromkeys((f.sender, f.direction) for f in frames.values()):
-                own = (f for f in frames.values() if (f.sender, f.direction) == (sender, direction))
-                yield from (Sweep(sender, snr_db, at_edge) for snr_db in _until_sector_repeats(own))
+                own = [f for f in frames.values() if (f.sender, f.direction) == (sender, direction)]
+                countdowns = {frame.countdown for frame in own}
+                has_start = key in self._start_seen or first_countdown[sender] in countdowns
+                has_end = key in self._end_seen or 0 in countdowns
+                for snr_db in _until_sector_repeats(own):
+                    yield Sweep(sender, snr_db, at_edge=not (has_start and has_end))
 
 
 class _UncountedFrames:
@@ -128,11 +149,10 @@ class _UncountedFrames:
     def add(self, dump: list[Frame]) -> None:
         last, self._last = self._last, dump
         # A dump is printed either oldest row first, or slot by slot with new rows written over old ones.
-        shifted = next(
-            (len(last) - i for i, f in enumerate(last) if f == dump[0] and last[i:] == dump[: len(last) - i]),
-            0,
-        )
+        shifted = _overlap(last, dump)
         end, in_place = _longest_unchanged_run(last, dump)
+        if len(dump) != _RING_SLOTS or in_place < _MIN_UNCHANGED:
+            in_place = 0
         if max(shifted, in_place) < min(2, len(dump)):
             self._stretches.append(list(dump))
         elif shifted >= in_place:
@@ -147,6 +167,14 @@ class _UncountedFrames:
             for sender in dict.fromkeys(frame.sender for frame in stretch):
                 found = _until_sector_repeats(frame for frame in stretch if frame.sender == sender)
                 yield from (Sweep(sender, snr_db, i in (0, len(found) - 1)) for i, snr_db in enumerate(found))
+
+
+def _overlap(last: list[Frame], dump: list[Frame]) -> int:
+    """How many rows end one dump and start the next."""
+    for length in range(min(len(last), len(dump)), 0, -1):
+        if last[-length] == dump[0] and last[-length:] == dump[:length]:
+            return length
+    return 0
 
 
 def _longest_unchanged_run(last: list[Frame], dump: list[Frame]) -> tuple[int, int]:

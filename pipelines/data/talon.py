@@ -20,7 +20,7 @@ from rholink.pipelines.data.sweeps import read_sweeps
 from rholink.quantum.errors import InputError
 
 _LOG_SUFFIXES = (".txt", ".log")
-_SIGNATURE = re.compile(r"Sweep Dump|^\s*\[.*\bsec:.*\bsnr:", re.MULTILINE)
+_SIGNATURE = re.compile(r"Sweep Dump: \{|^\s*\[.*\bsec:.*\bsnr:", re.MULTILINE)
 _ADDRESS = re.compile(r"(?<![0-9a-f])[0-9a-f]{2}([:_-])(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}(?![0-9a-f])", re.I)
 _SECTORS = {sector_name(sector): sector for sector in range(MAX_SECTORS)}
 
@@ -102,7 +102,7 @@ def _find_logs(folder: Path) -> list[Path]:
         logs += found
     if not logs:
         raise InputError(
-            f"{folder} holds no class folders; put Talon logs in it as <label>/<session>.txt, or give one file"
+            f"{folder} holds no class folders; give Talon logs as <label>/<session>.txt, or one file"
         )
     return logs
 
