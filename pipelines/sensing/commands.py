@@ -1,0 +1,170 @@
+"""The sensing commands: from parsed options to the typed functions, and from their results to files."""
+
+from argparse import Namespace
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from rholink.hardware import get_backend
+from rholink.pipelines.data.source import load_split
+from rholink.pipelines.data.splits import Split
+from rholink.pipelines.data.tables import read_features
+from rholink.pipelines.models import load_model
+from rholink.pipelines.runs import Run
+from rholink.quantum.backend import Backend
+from rholink.quantum.errors import InputError
+
+from .circuits import OWN_ANSATZ, own_circuit_qubits, read_own_circuit
+from .compare import compare_sensing
+from .model import SensingModel
+from .origin import READING, SPLITTING, record, recorded_split, rows_to_score
+from .scoring import sample_indices, score_beside_exact
+from .search.autoansatz import search_sensing
+from .search.settings import PAPER_SEARCH, SearchSettings
+from .search.study import run_study
+from .search.table import OWN_CIRCUIT, TRIALS, read_candidate, trials_frame
+from .settings import PAPER_ARCHITECTURE, PAPER_RECIPE, Candidate
+from .train import train_sensing
+from .workers import open_workers
+
+_JOURNAL = "study.journal"
+
+
+def train(args: Namespace, run: Run) -> dict[str, Any]:
+    candidate = _candidate(args)
+    split, origin = _data(args)
+    model, result = train_sensing(split, candidate, progress=True)
+    _save(model, origin, run)
+    return result
+
+
+def evaluate(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
+    backend = _backend(args)
+    test, facts = rows_to_score(model, args.data, _given(args, *READING, *SPLITTING))
+    test = test.take(sample_indices(test, args.samples, args.seed))
+    return {"split": facts, **model.describe(), **score_beside_exact(model, test, backend)}
+
+
+def predict(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
+    backend = _backend(args)
+    dataset = read_features(args.input, model.feature_names, **_given(args, *READING))
+    chosen = sample_indices(dataset, args.samples, args.seed)
+    labels, probabilities, origin = model.classify(dataset.features[chosen], backend=backend)
+    table = pd.DataFrame(probabilities, columns=[f"p({name})" for name in model.classes]).round(6)
+    table.insert(0, "row", chosen + 1)
+    table.insert(1, "prediction", labels)
+    run.write_csv("predictions.csv", table)
+    counts = Counter(labels.tolist())
+    return {
+        "source": dataset.source,
+        "notes": list(dataset.notes),
+        "origin": origin,
+        "rows": len(labels),
+        "labels": labels.tolist(),
+        "predictions": {name: counts[name] for name in model.classes},
+    }
+
+
+def search(args: Namespace, run: Run) -> dict[str, Any]:
+    settings = _search_settings(args)
+    with open_workers(args.workers, scheduler=args.scheduler) as workers:
+        split, origin = _data(args)
+        storage = args.storage or run.folder / _JOURNAL
+        model, result = search_sensing(split, settings, workers=workers, storage=storage, progress=True)
+    if settings.space.qasm is not None:
+        run.write_bytes(OWN_CIRCUIT, settings.space.qasm.encode())
+    run.write_csv(TRIALS, trials_frame(result["search"]["trials"]))
+    _save(model, origin, run)
+    return result
+
+
+def compare(args: Namespace, run: Run) -> dict[str, Any]:
+    if args.search and args.trials is not None:
+        raise InputError(
+            "--trials sets up a new search, and --search names a finished one; give one of them."
+        )
+    base = PAPER_SEARCH if args.paper else SearchSettings()
+    recipe = base.recipe.with_epochs(args.epochs)
+    settings = replace(base, recipe=recipe, seed=args.seed, **_given(args, "trials"))
+    with open_workers(args.workers, scheduler=args.scheduler) as workers:
+        split, _ = _data(args)
+
+        def searched() -> Candidate:
+            if args.search:
+                return read_candidate(args.search)
+            study = run_study(split.train, settings, workers, storage=run.folder / _JOURNAL, progress=True)
+            return study.ranking()[0].candidate
+
+        options = {"length": recipe, "sizes": args.sizes, "seeds": args.seeds, "seed": args.seed}
+        return compare_sensing(split, searched, workers=workers, progress=True, **options)
+
+
+def _given(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+
+def _backend(args: Namespace) -> Backend:
+    return get_backend(args.backend, seed=args.seed, **_given(args, "noise", "shots"))
+
+
+def _data(args: Namespace) -> tuple[Split, dict[str, Any]]:
+    """The split that the options name, and its record. A search's trials go with that search's data."""
+    options = _given(args, *READING, *SPLITTING)
+    if getattr(args, "search", None) and args.data is None and not options:
+        model = load_model(args.search)
+        if isinstance(model, SensingModel):
+            return recorded_split(model), model.data
+    split = load_split(args.data, **options)
+    return split, record(args.data, options, split)
+
+
+def _save(model: SensingModel, origin: dict[str, Any], run: Run) -> None:
+    replace(model, data=origin).save(run.folder / "model")
+    for number, text in enumerate(model.to_qasm(), start=1):
+        run.write_bytes(f"circuit-{number}.qasm", text.encode())
+
+
+def _candidate(args: Namespace) -> Candidate:
+    if args.search:
+        if args.paper:
+            raise InputError("--paper and --search each choose a recipe; give one of them.")
+        base = read_candidate(args.search, args.trial)
+    elif args.trial is not None:
+        raise InputError("--trial needs the search's run folder; add --search RUN.")
+    else:
+        base = Candidate(PAPER_ARCHITECTURE, PAPER_RECIPE) if args.paper else Candidate()
+    shape = _given(args, "ansatz", "embedding", "qubits", "layers", "head")
+    if args.circuit:
+        if args.ansatz not in (None, OWN_ANSATZ):
+            raise InputError("--ansatz and --circuit each choose the ansatz; give one of them.")
+        qasm = read_own_circuit(args.circuit)
+        shape = {"ansatz": OWN_ANSATZ, "qasm": qasm, "qubits": own_circuit_qubits(qasm)} | shape
+    elif args.ansatz not in (None, OWN_ANSATZ):
+        shape["qasm"] = None
+    recipe = replace(base.recipe.with_epochs(args.epochs), **_given(args, "learning_rate", "input_noise"))
+    return Candidate(replace(base.architecture, **shape), recipe, base.seed + args.seed)
+
+
+def _search_settings(args: Namespace) -> SearchSettings:
+    base = PAPER_SEARCH if args.paper else SearchSettings()
+    space = replace(
+        base.space,
+        ansatzes=args.ansatz or base.space.ansatzes,
+        embeddings=args.embedding or base.space.embeddings,
+        qasm=args.circuit and read_own_circuit(args.circuit),
+        **_given(args, "qubits", "layers", "learning_rate", "input_noise"),
+    )
+    limits = _given(args, "trials", "fraction", "max_rows", "members", "max_two_qubit_gates", "device")
+    if args.fraction is not None:
+        limits.setdefault("max_rows", None)
+    return replace(
+        base,
+        space=space,
+        architecture=replace(base.architecture, **_given(args, "head")),
+        recipe=base.recipe.with_epochs(args.epochs),
+        seed=args.seed,
+        seconds=args.time_limit,
+        **limits,
+    )

@@ -1,0 +1,200 @@
+"""The QNN and the search as scikit-learn classifiers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike, NDArray
+from qiskit import QuantumCircuit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from rholink.pipelines.data.dataset import Dataset
+from rholink.quantum.backend import Backend
+
+from .circuits import OWN_ANSATZ, own_circuit_qubits, read_own_circuit
+from .model import SensingModel
+from .search.autoansatz import retrain_best
+from .search.settings import SearchSettings, Space
+from .search.study import run_study
+from .search.table import trials_frame
+from .settings import Architecture, Candidate, Recipe
+from .train import fit
+from .workers import open_workers
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):
+    """Features need no scaling. NaN is a signal too weak to hear, and takes its column's lowest value."""
+
+    model_: SensingModel
+    backend: Backend | None
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float32]:
+        check_is_fitted(self, "model_")
+        features = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
+        columns = [self.model_.classes.index(name) for name in self.classes_.astype(str)]
+        return self.model_.classify(features, backend=self.backend).probabilities[:, columns]
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _dataset(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Dataset:
+        features, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
+        check_classification_targets(labels)
+        check_consistent_length(features, groups)
+        self.classes_ = np.unique(labels)
+        sessions = None if groups is None else column_or_1d(groups).astype(str)
+        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(features.shape[1])])
+        return Dataset(features, labels.astype(str), sessions, tuple(names), "X")
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+
+class QNNClassifier(_Classifier):
+    """Features → scaler → linear → embedding → ansatz → ⟨Z⟩ per qubit → head.
+
+    Args:
+        ansatz: A name, or a parameterised circuit, whose width then replaces `qubits`.
+        epochs: None is 100, or fewer on a large table.
+        backend: Runs the circuits of predictions. Training always uses the exact engine.
+
+    Attributes:
+        model_: The `SensingModel`, which can `save` itself.
+        loss_curve_: The training loss of each epoch.
+    """
+
+    def __init__(
+        self,
+        ansatz: str | QuantumCircuit = Architecture.ansatz,
+        *,
+        embedding: str = Architecture.embedding,
+        qubits: int = Architecture.qubits,
+        layers: int = Architecture.layers,
+        head: str = Architecture.head,
+        angle_scale: float = Architecture.angle_scale,
+        epochs: int | None = None,
+        learning_rate: float = Recipe.learning_rate,
+        weight_decay: float = Recipe.weight_decay,
+        input_noise: float = Recipe.input_noise,
+        backend: Backend | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.ansatz = ansatz
+        self.embedding = embedding
+        self.qubits = qubits
+        self.layers = layers
+        self.head = head
+        self.angle_scale = angle_scale
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.input_noise = input_noise
+        self.backend = backend
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        # A grid search hands over NumPy's numbers, and a saved model holds Python's.
+        plain = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in vars(self).items()
+        }
+        shape = {
+            name: plain[name] for name in ("ansatz", "embedding", "qubits", "layers", "head", "angle_scale")
+        }
+        if isinstance(self.ansatz, QuantumCircuit):
+            qasm = read_own_circuit(self.ansatz)
+            shape.update(ansatz=OWN_ANSATZ, qasm=qasm, qubits=own_circuit_qubits(qasm))
+        recipe = Recipe(**{name: plain[name] for name in ("learning_rate", "weight_decay", "input_noise")})
+        candidate = Candidate(Architecture(**shape), recipe.with_epochs(self.epochs), self._seed())
+        self.model_, self.loss_curve_ = fit(self._dataset(X, y), candidate)
+        return self
+
+
+class AutoAnsatzClassifier(_Classifier):
+    """Searches for a QNN on part of the rows, then retrains the best trials on all of them.
+
+    The arguments are those of `Space` and `SearchSettings`, and:
+
+    Args:
+        circuit: A parameterised circuit that competes with `ansatzes`.
+        n_jobs: Worker processes; -1 is one a core. Only one gives the same trials on every run.
+
+    Attributes:
+        model_: The `SensingModel`, which can `save` itself.
+        trials_: The table of `trials.csv`.
+        best_trials_: The numbers of the trials in the model, best first.
+    """
+
+    def __init__(
+        self,
+        trials: int = SearchSettings.trials,
+        *,
+        ansatzes: Sequence[str] = Space.ansatzes,
+        embeddings: Sequence[str] = Space.embeddings,
+        qubits: tuple[int, int] = Space.qubits,
+        layers: tuple[int, int] = Space.layers,
+        learning_rate: tuple[float, float] = Space.learning_rate,
+        input_noise: tuple[float, float] = Space.input_noise,
+        circuit: QuantumCircuit | None = None,
+        epochs: int | None = None,
+        max_rows: int | None = SearchSettings.max_rows,
+        max_two_qubit_gates: int | None = None,
+        device: str = SearchSettings.device,
+        seconds: float | None = None,
+        members: int | None = None,
+        n_jobs: int | None = None,
+        backend: Backend | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.trials = trials
+        self.ansatzes = ansatzes
+        self.embeddings = embeddings
+        self.qubits = qubits
+        self.layers = layers
+        self.learning_rate = learning_rate
+        self.input_noise = input_noise
+        self.circuit = circuit
+        self.epochs = epochs
+        self.max_rows = max_rows
+        self.max_two_qubit_gates = max_two_qubit_gates
+        self.device = device
+        self.seconds = seconds
+        self.members = members
+        self.n_jobs = n_jobs
+        self.backend = backend
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Validates on the last quarter of the sessions in `groups`, or else of each class's rows."""
+        train, settings = self._dataset(X, y, groups), self._settings()
+        with open_workers(effective_n_jobs(self.n_jobs)) as workers:
+            study = run_study(train, settings, workers)
+            winners = retrain_best(train, study, settings, workers)
+        self.model_, self.best_trials_ = winners.model, winners.numbers
+        self.trials_ = trials_frame([record.as_row() for record in study.records]).infer_objects()
+        return self
+
+    def _settings(self) -> SearchSettings:
+        ranges = ("ansatzes", "embeddings", "qubits", "layers", "learning_rate", "input_noise")
+        limits = ("trials", "max_rows", "max_two_qubit_gates", "device", "seconds", "members")
+        qasm = None if self.circuit is None else read_own_circuit(self.circuit)
+        space = Space(**{name: getattr(self, name) for name in ranges}, qasm=qasm)
+        settings = SearchSettings(
+            space=space, seed=self._seed(), **{name: getattr(self, name) for name in limits}
+        )
+        return replace(settings, recipe=settings.recipe.with_epochs(self.epochs))

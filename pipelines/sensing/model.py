@@ -1,0 +1,123 @@
+"""A trained sensing model: one QNN or an ensemble, with all that it needs to read a table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from rholink.classical.dnn import count_parameters
+from rholink.pipelines.models import write_model
+from rholink.quantum import Engine
+from rholink.quantum.backend import Backend, Request
+
+from .circuits import export_qasm
+from .network import QNN
+from .problem import Problem
+from .scaler import Scaler
+from .settings import Architecture
+
+_SCALER_ARRAYS = ("fill", "mean", "scale")
+
+
+class Prediction(NamedTuple):
+    """Labels `(rows,)`, class probabilities `(rows, classes)`, and what ran the circuits."""
+
+    labels: NDArray[np.str_]
+    probabilities: NDArray[np.float32]
+    origin: str
+
+
+@dataclass
+class SensingModel:
+    """Features → scaler → each member → the mean of the members' class probabilities.
+
+    Attributes:
+        data: Where the training data came from and how it was split, as `origin.py` records it.
+    """
+
+    problem: Problem
+    members: Sequence[QNN]
+    data: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.problem.feature_names
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.problem.classes
+
+    def requests(self, features: ArrayLike) -> list[Request]:
+        """The circuits that a prediction runs, one request a member. `Backend.plan` prices them."""
+        scaled = torch.from_numpy(self.problem.scaler(np.asarray(features, dtype=np.float64)))
+        with torch.no_grad():
+            return [
+                Request(member.circuit.experiment, member.angles(scaled), member.circuit.weight.detach())
+                for member in self.members
+            ]
+
+    def classify(self, features: ArrayLike, *, backend: Backend | None = None) -> Prediction:
+        """Classifies rows `(rows, features)` as they stand in the table. NaN is a missing value."""
+        with torch.no_grad():
+            results = (backend or Engine()).run(self.requests(features))
+            each = [
+                member.head(result.values.float()).softmax(1)
+                for member, result in zip(self.members, results, strict=True)
+            ]
+        probabilities = torch.stack(each).mean(0).numpy()
+        return Prediction(np.array(self.classes)[probabilities.argmax(1)], probabilities, results[0].origin)
+
+    def predict(self, features: ArrayLike, *, backend: Backend | None = None) -> NDArray[np.str_]:
+        return self.classify(features, backend=backend).labels
+
+    def to_qasm(self) -> list[str]:
+        """Each member's trained circuit as OpenQASM 3. Its inputs are `requests(features)[member].inputs`."""
+        return [export_qasm(member.parts, member.circuit.weight.tolist()) for member in self.members]
+
+    def describe(self) -> dict[str, Any]:
+        members: list[dict[str, Any]] = [
+            {
+                "architecture": asdict(member.architecture),
+                "circuit_parameters": len(member.parts.weights),
+                "total_parameters": count_parameters(member),
+            }
+            for member in self.members
+        ]
+        counts = ("circuit_parameters", "total_parameters")
+        return {"members": members} | {count: sum(member[count] for member in members) for count in counts}
+
+    def save(self, folder: str | Path) -> None:
+        settings = {
+            "feature_names": self.feature_names,
+            "classes": self.classes,
+            "members": [asdict(member.architecture) for member in self.members],
+            "data": self.data,
+        }
+        scaler = {
+            f"scaler.{name}": torch.tensor(getattr(self.problem.scaler, name)) for name in _SCALER_ARRAYS
+        }
+        write_model(folder, "sensing", settings, scaler | _weights(self.members))
+
+    @classmethod
+    def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "SensingModel":
+        scaler = Scaler(*(tensors[f"scaler.{name}"].numpy() for name in _SCALER_ARRAYS))
+        problem = Problem(tuple(settings["feature_names"]), tuple(settings["classes"]), scaler)
+        members = [QNN(Architecture(**saved), *problem.shape) for saved in settings["members"]]
+        for name, weight in _weights(members).items():
+            weight.copy_(tensors[name])
+        return cls(problem, members, settings["data"])
+
+
+def _weights(members: Sequence[QNN]) -> dict[str, Tensor]:
+    """The members' tensors by their saved names, which leave out `TorchConnector`'s second name."""
+    return {
+        f"members.{index}.{name}": weight
+        for index, member in enumerate(members)
+        for name, weight in member.state_dict().items()
+        if name != "circuit._weights"
+    }

@@ -1,0 +1,66 @@
+"""One QNN as a torch module, and its classical twin."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from rholink.classical.dnn import ResidualDNN, seeded_linear
+from rholink.quantum import QuantumLayer
+
+from .circuits import build_circuit
+from .settings import Architecture
+
+
+class _Sandwich(nn.Module):
+    """The classical layers on both sides of the circuit."""
+
+    def __init__(self, architecture: Architecture, features: int, classes: int, seed: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        generator = torch.Generator().manual_seed(seed)
+        self.encoder = seeded_linear(features, architecture.qubits, generator)
+        self.head: nn.Module = (
+            ResidualDNN(architecture.qubits, classes, seed=seed)
+            if architecture.head == "dnn"
+            else seeded_linear(architecture.qubits, classes, generator)
+        )
+
+    def angles(self, features: Tensor) -> Tensor:
+        return self.encoder(features) * self.architecture.angle_scale
+
+
+class QNN(_Sandwich):
+    """Standardised features `(rows, features)` → logits `(rows, classes)`.
+
+    Args:
+        entangled: False gives the control whose circuit has only its one-qubit gates.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        features: int,
+        classes: int,
+        *,
+        seed: int = 0,
+        entangled: bool = True,
+    ) -> None:
+        super().__init__(architecture, features, classes, seed)
+        self.parts = build_circuit(architecture, entangled=entangled)
+        circuit, inputs, weights = self.parts
+        start = 2 * math.pi * torch.rand(len(weights), generator=torch.Generator().manual_seed(seed + 1))
+        self.circuit = QuantumLayer(circuit, inputs=inputs, weights=weights, initial_weights=start)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.head(self.circuit(self.angles(features)))
+
+
+class TanhControl(_Sandwich):
+    """The QNN with tanh in place of its circuit."""
+
+    def __init__(self, architecture: Architecture, features: int, classes: int, *, seed: int = 0) -> None:
+        super().__init__(architecture, features, classes, seed)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.head(torch.tanh(self.angles(features)))

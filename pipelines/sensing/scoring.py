@@ -1,0 +1,52 @@
+"""A model's score on labelled rows, as plain data."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rholink.pipelines.data.dataset import Dataset, Indices
+from rholink.pipelines.data.splits import stratified_subset
+from rholink.quantum.backend import Backend
+
+from .model import SensingModel
+from .problem import labels_of
+
+
+def score(model: SensingModel, test: Dataset, *, backend: Backend | None = None) -> dict[str, Any]:
+    """Accuracy with its binomial standard error, and `confusion[true][predicted]`.
+
+    Classes that the model has never seen come last in `classes`, and count as wrong.
+    """
+    labels = labels_of(test)
+    prediction = model.classify(test.features, backend=backend)
+    classes = pd.Index([*model.classes, *sorted(set(labels.tolist()) - set(model.classes))])
+    confusion = np.zeros((len(classes), len(classes)), dtype=int)
+    np.add.at(confusion, (classes.get_indexer(labels), classes.get_indexer(prediction.labels)), 1)
+    accuracy = float(confusion.trace() / len(labels))
+    return {
+        "origin": prediction.origin,
+        "test_rows": len(labels),
+        "test_accuracy": accuracy,
+        "test_accuracy_error": math.sqrt(accuracy * (1 - accuracy) / len(labels)),
+        "classes": classes.tolist(),
+        "confusion": confusion.tolist(),
+    }
+
+
+def score_beside_exact(model: SensingModel, test: Dataset, backend: Backend) -> dict[str, Any]:
+    """`score`, with `exact_accuracy` on the same rows if `backend` is not the exact engine."""
+    scored = score(model, test, backend=backend)
+    if scored["origin"] == model.classify(test.features[:1]).origin:
+        return scored
+    return scored | {"exact_accuracy": score(model, test)["test_accuracy"]}
+
+
+def sample_indices(dataset: Dataset, count: int | None, seed: int) -> Indices:
+    """A seeded subset of at most `count` rows, in order, and stratified where there are labels."""
+    if count is None:
+        return np.arange(len(dataset))
+    return stratified_subset(
+        np.zeros(len(dataset)) if dataset.labels is None else dataset.labels, count, seed
+    )

@@ -1,0 +1,1 @@
+"""AutoAnsatz: TPE and Hyperband over circuits. `autoansatz.py` is the way in."""

@@ -1,0 +1,115 @@
+"""The whole search: trials, then the best of them retrained on all training rows, then the score."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from rholink.classical.dnn import ResidualDNN, count_parameters
+from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.splits import Split
+from rholink.pipelines.sensing.controls import CONTROLS, score_control
+from rholink.pipelines.sensing.model import SensingModel
+from rholink.pipelines.sensing.problem import Problem
+from rholink.pipelines.sensing.settings import Candidate, Recipe
+from rholink.pipelines.sensing.train import qnn_trainer, training_result
+from rholink.pipelines.sensing.trainer import Progress, Rows
+from rholink.pipelines.sensing.workers import Workers
+
+from .gates import device_target, two_qubit_gates
+from .importance import importance
+from .settings import SearchSettings
+from .study import Study, run_study
+from .table import COMPLETE, Record
+
+_SHARE_OF_DNN = 0.1
+_MAX_DEFAULT_MEMBERS = 8
+
+
+@dataclass(frozen=True)
+class Winners:
+    """The best trials, as they were retrained, and the model that they make."""
+
+    model: SensingModel
+    numbers: list[int]
+    candidates: list[Candidate]
+    losses: list[list[float]]
+
+
+def search_sensing(
+    split: Split,
+    settings: SearchSettings,
+    *,
+    workers: Workers,
+    storage: Path | str | None = None,
+    progress: bool = False,
+) -> tuple[SensingModel, dict[str, Any]]:
+    """Searches on the training rows alone, and scores the model once, beside every classical control."""
+    device_target(settings.device)  # An unknown device is refused before any trial.
+    study = run_study(split.train, settings, workers, storage=storage, progress=progress)
+    winners = retrain_best(split.train, study, settings, workers, progress=progress)
+    problem, length = winners.model.problem, winners.candidates[0].recipe
+    rows = (problem.rows(split.train), problem.rows(split.test), len(problem.classes))
+    scoring = [
+        workers.submit(score_control, name, *rows, seed=settings.seed, length=length) for name in CONTROLS
+    ]
+    search = _describe(study, settings) | {"winners": winners.numbers}
+    controls = [future.result() for future in scoring]
+    result = training_result(winners.model, split, winners.candidates, winners.losses, controls)
+    return winners.model, result | {"search": search}
+
+
+def retrain_best(
+    train: Dataset, study: Study, settings: SearchSettings, workers: Workers, *, progress: bool = False
+) -> Winners:
+    problem = Problem.of(train)
+    rows, classes = problem.rows(train), len(problem.classes)
+    best = _members(study.ranking(), settings.members, problem)
+    # A trial may see few rows, and the winner sees all: however many there are, its steps stay bounded.
+    limit = settings.recipe.max_steps or max(Recipe().max_steps or 0, settings.recipe.epochs)
+    candidates = [
+        replace(one.candidate, recipe=replace(one.candidate.recipe, max_steps=limit)) for one in best
+    ]
+    training = [workers.submit(_train, candidate, rows, classes) for candidate in candidates]
+    bar = tqdm(training, desc="Retraining the best", unit="QNN", leave=False, disable=not progress or None)
+    trained = [
+        qnn_trainer(one, rows, classes, future.result()) for future, one in zip(bar, candidates, strict=True)
+    ]
+    model = SensingModel(problem, [trainer.network for trainer in trained])
+    return Winners(model, [one.number for one in best], candidates, [one.progress.losses for one in trained])
+
+
+def _members(ranking: Sequence[Record], count: int | None, problem: Problem) -> Sequence[Record]:
+    if count is not None:
+        return ranking[:count]
+    room = _SHARE_OF_DNN * count_parameters(ResidualDNN(*problem.shape))
+    members: list[Record] = []
+    for record in ranking[:_MAX_DEFAULT_MEMBERS]:
+        if not members or record.facts["total_parameters"] <= room:
+            members.append(record)
+            room -= record.facts["total_parameters"]
+    return members
+
+
+def _train(candidate: Candidate, rows: Rows, classes: int) -> Progress:
+    trainer = qnn_trainer(candidate, rows, classes)
+    trainer.train_until(candidate.recipe.epochs_for(len(rows.targets)))
+    return trainer.progress
+
+
+def _describe(study: Study, settings: SearchSettings) -> dict[str, Any]:
+    trials = [record.as_row() for record in study.records]
+    for trial, record in zip(trials, study.records, strict=True):
+        if record.state == COMPLETE or settings.max_two_qubit_gates is not None:
+            trial["two_qubit_gates"] = two_qubit_gates(record.candidate.architecture, settings.device)
+    return {
+        "settings": asdict(settings),
+        "seconds": study.seconds,
+        "train_rows": len(study.data.train.targets),
+        "validation_rows": len(study.data.validation.targets),
+        "validation_sessions": study.data.validation_sessions,
+        "importance": importance(trials, seed=settings.seed),
+        "trials": trials,
+    }

@@ -1,0 +1,149 @@
+"""What a search explores, and for how long."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from optuna import Trial
+
+from rholink.pipelines.sensing.circuits import OWN_ANSATZ, build_circuit, own_circuit_qubits
+from rholink.pipelines.sensing.settings import (
+    PAPER_ARCHITECTURE,
+    PAPER_RECIPE,
+    Architecture,
+    Candidate,
+    Recipe,
+    check_count,
+    check_number,
+)
+from rholink.quantum import ANSATZ_NAMES, EMBEDDING_NAMES
+from rholink.quantum.errors import InputError
+
+MAX_TRIALS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Space:
+    """The choices of a trial. A pair is a range with both ends; equal ends fix the value.
+
+    Attributes:
+        qasm: A user's own ansatz, as `read_own_circuit` returns it. It joins `ansatzes` under the name
+            `own`, and keeps its own width.
+    """
+
+    ansatzes: tuple[str, ...] = ANSATZ_NAMES
+    embeddings: tuple[str, ...] = EMBEDDING_NAMES
+    qubits: tuple[int, int] = (5, 10)
+    layers: tuple[int, int] = (1, 3)
+    learning_rate: tuple[float, float] = (1e-3, 1e-1)
+    input_noise: tuple[float, float] = (0.0, 0.6)
+    qasm: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("qubits", "layers", "learning_rate", "input_noise"):
+            low, high = getattr(self, name)
+            if low > high:
+                raise InputError(f"The range of {name.replace('_', ' ')} runs backwards: {low} to {high}.")
+        for end in (0, 1):
+            Architecture(qubits=self.qubits[end], layers=self.layers[end])
+            Recipe(learning_rate=self.learning_rate[end], input_noise=self.input_noise[end])
+        if not (self.ansatz_choices and self.embeddings):
+            raise InputError("A search needs at least one ansatz and one embedding.")
+        if OWN_ANSATZ in self.ansatzes and self.qasm is None:
+            raise InputError(f"The ansatz {OWN_ANSATZ!r} needs a circuit; give one with --circuit.")
+        # Unknown names are refused now, and not in some later trial.
+        for name in set(self.ansatzes) - {OWN_ANSATZ}:
+            build_circuit(Architecture(ansatz=name, qubits=2))
+        for name in self.embeddings:
+            build_circuit(Architecture(embedding=name, qubits=2))
+
+    @property
+    def ansatz_choices(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.ansatzes, *([] if self.qasm is None else [OWN_ANSATZ])]))
+
+    def shaped(self, architecture: Architecture) -> Architecture:
+        """Puts the user's circuit, at its own width, where the ansatz is `own`."""
+        if architecture.ansatz != OWN_ANSATZ or self.qasm is None:
+            return architecture
+        return replace(architecture, qasm=self.qasm, qubits=own_circuit_qubits(self.qasm))
+
+    def draw(self, trial: Trial) -> dict[str, Any]:
+        """The trial's choices. One that was interrupted keeps those it had made."""
+        return {
+            "ansatz": trial.suggest_categorical("ansatz", self.ansatz_choices),
+            "embedding": trial.suggest_categorical("embedding", tuple(dict.fromkeys(self.embeddings))),
+            "qubits": trial.suggest_int("qubits", *self.qubits),
+            "layers": trial.suggest_int("layers", *self.layers),
+            "learning_rate": trial.suggest_float("learning_rate", *self.learning_rate, log=True),
+            "input_noise": trial.suggest_float("input_noise", *self.input_noise),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    """One search. Apart from `trials`, `seconds` and `members`, other settings make another study.
+
+    Attributes:
+        architecture, recipe: Whatever the space leaves open, such as the head and the epochs.
+        fraction: The share of the training rows that a trial trains on; `max_rows` caps their number.
+        calibrated: Judge trials by their validation loss at the best softmax temperature.
+        first_rung: The first epoch after which Hyperband may stop a trial. Each later rung is three
+            times as far.
+        max_two_qubit_gates: Circuits that need more, once transpiled for `device`, are not trained.
+        seconds: The search stops this long after the call, and keeps the trials that have finished.
+        members: At most this many of the best trials form the model. None takes as many as fit in a
+            tenth of the DNN's parameters.
+    """
+
+    space: Space = field(default_factory=Space)
+    architecture: Architecture = field(default_factory=Architecture)
+    recipe: Recipe = field(default_factory=Recipe)
+    fraction: float = 1.0
+    max_rows: int | None = 1500
+    max_validation_rows: int = 1500
+    calibrated: bool = True
+    first_rung: int = 1
+    max_two_qubit_gates: int | None = None
+    device: str = "fake_fez"
+    seed: int = 0
+    trials: int = 200
+    seconds: float | None = None
+    members: int | None = None
+
+    def __post_init__(self) -> None:
+        check_count("number of trials", self.trials, 1, MAX_TRIALS)
+        check_count("number of validation rows", self.max_validation_rows)
+        check_count("first rung", self.first_rung)
+        check_count("seed", self.seed, 0, 2**32 - 1)
+        if not 0 < self.fraction <= 1:
+            raise InputError(f"The training fraction must be above 0 and at most 1; got {self.fraction}.")
+        for name, value, least in [
+            ("cap on rows", self.max_rows, 2),
+            ("cap on two-qubit gates", self.max_two_qubit_gates, 0),
+            ("number of members", self.members, 1),
+        ]:
+            if value is not None:
+                check_count(name, value, least)
+        if self.seconds is not None:
+            check_number("time limit", self.seconds)
+
+    def candidate(self, choices: dict[str, Any], number: int) -> Candidate:
+        """What trial `number` trains, given its draw from the space."""
+        shape = {name: choices[name] for name in ("ansatz", "embedding", "qubits", "layers")}
+        architecture = self.space.shaped(replace(self.architecture, **shape))
+        recipe = replace(self.recipe, **{name: choices[name] for name in ("learning_rate", "input_noise")})
+        # Trials start from different weights, which is also what makes their ensemble worth having.
+        return Candidate(architecture, recipe, seed=self.seed * 10**7 + 2 * number)
+
+
+PAPER_SEARCH = SearchSettings(
+    space=Space(qubits=(5, 15), layers=(1, 5), input_noise=(0.0, 0.0)),
+    architecture=PAPER_ARCHITECTURE,
+    recipe=PAPER_RECIPE,
+    fraction=0.003,
+    max_rows=None,
+    max_validation_rows=400,
+    calibrated=False,
+    first_rung=1,
+    trials=2000,
+    members=1,
+)

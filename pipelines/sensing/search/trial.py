@@ -1,0 +1,79 @@
+"""What a worker does for a search: train one trial up to its next rung."""
+
+import math
+import time
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from rholink.classical.dnn import count_parameters
+from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.splits import validation_indices
+from rholink.pipelines.sensing.controls import at_most
+from rholink.pipelines.sensing.problem import Problem
+from rholink.pipelines.sensing.settings import Candidate
+from rholink.pipelines.sensing.train import qnn_trainer
+from rholink.pipelines.sensing.trainer import DivergenceError, Progress, Rows, loss_and_accuracy
+from rholink.quantum.errors import InputError
+
+from .settings import SearchSettings
+from .table import DIVERGED, REFUSED
+
+
+@dataclass(frozen=True)
+class TrialData:
+    """The rows that every trial trains and validates on. All come from the training part."""
+
+    train: Rows
+    validation: Rows
+    classes: int
+    calibrated: bool
+    validation_sessions: list[str] | None
+
+    @classmethod
+    def of(cls, dataset: Dataset, settings: SearchSettings) -> "TrialData":
+        kept, held = (dataset.take(indices) for indices in validation_indices(dataset))
+        problem = Problem.of(kept)
+        count = max(len(problem.classes), round(settings.fraction * len(dataset)))
+        train = at_most(problem.rows(kept), min(count, settings.max_rows or count), settings.seed)
+        sessions = None if held.sessions is None else list(dict.fromkeys(held.sessions.tolist()))
+        validation = at_most(problem.rows(held), settings.max_validation_rows, settings.seed)
+        return cls(train, validation, len(problem.classes), settings.calibrated, sessions)
+
+
+@dataclass(frozen=True)
+class Leg:
+    """One stretch of a trial.
+
+    Attributes:
+        progress: Where the next leg starts, or None if the trial ends in the state `failure`.
+        facts: What `trials.csv` says of the trial if it ends here.
+    """
+
+    progress: Progress | None
+    facts: dict[str, Any]
+    seconds: float
+    failure: str = ""
+
+
+def run_leg(candidate: Candidate, data: TrialData, progress: Progress | None, epoch: int) -> Leg:
+    """Trains on from `progress` until `epoch`, and validates."""
+    start = time.perf_counter()
+    try:
+        # A cluster may run a leg again with the same objects, so they stay as they came.
+        trainer = qnn_trainer(candidate, data.train, data.classes, deepcopy(progress))
+        trainer.train_until(epoch)
+        loss, accuracy = loss_and_accuracy(trainer.network, data.validation, calibrated=data.calibrated)
+        if not math.isfinite(loss):
+            raise DivergenceError("The validation loss is not a number.")
+    except InputError as error:  # The engine refuses, for one, a circuit that would not fit in memory.
+        failure = DIVERGED if isinstance(error, DivergenceError) else REFUSED
+        return Leg(None, {"reason": str(error)}, time.perf_counter() - start, failure)
+    facts = {
+        "validation_loss": loss,
+        "validation_accuracy": accuracy,
+        "epochs_trained": epoch,
+        "circuit_parameters": len(trainer.network.parts.weights),
+        "total_parameters": count_parameters(trainer.network),
+    }
+    return Leg(trainer.progress, facts, time.perf_counter() - start)

@@ -1,0 +1,105 @@
+"""What a QNN is made of, and how it is trained."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+from rholink.quantum.errors import InputError
+
+HEADS = ("linear", "dnn")
+MAX_QUBITS = 200
+MAX_LAYERS = 100
+
+
+def check_count(name: str, value: int, least: int = 1, most: float = math.inf) -> None:
+    if not isinstance(value, Integral) or not least <= value <= most:
+        wanted = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise InputError(f"The {name} must be a whole number, {wanted}; got {value!r}.")
+
+
+def check_number(name: str, value: float, *, zero: bool = False) -> None:
+    if not (0 < value < math.inf or (zero and value == 0)):
+        raise InputError(f"The {name} must be {'zero or ' if zero else ''}a positive number; got {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """linear → embedding → ansatz → ⟨Z⟩ per qubit → head. The defaults are the paper's baseline circuit.
+
+    Attributes:
+        angle_scale: Multiplies the first linear layer's outputs. Small angles give a smoother model.
+        ansatz_seed: Fixes the gates of the `random` ansatz.
+        qasm: A user's own ansatz as OpenQASM 3, repeated `layers` times. `ansatz` is then only its name.
+    """
+
+    embedding: str = "angle"
+    ansatz: str = "s2d"
+    qubits: int = 10
+    layers: int = 1
+    head: str = "linear"
+    angle_scale: float = 0.1
+    ansatz_seed: int = 42
+    qasm: str | None = None
+
+    def __post_init__(self) -> None:
+        check_count("number of qubits", self.qubits, 2, MAX_QUBITS)
+        check_count("number of layers", self.layers, 1, MAX_LAYERS)
+        check_number("angle scale", self.angle_scale)
+        if self.head not in HEADS:
+            raise InputError(f"Unknown head {self.head!r}; choose from {', '.join(HEADS)}.")
+
+    def __str__(self) -> str:
+        return f"{self.embedding} + {self.ansatz}, {self.qubits} qubits × {self.layers}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """AdamW on the cross-entropy; the rate halves after 10 epochs without a better training loss.
+
+    Attributes:
+        max_steps: Large tables stop after the epoch that passes this many batches. None sets no limit.
+        input_noise: Standard deviation of the Gaussian noise added to the standardised training rows.
+        averaged: Keep a running average of the weights, mostly over the last fifth of the steps.
+    """
+
+    epochs: int = 100
+    batch_size: int = 100
+    learning_rate: float = 0.02
+    weight_decay: float = 0.01
+    input_noise: float = 0.0
+    averaged: bool = True
+    max_steps: int | None = 6000
+
+    def __post_init__(self) -> None:
+        check_count("number of epochs", self.epochs)
+        check_count("batch size", self.batch_size)
+        check_number("learning rate", self.learning_rate)
+        check_number("weight decay", self.weight_decay, zero=True)
+        check_number("input noise", self.input_noise, zero=True)
+        if self.max_steps is not None:
+            check_count("limit on steps", self.max_steps)
+
+    def epochs_for(self, rows: int) -> int:
+        if self.max_steps is None:
+            return self.epochs
+        return min(self.epochs, math.ceil(self.max_steps / math.ceil(rows / self.batch_size)))
+
+    def with_epochs(self, epochs: int | None) -> "Recipe":
+        """A user's number of epochs, which no limit on steps cuts short. None changes nothing."""
+        return self if epochs is None else replace(self, epochs=epochs, max_steps=None)
+
+
+PAPER_ARCHITECTURE = Architecture(angle_scale=1.0)
+PAPER_RECIPE = Recipe(weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """All that decides a trained QNN, apart from the data."""
+
+    architecture: Architecture = Architecture()
+    recipe: Recipe = Recipe()
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_count("seed", self.seed, 0, 2**63 - 2)

@@ -1,0 +1,149 @@
+"""The one training loop, for QNNs, their controls and the DNN."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from rholink.quantum.errors import InputError
+
+from .settings import Recipe
+
+_PATIENCE = 10
+_IMPROVEMENT = 1e-4
+_BETAS = (0.9, 0.999)
+_EPSILON = 1e-8
+_AVERAGING_POWER = 8
+_SCORING_ROWS = 4096
+_COOLING = np.geomspace(1 / 16, 4, 19).tolist()
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+class Rows(NamedTuple):
+    """Standardised features and class numbers. NumPy, since that is what travels well between processes."""
+
+    features: NDArray[np.float32]
+    targets: NDArray[np.int64]
+
+
+class DivergenceError(InputError):
+    """The loss stopped being a number."""
+
+
+@dataclass
+class Progress:
+    """All that a trainer needs to go on where another stopped.
+
+    Attributes:
+        vectors: The weights, AdamW's two moments and the weights' running average, `(4, parameters)`.
+        losses: The mean training loss of each finished epoch.
+    """
+
+    vectors: NDArray[np.float32]
+    learning_rate: float
+    steps: int = 0
+    best_loss: float = math.inf
+    stalled_epochs: int = 0
+    losses: list[float] = field(default_factory=list)
+
+
+class Trainer(Generic[Network]):
+    """Trains `network` in place. Between calls it holds the weights to use: the average, if there is one.
+
+    The weights are views of one vector, and AdamW is written out on that vector. `torch.optim` takes
+    longer for a step than a small circuit does, and its first use imports torch's compiler.
+    """
+
+    def __init__(
+        self, network: Network, recipe: Recipe, rows: Rows, *, seed: int, progress: Progress | None = None
+    ) -> None:
+        self.network, self._recipe, self._rows, self._seed = network, recipe, rows, seed
+        self._parameters = [parameter for parameter in network.parameters() if parameter.numel()]
+        if progress is None:
+            start = nn.utils.parameters_to_vector(self._parameters).detach().numpy()
+            progress = Progress(np.stack([start, 0 * start, 0 * start, start]), recipe.learning_rate)
+        self.progress = progress
+        self._weights, self._moment, self._square, self._average = torch.from_numpy(progress.vectors)
+        self._hold(self._average)
+
+    def train_until(self, epoch: int) -> None:
+        self._hold(self._weights)
+        while len(self.progress.losses) < epoch:
+            self._end_epoch(self._train_epoch())
+        if not self._recipe.averaged:
+            self._average.copy_(self._weights)
+        self._hold(self._average)
+
+    def _hold(self, vector: Tensor) -> None:
+        nn.utils.vector_to_parameters(vector, self._parameters)
+
+    def _train_epoch(self) -> float:
+        recipe, (features, targets) = self._recipe, self._rows
+        # An epoch has its own seed, so that where training was paused makes no difference.
+        rng = np.random.default_rng([self._seed, len(self.progress.losses)])
+        order = rng.permutation(len(targets))
+        shuffled = torch.from_numpy(features[order])
+        if recipe.input_noise:
+            generator = torch.Generator().manual_seed(int(rng.integers(2**32)))
+            shuffled.add_(torch.randn(shuffled.shape, generator=generator), alpha=recipe.input_noise)
+        wanted = torch.from_numpy(targets[order])
+        total = 0.0
+        for batch, labels in zip(
+            shuffled.split(recipe.batch_size), wanted.split(recipe.batch_size), strict=True
+        ):
+            loss = cross_entropy(self.network(batch), labels)
+            total += loss.item() * len(labels)
+            gradients = torch.autograd.grad(loss, self._parameters)
+            self._step(torch.cat([gradient.reshape(-1) for gradient in gradients]))
+        return total / len(targets)
+
+    def _step(self, gradient: Tensor) -> None:
+        self.progress.steps += 1
+        steps, rate = self.progress.steps, self.progress.learning_rate
+        self._moment.lerp_(gradient, 1 - _BETAS[0])
+        self._square.lerp_(gradient.square_(), 1 - _BETAS[1])
+        correction = math.sqrt(1 - _BETAS[1] ** steps)
+        self._weights.mul_(1 - rate * self._recipe.weight_decay).addcdiv_(
+            self._moment,
+            self._square.sqrt().add_(_EPSILON * correction),
+            value=-rate * correction / (1 - _BETAS[0] ** steps),
+        )
+        if self._recipe.averaged:
+            self._average.lerp_(self._weights, (_AVERAGING_POWER + 1) / (steps + _AVERAGING_POWER))
+
+    def _end_epoch(self, loss: float) -> None:
+        progress = self.progress
+        progress.losses.append(loss)
+        if not (math.isfinite(loss) and np.isfinite(progress.vectors).all()):
+            raise DivergenceError(
+                f"Training diverged in epoch {len(progress.losses)}; lower the learning rate."
+            )
+        if loss < progress.best_loss * (1 - _IMPROVEMENT):
+            progress.best_loss, progress.stalled_epochs = loss, 0
+        elif progress.stalled_epochs < _PATIENCE:
+            progress.stalled_epochs += 1
+        else:
+            progress.learning_rate, progress.stalled_epochs = progress.learning_rate / 2, 0
+
+
+def logits(network: nn.Module, features: NDArray[np.float32]) -> Tensor:
+    with torch.no_grad():
+        return torch.cat([network(batch) for batch in torch.tensor(features).split(_SCORING_ROWS)])
+
+
+def loss_and_accuracy(network: nn.Module, rows: Rows, *, calibrated: bool = False) -> tuple[float, float]:
+    """The cross-entropy and the share of rows classified right.
+
+    Args:
+        calibrated: Take the loss at the softmax's best temperature. On a new session most networks are too
+            sure of themselves, and the plain loss then favours those that have learned least.
+    """
+    scores, targets = logits(network, rows.features), torch.tensor(rows.targets)
+    loss = min(cross_entropy(scores * factor, targets).item() for factor in (_COOLING if calibrated else [1]))
+    return loss, (scores.argmax(1) == targets).double().mean().item()

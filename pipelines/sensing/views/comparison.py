@@ -1,0 +1,81 @@
+"""Accuracy against the number of training rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from rholink.pipelines.report.figures import COLORS, new_figure
+from rholink.pipelines.report.page import Picture, Section, Table
+from rholink.pipelines.sensing.compare import BASELINE, SEARCHED, TANH, UNENTANGLED
+from rholink.pipelines.sensing.controls import CONTROLS
+from rholink.pipelines.sensing.settings import Architecture
+
+from .models import data_text
+
+_PANELS = {
+    "Against classical models": (SEARCHED, *CONTROLS),
+    "What the circuit adds": (SEARCHED, BASELINE, UNENTANGLED, TANH),
+}
+
+
+def summary(result: Mapping[str, Any]) -> Table:
+    comparison = result["comparison"]
+    sizes, models = comparison["sizes"], comparison["models"]
+    rows = [
+        [model["name"], *_cells(model), model["circuit_parameters"], model["total_parameters"]]
+        for model in models
+    ]
+    seeds = (
+        f"mean ± standard deviation over {comparison['seeds']} seeds"
+        if comparison["seeds"] > 1
+        else "one seed"
+    )
+    lines = [
+        f"With {sizes[-1]:,} rows: {result['verdict']}",
+        f"Test accuracy in per cent, {seeds}; circuits on the exact engine.",
+        data_text(result["split"]),
+    ]
+    if (fewest := min(model["train_rows"][-1] for model in models)) < sizes[-1]:
+        lines.append(f"The scikit-learn models train on at most {fewest:,} rows.")
+    columns = ["Model", *(f"{size:,} rows" for size in sizes), "Circuit parameters", "All parameters"]
+    return Table(columns, rows, "\n".join(lines))
+
+
+def sections(result: Mapping[str, Any]) -> list[Section]:
+    text = (
+        f"The searched QNN is the best single trial: {Architecture(**result['searched']['architecture'])}. "
+        "Its two controls share its linear layers and its recipe. One keeps only the circuit's one-qubit "
+        "gates, and the other has tanh in place of the circuit. The baseline QNN and the DNN follow the "
+        "paper's recipe."
+    )
+    caption = (
+        "Test accuracy; a band is one standard deviation over seeds. On the right, a control that keeps up "
+        "with the searched QNN shows that what it lacks is not needed for this data."
+    )
+    picture = Picture("sensing-comparison", _figure(result["comparison"]), caption)
+    return [Section("Sensing: models compared", text, [summary(result), picture])]
+
+
+def _cells(model: Mapping[str, Any]) -> list[str]:
+    if model["deviation"] is None:
+        return [f"{100 * mean:.1f}" for mean in model["mean"]]
+    return [f"{100 * m:.1f} ± {100 * d:.1f}" for m, d in zip(model["mean"], model["deviation"], strict=True)]
+
+
+def _figure(comparison: Mapping[str, Any]) -> Figure:
+    models = {model["name"]: model for model in comparison["models"]}
+    figure, grid = new_figure(1, 2, width=9.6, height=4.6, sharey=True)
+    for axes, (title, names) in zip(grid, _PANELS.items(), strict=True):
+        for name, color in zip(names, COLORS, strict=False):
+            sizes, mean = models[name]["train_rows"], 100 * np.array(models[name]["mean"])
+            spread = 100 * np.array(models[name]["deviation"] or 0)
+            axes.plot(
+                sizes, mean, marker=".", color=color, label=name, linewidth=2.5 if name == SEARCHED else 1.2
+            )
+            axes.fill_between(sizes, mean - spread, mean + spread, color=color, alpha=0.12, linewidth=0)
+        axes.set(title=title, xscale="log", xlabel="Training rows")
+        axes.legend(frameon=False, ncols=2, fontsize=8, loc="lower right")
+    grid[0].set_ylabel("Test accuracy (%)")
+    return figure

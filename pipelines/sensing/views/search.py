@@ -1,0 +1,200 @@
+"""The paper's figures of a search, and the front of accuracy against two-qubit gates."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import combinations, cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from rholink.pipelines.report.figures import COLORS, new_figure
+from rholink.pipelines.report.page import Picture, Section, Table
+from rholink.pipelines.sensing.search.importance import varied_choices
+from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED
+
+_LOSS = "Validation loss (nats)"
+_STYLES = {PRUNED: ("#b8bec7", 0.5), COMPLETE: (COLORS[0], 0.8)}
+_TOP_TRIALS = 10
+_CONTOUR_CHOICES = 4
+_CONTOUR_GRID = 40
+_CONTOUR_WIDTH = 0.12
+
+
+def sections(search: Mapping[str, Any]) -> list[Section]:
+    trials = pd.DataFrame(search["trials"]).dropna(subset="validation_loss")
+    complete = trials[trials["state"] == COMPLETE].sort_values("validation_loss", kind="stable")
+    choices, device = varied_choices(trials.to_dict("records")), search["settings"]["device"]
+    items: list[Table | Picture] = [
+        _table(complete.head(_TOP_TRIALS), search["winners"], "The best trials by validation loss."),
+        Picture(
+            "search-curves",
+            _curves(trials),
+            "Validation loss at Hyperband's rungs. Grey trials were stopped there, behind their peers.",
+        ),
+        Picture(
+            "search-parameters",
+            _scatter(complete, "circuit_parameters", "Circuit parameters")[0],
+            "Complete trials. Where the cloud is level, more circuit parameters buy nothing.",
+        ),
+    ]
+    if len(front := gate_front(complete)):
+        figure, axes = _scatter(complete, "two_qubit_gates", f"Two-qubit gates on {device}")
+        axes.step(
+            front["two_qubit_gates"], 100 * front["validation_accuracy"], "k", where="post", linewidth=1
+        )
+        caption = "The line joins the trials that none beats with as few gates. Try those first on a device."
+        items += [Picture("search-gates", figure, caption), _table(front, search["winners"], "That front.")]
+    if choices:
+        caption = "Each trial at the loss where it ended, pruned ones in grey. The lower edge shows the best values."
+        items.append(Picture("search-slices", _slices(trials, choices), caption))
+    if len(search["importance"]) > 1:
+        caption = "Loss over pairs of the weightiest choices, smoothed between trials (dots). Dark is better."
+        ranked = list(search["importance"])[:_CONTOUR_CHOICES]
+        items.append(Picture("search-contours", _contours(trials, ranked), caption))
+        caption = "fANOVA of the log loss at which trials ended. A longer bar is a choice that mattered more."
+        items.append(Picture("search-importance", _importance(search["importance"]), caption))
+    return [Section("The search", _text(search), items)]
+
+
+def gate_front(complete: pd.DataFrame) -> pd.DataFrame:
+    """The trials that are more accurate than every trial with no more two-qubit gates."""
+    order = ["two_qubit_gates", "validation_accuracy"]
+    ranked = complete.dropna(subset=order).sort_values(order, ascending=[True, False])
+    return ranked[ranked["validation_accuracy"] > ranked["validation_accuracy"].cummax().shift(fill_value=-1)]
+
+
+def _text(search: Mapping[str, Any]) -> str:
+    states = Counter(trial["state"] for trial in search["trials"])
+    sessions = search["validation_sessions"]
+    held = f"session {', '.join(sessions)}" if sessions else "the end of each class"
+    return (
+        f"{states.total():,} trials: {', '.join(f'{count:,} {state}' for state, count in states.most_common())}. "
+        f"Each trained on {search['train_rows']:,} rows on the exact engine, and was validated on "
+        f"{search['validation_rows']:,} rows from {held} of the training part. No trial saw the test rows.\n\n"
+        "To train any trial of trials.csv: rholink train sensing --search RUN --trial NUMBER"
+    )
+
+
+def _table(trials: pd.DataFrame, winners: Sequence[int], caption: str) -> Table:
+    columns = ["Trial", "Circuit", "Rate", "Loss", "Accuracy", "Two-qubit gates", "In the model"]
+    rows = [
+        [
+            str(trial.number),
+            f"{trial.embedding} + {trial.ansatz}, {trial.qubits} qubits × {trial.layers}",
+            f"{trial.learning_rate:.2g}",
+            trial.validation_loss,
+            f"{trial.validation_accuracy:.1%}",
+            None if pd.isna(trial.two_qubit_gates) else int(trial.two_qubit_gates),
+            "yes" if trial.number in winners else "",
+        ]
+        for trial in trials.itertuples()
+    ]
+    return Table(columns, rows, caption)
+
+
+def _curves(trials: pd.DataFrame) -> Figure:
+    figure, axes = new_figure()
+    for state, (color, alpha) in _STYLES.items():
+        if curves := trials["curve"][trials["state"] == state].tolist():
+            axes.add_collection(LineCollection(curves, colors=color, alpha=alpha, linewidths=0.6))
+            ends = np.array([curve[-1] for curve in curves])
+            axes.scatter(*ends.T, s=8, color=color, label=f"{state} ({len(curves):,})", zorder=2)
+    axes.set(xscale="log", xlabel="Epoch", ylabel=_LOSS, ylim=_loss_limits(trials))
+    axes.legend(frameon=False)
+    return figure
+
+
+def _scatter(complete: pd.DataFrame, column: str, label: str) -> tuple[Figure, Axes]:
+    figure, axes = new_figure()
+    for (name, group), color, marker in zip(complete.groupby("ansatz"), cycle(COLORS), cycle("os^Dv")):
+        axes.scatter(group[column], 100 * group["validation_accuracy"], 22, color, marker=marker, label=name)
+    axes.set(xlabel=label, ylabel="Validation accuracy (%)")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    figure.legend(title="Ansatz", frameon=False, loc="outside right upper")
+    return figure, axes
+
+
+def _slices(trials: pd.DataFrame, choices: Sequence[str]) -> Figure:
+    figure, panels = _panels(len(choices), sharey=True)
+    for axes, choice in zip(panels, choices, strict=True):
+        position = _position(trials, choice, axes.xaxis)
+        for state, (color, alpha) in _STYLES.items():
+            chosen = trials["state"] == state
+            axes.scatter(position[chosen], trials["validation_loss"][chosen], 10, color, alpha=alpha)
+        axes.set(ylim=_loss_limits(trials))
+    figure.supylabel(_LOSS, size=10)
+    return figure
+
+
+def _contours(trials: pd.DataFrame, choices: Sequence[str]) -> Figure:
+    pairs = list(combinations(choices, 2))
+    figure, panels = _panels(len(pairs))
+    loss = trials["validation_loss"].clip(upper=_loss_limits(trials)[1]).to_numpy()
+    levels = MaxNLocator(10).tick_values(loss.min(), loss.max())
+    for axes, (first, second) in zip(panels, pairs, strict=True):
+        x, y = _position(trials, first, axes.xaxis), _position(trials, second, axes.yaxis)
+        (columns, across), (rows, down) = _kernel(x), _kernel(y)
+        smooth = (down * loss) @ across.T / (down @ across.T)
+        filled = axes.contourf(columns, rows, smooth, levels, cmap="Blues_r")
+        axes.scatter(x, y, 2, "black", alpha=0.4, linewidths=0)
+    figure.colorbar(filled, ax=panels, label=_LOSS, shrink=0.8)
+    return figure
+
+
+def _kernel(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Grid points, and the Gaussian weight of each trial at each of them."""
+    span = np.ptp(position)
+    grid = np.linspace(position.min() - 0.05 * span, position.max() + 0.05 * span, _CONTOUR_GRID)
+    return grid, np.exp(-0.5 * ((grid[:, None] - position) / (_CONTOUR_WIDTH * span)) ** 2)
+
+
+def _importance(shares: Mapping[str, float]) -> Figure:
+    figure, axes = new_figure(height=2.8)
+    bars = axes.barh([_title(name) for name in shares], [100 * share for share in shares.values()])
+    axes.bar_label(bars, fmt="%.0f", padding=3)
+    axes.set(xlabel="Share of the explained variance (%)")
+    axes.invert_yaxis()
+    return figure
+
+
+def _panels(count: int, **options: Any) -> tuple[Figure, list[Axes]]:
+    columns = min(count, 3)
+    rows = -(-count // columns)
+    figure, grid = new_figure(
+        rows, columns, width=1.2 + 2.8 * columns, height=3 * rows, squeeze=False, **options
+    )
+    for unused in grid.flat[count:]:
+        unused.remove()
+    return figure, list(grid.flat[:count])
+
+
+def _position(trials: pd.DataFrame, choice: str, axis: Any) -> np.ndarray:
+    """Where each trial lies along `axis`, which is labelled for this choice."""
+    axis.set_label_text(_title(choice))
+    values = trials[choice]
+    if choice in ("ansatz", "embedding"):
+        codes, names = pd.factorize(values, sort=True)
+        axis.set_ticks(range(len(names)), names, fontsize=8)
+        return codes
+    if choice == "learning_rate":
+        axis.set_major_locator(MaxNLocator(4, integer=True))
+        axis.set_major_formatter(lambda exponent, _: f"{10**exponent:.2g}")
+        return np.log10(values.to_numpy())
+    axis.set_major_locator(MaxNLocator(5, integer=choice in ("qubits", "layers")))
+    return values.to_numpy()
+
+
+def _loss_limits(trials: pd.DataFrame) -> tuple[float, float]:
+    """Leaves out the few worst losses, which would flatten the rest."""
+    low, high = trials["validation_loss"].min(), trials["validation_loss"].quantile(0.98)
+    margin = 0.05 * (high - low) + 0.01
+    return low - margin, high + margin
+
+
+def _title(choice: str) -> str:
+    return choice.replace("_", " ").capitalize()

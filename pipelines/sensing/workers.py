@@ -1,0 +1,112 @@
+"""Who trains: this process, this machine's cores or a Dask cluster, behind one `submit`."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import psutil
+import torch
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+
+from rholink.quantum.errors import InputError
+
+from .settings import check_count
+
+T = TypeVar("T")
+INSTALL_CLUSTER = "install the extra with `pip install 'rholink[cluster]'`"
+_CONNECT_SECONDS = 10
+_WAIT_FOR_WORKERS_SECONDS = 120
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Runs tasks that are pure functions of their arguments, so a lost one can simply run again.
+
+    Attributes:
+        slots: How many tasks to keep submitted so that no worker waits.
+    """
+
+    executor: Executor | None = None
+    slots: Callable[[], int] = lambda: 1
+
+    def submit(self, task: Callable[..., T], *args: Any, **options: Any) -> Future[T]:
+        if self.executor is not None:
+            return self.executor.submit(_on_one_thread, task, args, options)
+        future: Future[T] = Future()
+        future.set_result(task(*args, **options))
+        return future
+
+
+@contextmanager
+def open_workers(count: int | None = None, *, scheduler: str | None = None) -> Iterator[Workers]:
+    """`count` local processes, by default one a core, or the workers of a Dask scheduler."""
+    if scheduler is not None:
+        if count is not None:
+            raise InputError("Give either --workers for this machine, or --scheduler for a Dask cluster.")
+        with _dask(scheduler) as workers:
+            yield workers
+        return
+    count = cpu_count() if count is None else count
+    check_count("number of workers", count, 1, 16 * cpu_count())
+    if count == 1:
+        yield Workers()
+        return
+    # Unlike the standard pool, loky's does not import the user's script again in each process.
+    executor = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+    try:
+        executor.submit(int)  # The workers import their libraries while the caller prepares its data.
+        yield Workers(executor, lambda: 2 * count)
+    except BrokenExecutor:
+        raise InputError(
+            "A worker process died, perhaps for lack of memory. Run the command again to resume, "
+            "or lower --workers."
+        ) from None
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _dask(scheduler: str) -> Iterator[Workers]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(f"A scheduler needs Dask; {INSTALL_CLUSTER}.") from None
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler}; start one with `dask scheduler`."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS_SECONDS)
+        except TimeoutError:
+            raise InputError(
+                f"The scheduler has no workers; start some with `dask worker {scheduler}`."
+            ) from None
+        yield Workers(client.get_executor(pure=False), lambda: max(2, 2 * sum(client.nthreads().values())))
+
+
+def _on_one_thread(task: Callable[..., T], args: tuple[Any, ...], options: dict[str, Any]) -> T:
+    torch.set_num_threads(1)
+    return task(*args, **options)
+
+
+def _follow(parent: int) -> None:
+    """Leaves Ctrl-C to the parent, and ends this worker with it, even if it is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def wait() -> None:
+        try:
+            psutil.Process(parent).wait()
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
