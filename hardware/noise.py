@@ -5,6 +5,7 @@ import difflib
 import functools
 import itertools
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -127,7 +128,7 @@ def get_noise(noise: str | NoiseModel | None) -> Noise:
     raise InputError(f"Unknown noise {noise!r}. {cure}")
 
 
-def _depolarizing(strength: str) -> ModelNoise:
+def _depolarizing(strength: str) -> Noise:
     """ρ → (1−p)ρ + p·I/2ᵏ on the k qubits of each sx, x and cx. As on IBM's devices, rz is free."""
     try:
         probability = float(strength)
@@ -137,6 +138,8 @@ def _depolarizing(strength: str) -> ModelNoise:
         raise InputError(
             f"Depolarizing noise needs a probability from 0 to 1, as in depolarizing:0.01; got {strength!r}."
         )
+    if probability == 0:
+        return NoNoise()
     model = NoiseModel(basis_gates=["rz", "sx", "x", "cx"])
     model.add_all_qubit_quantum_error(depolarizing_error(probability, 1), ["sx", "x"])
     model.add_all_qubit_quantum_error(depolarizing_error(probability, 2), "cx")
@@ -170,6 +173,12 @@ def _insert_errors(template: Template, model: NoiseModel, gates: Sequence[str]) 
     def errors_on(name: str, qubits: tuple[int, ...]) -> list[Instruction]:
         error = model._local_quantum_errors.get(name, {}).get(qubits, model._default_quantum_errors.get(name))
         if error is None:
+            if len(qubits) > 1 and name in model._local_quantum_errors:
+                warnings.warn(
+                    f"The noise model has errors for {name} on other qubits but none on {qubits}, where it "
+                    "runs clean. Transpile the circuit for the model's device first, or name a fake device.",
+                    stacklevel=1,
+                )
             return []
         if error.id not in channels:
             channels[error.id] = Kraus(error.to_quantumchannel()).to_instruction()
@@ -179,8 +188,9 @@ def _insert_errors(template: Template, model: NoiseModel, gates: Sequence[str]) 
         noisy = clean.copy_empty_like()
         for step in clean.data:
             qubits = tuple(places[clean.find_bit(qubit).index] for qubit in step.qubits)
-            for operation in (step.operation, *errors_on(step.label or step.name, qubits)):
-                noisy.append(operation, step.qubits, copy=False)
+            noisy.append(step, copy=False)
+            for error in errors_on(step.label or step.name, qubits):
+                noisy.append(error, step.qubits, copy=False)
         return noisy
 
     circuit = with_errors(translate(template.circuit, gates), range(template.circuit.num_qubits))

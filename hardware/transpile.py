@@ -5,7 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, transpile
+from qiskit.circuit import Instruction
+from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
+from qiskit.quantum_info import Kraus
 from qiskit.transpiler import Target, TranspilerError
 
 from rholink.quantum.errors import InputError
@@ -18,13 +22,12 @@ _LAYOUT_SEED = 0
 
 def translate(circuit: QuantumCircuit, gates: Sequence[str]) -> QuantumCircuit:
     """Rewrites each gate in terms of `gates`. Nothing is merged or cancelled, and no qubit moves."""
-    try:
-        return transpile(circuit, basis_gates=[*gates, "reset"], optimization_level=0)
-    except TranspilerError as error:
-        raise InputError(
-            f"The circuit cannot be written in the gates {', '.join(gates)}. Use standard gates in the "
-            "circuit, and a universal set of basis gates in a noise model."
-        ) from error
+    # Instructions of any width are given to a target as classes.
+    known = get_standard_gate_name_mapping() | {"unitary": UnitaryGate, "kraus": Instruction}
+    target = Target(num_qubits=None)
+    for name in sorted({*gates, "reset", "measure", "delay", "kraus"}):
+        target.add_instruction(known[name], name=name)
+    return _compile(circuit, target, optimization_level=0)
 
 
 def basis_change(letter: str) -> QuantumCircuit:
@@ -44,12 +47,12 @@ def route(template: Template, target: Target) -> Template:
         raise InputError(
             f"The circuit has {width} qubits and the device has {target.num_qubits}. Choose a larger device."
         )
-    routed = _transpile(template, target)
+    routed = _lay_out(template, target)
     if len(active_qubits(routed)) <= width:
         return routed
     # Each qubit that routing borrows would make the density matrix four times as large.
     patch = _busiest_patch(routed.circuit, target, width)
-    inside = _transpile(template, restrict(target, patch))
+    inside = _lay_out(template, restrict(target, patch))
     circuit = QuantumCircuit(target.num_qubits).compose(inside.circuit, patch)
     return replace(template, circuit=circuit, measured=tuple(patch[qubit] for qubit in inside.measured))
 
@@ -68,7 +71,7 @@ def drop_idle_qubits(template: Template) -> Template:
     for step in template.circuit.data:
         if not step.is_directive():
             qubits = [place[template.circuit.find_bit(qubit).index] for qubit in step.qubits]
-            circuit.append(step.operation, qubits, copy=False)
+            circuit.append(_without_record(step.operation), qubits, copy=False)
     return replace(template, circuit=circuit, measured=tuple(place[qubit] for qubit in template.measured))
 
 
@@ -88,21 +91,43 @@ def restrict(target: Target, qubits: Sequence[int]) -> Target:
     return part
 
 
-def _transpile(template: Template, target: Target) -> Template:
+def _compile(circuit: QuantumCircuit, target: Target, *, optimization_level: int) -> QuantumCircuit:
+    for step in circuit.data:
+        if step.is_control_flow():
+            raise InputError(f"Classical control ('{step.name}') is not simulated. Use a controlled gate.")
+    try:
+        return transpile(
+            circuit, target=target, optimization_level=optimization_level, seed_transpiler=_LAYOUT_SEED
+        )
+    except TranspilerError as error:
+        raise InputError(
+            f"The circuit ({', '.join(circuit.count_ops())}) cannot be written in the gates of this noise or "
+            f"device ({', '.join(sorted(target.operation_names))}). Change the one or the other."
+        ) from error
+
+
+def _lay_out(template: Template, target: Target) -> Template:
     # The layout must see the measurements to weigh readout errors, and they say where each qubit ends up.
     measuring = template.circuit.copy()
     bits = ClassicalRegister(len(template.measured))
     measuring.add_register(bits)
     measuring.measure(template.measured, bits)
-    routed = transpile(measuring, target=target, optimization_level=2, seed_transpiler=_LAYOUT_SEED)
+    routed = _compile(measuring, target, optimization_level=2)
     circuit, ends = QuantumCircuit(routed.num_qubits), {}
     for step in routed.data:
         qubits = [routed.find_bit(qubit).index for qubit in step.qubits]
-        if step.name == "measure":
+        if step.name == "measure" and step.clbits[0] in bits:
             ends[step.clbits[0]] = qubits[0]
         else:
-            circuit.append(step.operation, qubits, copy=False)
+            circuit.append(_without_record(step.operation), qubits, copy=False)
     return replace(template, circuit=circuit, measured=tuple(ends[bit] for bit in bits))
+
+
+def _without_record(operation: Instruction) -> Instruction:
+    """A measurement in mid-circuit whose result nothing reads is the channel that erases coherence."""
+    if operation.name != "measure":
+        return operation
+    return Kraus([np.diag([1, 0]), np.diag([0, 1])]).to_instruction()
 
 
 def _busiest_patch(circuit: QuantumCircuit, target: Target, size: int) -> list[int]:

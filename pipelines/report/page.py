@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 
 from .text import printable
 
+_TEXT_WIDTH = 100
 _DOTS_PER_INCH = 160
 _CSS_PIXELS_PER_INCH = 96
 
@@ -33,7 +35,8 @@ class Table:
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
         grid = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-        return "\n".join([*grid, printable(self.caption)]).rstrip()
+        remarks = [textwrap.fill(printable(line), _TEXT_WIDTH) for line in self.caption.split("\n")]
+        return "\n".join([*grid, "", *remarks]).rstrip()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,137 @@
+"""The command line's grammar. It imports no numerical library, so that `--help` answers at once."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from rholink.hardware.registry import BACKEND_NAMES, DEFAULT_SHOTS
+from rholink.quantum.errors import InputError
+
+from .sensing import options as sensing
+from .transcoding import options as transcoding
+
+TOUR_NOISE = "fake_fez"
+_OPTIONS = {"sensing": sensing, "transcoder": transcoding}
+_TABLE = "a CSV, Parquet or NPZ table, or a folder of Talon sweeps (default: simulated poses)"
+_MAX_SEED = 2**31 - 1
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # Both kinds of model may define an option of `evaluate` or `predict`.
+        super().__init__(allow_abbrev=False, conflict_handler="resolve", **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def parse(argv: Sequence[str], *, kind: str | None = None) -> Namespace:
+    """Reads and checks a command line. With `kind`, only that kind of model's options are allowed."""
+    args, unknown = _build([kind] if kind else list(_OPTIONS)).parse_known_args(argv)
+    if len(unknown) == 1 and not unknown[0].startswith("-") and getattr(args, "data", "") is None:
+        # argparse gives up on an optional DATA as soon as an option follows MODEL.
+        args.data = Path(unknown.pop())
+    if unknown and kind:
+        option = next((word for word in unknown if word.startswith("--")), unknown[0]).partition("=")[0]
+        raise InputError(f"{option} does not apply to a {kind} model. Leave it out.")
+    if unknown:
+        raise InputError(f"Unknown arguments: {' '.join(unknown)}. See `rholink {args.command} --help`.")
+    for name, path in vars(args).items():
+        if name != "out" and isinstance(path, Path) and not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+    if getattr(args, "backend", None) == "exact":
+        for name in ("noise", "shots"):
+            if getattr(args, name) is not None:
+                raise InputError(f"--{name} has no effect on the exact backend. Add --backend aer.")
+    elif hasattr(args, "shots") and args.shots is None:
+        args.shots = DEFAULT_SHOTS
+    return args
+
+
+def _build(kinds: Sequence[str]) -> ArgumentParser:
+    parser = _Parser(
+        prog="rholink",
+        description="Hybrid quantum machine learning for radio sensing and communication.",
+        epilog="Start with `rholink simulate`. Each command has its own --help.",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(choices: Any, command: str, job: str, **defaults: str) -> ArgumentParser:
+        added = choices.add_parser(command.split()[-1], help=job, description=f"{job[0].upper()}{job[1:]}.")
+        added.set_defaults(command=command, **defaults)
+        added.add_argument(
+            "--out", type=_path, metavar="DIR", help="run folder (default: a new one in runs/)"
+        )
+        added.add_argument("--seed", type=_whole(0, _MAX_SEED), default=0, metavar="N", help="(default: 0)")
+        added.add_argument("--json", action="store_true", help="print results.json in place of the table")
+        return added
+
+    def add_family(name: str, job: str) -> Any:
+        family = commands.add_parser(name, help=job, description=f"{job.capitalize()}.")
+        return family.add_subparsers(title="models", metavar="MODEL", required=True)
+
+    simulate = add(commands, "simulate", "take the tour: both models, noise on Aer, theory and one report")
+    _add_data(simulate, _TABLE)
+    sensing.add_evaluate_options(simulate)
+    _add_sampling(simulate.add_argument_group("runs on Aer"), noise=TOUR_NOISE)
+    simulate.set_defaults(backend="aer")
+
+    train = add_family("train", "train one model")
+    train_sensing = add(train, "train sensing", "train a quantum classifier on a table", kind="sensing")
+    _add_data(train_sensing, _TABLE)
+    sensing.add_train_options(train_sensing)
+    train_link = add(train, "train transcoder", "train a quantum link for images", kind="transcoder")
+    _add_data(train_link, "the images (default: 5,000 MNIST digits)", name="IMAGES")
+    transcoding.add_train_options(train_link)
+
+    search = add(commands, "search", "search for the best circuit for a table, and save it", kind="sensing")
+    _add_data(search, _TABLE)
+    sensing.add_search_options(search)
+
+    compare = add_family("compare", "compare quantum and classical models")
+    versus = add(compare, "compare sensing", "plot accuracy against training rows, by model", kind="sensing")
+    _add_data(versus, _TABLE)
+    sensing.add_compare_options(versus)
+
+    evaluate = add(commands, "evaluate", "score a saved model on any backend")
+    predict = add(commands, "predict", "label a table's rows, or send images through the link")
+    for command in (evaluate, predict):
+        command.add_argument("model", type=_path, metavar="MODEL", help="a run folder or a model folder")
+        group = command.add_argument_group("where circuits run")
+        group.add_argument("--backend", choices=BACKEND_NAMES, default="exact", help="(default: exact)")
+        _add_sampling(group)
+        group.add_argument("--samples", type=_whole(1), metavar="N", help="use a seeded, stratified subset")
+    _add_data(evaluate, "a table or images (default: the model's own test set)")
+    predict.add_argument("input", type=_path, metavar="INPUT", help="a table or images")
+    for kind in kinds:
+        _OPTIONS[kind].add_evaluate_options(evaluate)
+        _OPTIONS[kind].add_predict_options(predict)
+    return parser
+
+
+def _add_data(parser: ArgumentParser, meaning: str, *, name: str = "DATA") -> None:
+    parser.add_argument("data", type=_path, nargs="?", metavar=name, help=meaning)
+
+
+def _add_sampling(group: Any, *, noise: str | None = None) -> None:
+    meaning = f"depolarizing:P on each gate, or a fake device such as fake_fez (default: {noise or 'none'})"
+    group.add_argument("--noise", metavar="NAME", default=noise, help=meaning)
+    meaning = f"for each row and measurement setting (default: {DEFAULT_SHOTS})"
+    group.add_argument("--shots", type=_whole(1), metavar="N", help=meaning)
+
+
+def _path(text: str) -> Path:
+    if not text:  # An unset shell variable would otherwise name the current folder.
+        raise ArgumentTypeError("the path is empty")
+    return Path(text)
+
+
+def _whole(low: int, high: int | None = None) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not text.isdecimal() or int(text) < low or (high is not None and int(text) > high):
+            wanted = f"of at least {low}" if high is None else f"from {low} to {high}"
+            raise ArgumentTypeError(f"needs a whole number {wanted}, got {text!r}")
+        return int(text)
+
+    return convert

@@ -1,0 +1,61 @@
+"""The last step of a run: its report, its pictures and `results.json`."""
+
+import json
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from rholink.pipelines.runs import RESULTS, Run
+
+from .page import Section, render_report
+
+_LIBRARIES = (
+    "rholink",
+    "qiskit",
+    "qiskit-aer",
+    "qiskit-ibm-runtime",
+    "torch",
+    "numba",
+    "numpy",
+    "scikit-learn",
+)
+
+
+def finish(
+    run: Run,
+    command: str,
+    settings: Mapping[str, Any],
+    result: Mapping[str, Any],
+    sections: Sequence[Section],
+) -> None:
+    """Writes `results.json` last, since that marks the run as finished."""
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    given = {name: value for name, value in settings.items() if value is not None and value is not False}
+    facts = {
+        "Command": f"rholink {command}",
+        "Options": ", ".join(f"{name} = {value}" for name, value in given.items()),
+        "Versions": ", ".join(f"{name} {number}" for name, number in versions.items()),
+    }
+    files = render_report(f"rholink {command}", sections, facts)
+    for name, data in files.items():
+        run.write_bytes(name, data)
+    record = {
+        "command": command,
+        "seed": settings["seed"],
+        "backend": settings.get("backend", "exact"),
+        "versions": versions,
+        "figures": [name for name in files if name.endswith(".png")],
+        **result,
+        "settings": {**given, **result.get("settings", {})},
+    }
+    # JSON has no NaN or infinity, and strict readers refuse Python's spelling of them.
+    strict = json.loads(json.dumps(record, default=_plain), parse_constant=lambda _: None)
+    run.write_bytes(RESULTS, json.dumps(strict, indent=2).encode() + b"\n")
+
+
+def _plain(value: PurePath | np.ndarray | np.generic) -> Any:
+    return str(value) if isinstance(value, PurePath) else value.tolist()

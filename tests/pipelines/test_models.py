@@ -1,0 +1,77 @@
+import json
+import os
+import random
+
+import pytest
+import torch
+from safetensors.torch import load
+
+from rholink.pipelines.models import read_model, write_model
+from rholink.quantum.errors import InputError
+
+SETTINGS = {"classes": ["é", "<b>"], "scale": [0.1, 1e-30]}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    tied = torch.arange(6.0).reshape(2, 3)
+    write_model(tmp_path / "model", "sensing", SETTINGS, {"a": tied, "b": tied.T})
+    return tmp_path / "model"
+
+
+def test_a_model_reads_back_from_its_folder_or_its_run(folder):
+    for path in (folder, folder.parent):
+        saved = read_model(path)
+        assert (saved.kind, saved.settings) == ("sensing", SETTINGS)
+        assert load(saved.weights)["b"].tolist() == [[0, 3], [1, 4], [2, 5]]
+
+
+def test_changed_line_ends_do_no_harm(folder):
+    path = folder / "model.json"
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert read_model(folder).settings == SETTINGS
+
+
+@pytest.mark.parametrize("name", ["model.json", "weights.safetensors"])
+def test_no_cut_or_flipped_bit_changes_a_model_unnoticed(folder, name):
+    whole, original = (folder / name).read_bytes(), read_model(folder)
+    generator = random.Random(0)
+    for place in range(len(whole) - 1):
+        flipped = bytearray(whole)
+        flipped[place] ^= 1 << generator.randrange(8)
+        for damaged in (whole[:place], flipped):
+            (folder / name).write_bytes(damaged)
+            try:
+                assert read_model(folder) == original
+            except InputError as error:
+                assert "damaged" in str(error) or "Upgrade" in str(error)
+
+
+def test_a_newer_format_missing_weights_and_no_model_are_named(folder):
+    (folder / "weights.safetensors").unlink()
+    with pytest.raises(InputError, match=r"weights\.safetensors is missing"):
+        read_model(folder)
+    (folder / "model.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="has format 2"):
+        read_model(folder)
+    with pytest.raises(InputError, match="no model in"):
+        read_model(folder / "nothing")
+
+
+def test_saving_replaces_a_model_and_nothing_else(folder):
+    write_model(folder, "transcoder", {}, {})
+    assert read_model(folder).kind == "transcoder"
+    assert list(folder.parent.iterdir()) == [folder]
+    with pytest.raises(InputError, match="other than a model"):
+        write_model(folder.parent, "sensing", {}, {})
+
+
+def test_a_failed_save_keeps_the_earlier_model(folder, monkeypatch):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        write_model(folder, "transcoder", {}, {})
+    assert read_model(folder).settings == SETTINGS
+    assert list(folder.parent.iterdir()) == [folder]

@@ -1,0 +1,109 @@
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from rholink.pipelines.runs import RESULTS, open_run
+from rholink.quantum.errors import InputError
+
+
+@pytest.fixture(autouse=True)
+def _work_in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def finish(settings, **options):
+    with open_run("search", settings, **options) as run:
+        run.write_bytes(RESULTS, b"{}")
+    return run.folder
+
+
+def interrupt(settings, **options):
+    with pytest.raises(KeyboardInterrupt), open_run("search", settings, **options) as run:
+        run.write_bytes("study", b"trials")
+        raise KeyboardInterrupt
+    return run.folder
+
+
+def test_each_finished_run_gets_a_new_folder_with_nothing_hidden_in_it():
+    assert [finish({}), finish({})] == [Path("runs/search-001"), Path("runs/search-002")]
+    assert [path.name for path in Path("runs/search-001").iterdir()] == [RESULTS]
+
+
+def test_only_the_same_settings_and_data_resume():
+    data = Path("table.csv")
+    data.write_text("1")
+    first = interrupt({"data": data, "seed": 0})
+    assert finish({"data": data, "seed": 1}) != first
+    data.write_text("2")
+    assert finish({"data": data, "seed": 0}) != first
+    data.write_text("1")
+    assert finish({"data": data.resolve(), "seed": 0}) == first
+    assert (first / "study").read_bytes() == b"trials"
+
+
+def test_a_killed_run_resumes_but_a_live_one_is_not_shared():
+    script = (
+        "from rholink.pipelines.runs import *\nwith open_run('search', {}) as run: print(run.folder); input()"
+    )
+    command = [sys.executable, "-u", "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as other:
+        theirs = Path(other.stdout.readline().strip())
+        assert finish({}) != theirs
+        with pytest.raises(InputError, match="Another process"):
+            finish({}, out=theirs)
+        other.kill()
+    assert finish({}) == theirs
+
+
+def test_out_never_overwrites():
+    Path("mine").mkdir()
+    Path("mine/report.html").write_text("mine")
+    finish({}, out=Path("done"))
+    interrupt({"seed": 1}, out=Path("half"))
+    before = sorted(Path().rglob("*"))
+    causes = {
+        "mine": "other files",
+        "mine/report.html": "a file",
+        "done": "finished",
+        "half": "other settings",
+    }
+    for out, cause in causes.items():
+        with pytest.raises(InputError, match=cause):
+            finish({}, out=Path(out))
+    assert sorted(Path().rglob("*")) == before
+
+
+@pytest.mark.parametrize("out", [None, Path("a/b/c"), Path("empty")])
+def test_bad_input_leaves_things_as_they_were(out):
+    Path("empty").mkdir()
+    with pytest.raises(InputError, match="bad"), open_run("search", {}, out=out):
+        raise InputError("bad")
+    assert list(Path().rglob("*")) == [Path("empty")]
+
+
+def test_a_failed_write_keeps_the_old_file(monkeypatch):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    with open_run("search", {}) as run:
+        run.write_bytes("file", b"old")
+        monkeypatch.setattr(os, "fsync", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            run.write_bytes("file", b"new")
+    assert (run.folder / "file").read_bytes() == b"old"
+    assert not list(run.folder.glob("*.partial"))
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers():
+    table = pd.DataFrame({"=name": ["=1+1", "-1", "@x", "-A1", "é"], "value": [-1.5, 2, 3, 4, 5]})
+    with open_run("predict", {}) as run:
+        run.write_csv("out.csv", table)
+    rows = list(csv.reader((run.folder / "out.csv").read_text("utf-8").splitlines()))
+    assert [row[0] for row in rows] == ["'=name", "'=1+1", "-1", "'@x", "'-A1", "é"]
+    assert rows[1][1] == "-1.5"
+    assert table.iloc[0, 0] == "=1+1"
