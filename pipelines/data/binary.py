@@ -34,15 +34,17 @@ def read_npz(path: Path, *, label: str | None, session: str | None) -> Sheet:
     """Arrays `X` (rows, F), `y` and `session` (rows,), and `feature_names` (F,). Only `X` must be there."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            check_bytes(sum(member.file_size for member in archive.zip.infolist()), f"{path.name}, unpacked,")
+            members = zipfile.ZipFile(file).infolist()
+            check_bytes(sum(member.file_size for member in members), f"{path.name}, unpacked,")
             features = _array(archive, path.name, "X", required=True)
             labels = _array(archive, path.name, label or "y", required=label is not None)
             sessions = _array(archive, path.name, session or "session", required=session is not None)
             names = _array(archive, path.name, "feature_names", required=False)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path.name} is damaged or is not an NPZ file; save it with numpy.savez") from error
-    if features is None or features.ndim != 2 or not features.shape[1]:
-        raise InputError(f"{path.name}: X has shape {np.shape(features)}; reshape it to (rows, features)")
+    assert features is not None
+    if features.ndim != 2 or not features.shape[1]:
+        raise InputError(f"{path.name}: X has shape {features.shape}; reshape it to (rows, features)")
     if features.dtype.kind not in "biuf":
         raise InputError(
             f"{path.name}: X holds {features.dtype} values; give real numbers, such as magnitudes"

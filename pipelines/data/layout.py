@@ -63,12 +63,13 @@ def find_layout(lines: Sequence[Line], expected: Collection[str], source: str) -
     numeric = {tuple(cells) for cells in records.values() if any(map(is_number, cells))}
     uses = Counter(column_key(cell) for cells in numeric for cell in set(cells) if not is_number(cell))
     telling = {key for key in expected if not is_number(key)}
+    numbered = set(expected) - telling  # Columns may be named by number, such as a frequency.
     values = {key for key in telling if uses[key] > 1}
 
     def known(cells: Sequence[str]) -> int:
         keys = set(map(column_key, cells))
         hits = keys & telling - (values if any(map(is_number, cells)) else set())
-        return len(hits) or (len(keys) > 2 and keys <= set(expected))
+        return len(hits) or (len(numbered) > 1 and (numbered <= keys or _are_among(cells, numbered)))
 
     def is_data(cells: Sequence[str]) -> bool:
         return any(map(is_number, cells)) and not known(cells) and not _are_positions(cells)
@@ -110,7 +111,12 @@ def find_layout(lines: Sequence[Line], expected: Collection[str], source: str) -
         first_row = min(broken, default=start)
         return Layout(separator, None, width, first_row, sum(row < first_row for row in above))
     names = tuple(map(tidy, candidates[header]))
-    if len(names) == width - 1 and _has_row_names(records, header, width):
+    integers = all(cell.strip().isdecimal() for cells in records.values() for cell in cells)
+    if integers and width < 5 and _are_positions(names) and not known(names):
+        raise InputError(
+            f"{source}, row {header} may be a header or data; give the columns names with letters"
+        )
+    if len(names) == width - 1 > 1 and _has_row_names(records, header, width):
         names = ("", *names)
     return Layout(separator, names, len(names), header + 1, sum(row < header for row in above))
 
@@ -133,6 +139,11 @@ def _find_separator(lines: Sequence[str]) -> str:
         mark for mark in SEPARATORS if 2 * sum(len(ways[mark]) > 1 for ways in data) >= len(data) > 0
     ]
     return max(splitting, key=share_of_numbers, default=",")
+
+
+def _are_among(cells: Sequence[str], names: set[str]) -> bool:
+    """Whether the cells are some of these names, each once, as in a header that lacks a column."""
+    return len(cells) > 2 and len(set(map(column_key, cells)) & names) == len(cells)
 
 
 def _are_positions(cells: Sequence[str]) -> bool:

@@ -141,6 +141,8 @@ MISTAKES = {
     "no header, so the label column is unknown": "1.5,2.5,0\n0.5,3.5,1\n",
     "column 1 looks like session numbers; say so with --session 1": BODY,
     "row 1 may be a header or data": "2412,2417,pose\n1.5,2.5,a\n0.5,3.5,b\n",
+    "row 1 may be a header or data; give the columns names": "0,1,2\n1,5,3\n0,4,4\n",
+    "row 2: 2 columns where the header has 1": "label\n1,5\n2,5\n",
     "no feature columns": "label,session\na,1\nb,2\n",
     "no rows of numbers": HEADER,
     "has no rows": "",
@@ -264,6 +266,19 @@ def test_prediction_without_names_needs_the_exact_count(saved):
     assert "by position" in dataset.notes[0]
     with pytest.raises(InputError, match="3 feature columns where 2 are needed"):
         read_features(saved("1.5,2.5,3.5\n"), NAMES)
+
+
+@pytest.mark.parametrize("text", ["2412,2417\n.5,.25\n", "time,2412,2417\n0,.5,.25\n"])
+def test_columns_may_be_named_by_numbers(saved, text):
+    assert read_features(saved(text), ["2417", "2412"]).features.tolist() == [[0.25, 0.5]]
+
+
+def test_whole_numbers_are_not_taken_for_such_names(saved):
+    names = [str(number) for number in range(6)]
+    rows = [[3, 1, 2, 9, 9, 7], [0, 4, 4, 1, 8, 2]]
+    text = "".join(",".join(map(str, row)) + "\n" for row in rows)
+    assert read_features(saved(text), names).features.tolist() == rows
+    assert read_features(saved(",".join(names) + "\n" + text), names).features.tolist() == rows
 
 
 def test_a_class_may_share_its_name_with_a_feature(saved):
