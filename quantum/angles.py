@@ -1,0 +1,142 @@
+"""Rotation angles as functions of inputs and weights.
+
+Every angle is a polynomial of degree two in a row of columns: 1, the weights, the inputs, then the
+value of each expression that is no such polynomial. Nearly all circuits need none of the last kind.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import torch
+from qiskit.circuit import Parameter, ParameterExpression
+from torch import Tensor
+
+from .errors import InputError
+
+# Maps a pair of columns to the coefficient of their product.
+Polynomial = dict[tuple[int, int], float]
+CONSTANT = (0, 0)
+MONOMIAL = np.dtype([("angle", "i4"), ("left", "i4"), ("right", "i4"), ("coefficient", "f8")], align=True)
+
+_FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+    "Add": lambda *terms: reduce(operator.add, terms),
+    "Mul": lambda *factors: reduce(operator.mul, factors),
+    "Pow": operator.pow,
+    "Abs": torch.abs,
+    "conjugate": torch.conj,
+    **{name: getattr(torch, name) for name in "sin cos tan asin acos atan exp log sign".split()},  # noqa: SIM905
+}
+
+
+def weighted_sum(terms: Iterable[tuple[float, Polynomial]]) -> Polynomial:
+    """Σ scale × polynomial, without zero coefficients."""
+    total: Polynomial = {}
+    for scale, polynomial in terms:
+        for pair, coefficient in polynomial.items():
+            total[pair] = total.get(pair, 0.0) + scale * coefficient
+    return {pair: coefficient for pair, coefficient in total.items() if coefficient}
+
+
+class Columns:
+    """Numbers the values that angles depend on, and writes Qiskit's expressions in those numbers."""
+
+    def __init__(self, inputs: Sequence[Parameter], weights: Sequence[Parameter]) -> None:
+        self._index = {parameter: column for column, parameter in enumerate([*weights, *inputs], start=1)}
+        self._formulas: list[Any] = []
+        self.weights = len(weights)
+
+    def __len__(self) -> int:
+        return 1 + len(self._index) + len(self._formulas)
+
+    def polynomial(self, angle: float | ParameterExpression) -> Polynomial:
+        if isinstance(angle, Parameter):
+            return {(0, self._index[angle]): 1.0}
+        if not isinstance(angle, ParameterExpression) or not angle.parameters:
+            return {CONSTANT: _real(angle, angle)}
+        if (polynomial := self._quadratic(angle)) is not None:
+            return polynomial
+        formula = angle.sympify()
+        for atom in formula.atoms():
+            if atom.is_number:
+                _real(atom, angle)
+        self._formulas.append(formula)
+        return {(0, len(self) - 1): 1.0}
+
+    def per_row(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        """The columns that follow the weights: `(rows, inputs + other expressions)`, with autograd."""
+        if not self._formulas:
+            return inputs
+        values = [*weights.unbind(), *inputs.unbind(1)]
+        by_name = {parameter.name: value for parameter, value in zip(self._index, values, strict=True)}
+
+        def evaluate(node: Any) -> Tensor:
+            if node.is_Symbol:
+                return by_name[node.name]
+            if node.is_number:
+                return inputs.new_full((), float(node))
+            return _FUNCTIONS[type(node).__name__](*map(evaluate, node.args))
+
+        return torch.column_stack([inputs, *(evaluate(f).expand(len(inputs)) for f in self._formulas)])
+
+    def _quadratic(self, angle: ParameterExpression) -> Polynomial | None:
+        """The expression's Taylor series at zero, if it ends after the second degree."""
+        origin = dict.fromkeys(angle.parameters, 0.0)
+        terms: list[tuple[int, int, complex]] = []
+        for parameter in origin:
+            try:
+                slope = angle.gradient(parameter)
+            except RuntimeError:  # Qiskit cannot differentiate sign().
+                return None
+            if isinstance(slope, ParameterExpression):
+                for other in slope.parameters:
+                    curvature = slope.gradient(other)
+                    if isinstance(curvature, ParameterExpression):
+                        return None
+                    terms.append((self._index[parameter], self._index[other], curvature / 2))
+                slope = slope.bind_all(origin)
+            terms.append((0, self._index[parameter], slope))
+        try:
+            terms.append((0, 0, angle.bind_all(origin)))
+        except ZeroDivisionError:  # x·x/x has a constant slope, but no value at zero.
+            return None
+        return weighted_sum((_real(c, angle), {(min(i, j), max(i, j)): 1.0}) for i, j, c in terms)
+
+
+def _real(number: Any, angle: object) -> float:
+    value = complex(number)
+    if value.imag or not math.isfinite(value.real):
+        raise InputError(f"The angle {angle} is not a finite real number.")
+    return value.real
+
+
+class Angles:
+    """A list of angles, as a table of monomials sorted by angle."""
+
+    def __init__(self, columns: Columns, polynomials: Sequence[Polynomial]) -> None:
+        self.columns = columns
+        self.count = len(polynomials)
+        self.monomials = np.array(
+            [(angle, *pair, c) for angle, terms in enumerate(polynomials) for pair, c in terms.items()],
+            dtype=MONOMIAL,
+        )
+        self._on_device: dict[tuple[torch.device, torch.dtype], list[Tensor]] = {}
+
+    def evaluate(self, per_row: Tensor, weights: Tensor) -> Tensor:
+        """`(rows, angles)` from the result of `columns.per_row` and the weights, with autograd."""
+        key = (per_row.device, per_row.dtype)
+        if key not in self._on_device:
+            dtypes = (torch.int64, torch.int64, torch.int64, per_row.dtype)
+            with torch.inference_mode(False):
+                self._on_device[key] = [
+                    torch.tensor(self.monomials[field].tolist(), dtype=dtype, device=per_row.device)
+                    for field, dtype in zip(("angle", "left", "right", "coefficient"), dtypes, strict=True)
+                ]
+        angle, left, right, coefficient = self._on_device[key]
+        rows = len(per_row)
+        table = torch.cat([per_row.new_ones(rows, 1), weights.expand(rows, -1), per_row], dim=1)
+        products = table.index_select(1, left) * table.index_select(1, right) * coefficient
+        return per_row.new_zeros(rows, self.count).index_add(1, angle, products)

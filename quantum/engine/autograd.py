@@ -1,0 +1,56 @@
+"""Joins the CPU kernels to torch's autograd."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .compiled import Compiled
+
+
+class _Adjoint(torch.autograd.Function):
+    """One backward sweep gives the gradients of all inputs and weights."""
+
+    @staticmethod
+    def forward(ctx: Any, per_row: Tensor, weights: Tensor, compiled: Compiled, keep: bool) -> Tensor:
+        runner = compiled.on_cpu(per_row.dtype, per_row.shape[0])
+        outputs, kept = runner.forward(per_row, weights, keep)
+        ctx.save_for_backward(per_row, weights)
+        ctx.parts = [compiled, runner, kept]
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:
+        per_row, weights = ctx.saved_tensors
+        compiled, runner, kept = ctx.parts
+        if torch.is_grad_enabled():
+            return *_differentiable_slopes(compiled, per_row, weights, slopes), None, None
+        # The sweep uses the kept states up, so a second one on a retained graph starts afresh.
+        ctx.parts[2] = None
+        return (
+            *runner.backward(per_row.contiguous(), weights.contiguous(), slopes.contiguous(), kept),
+            None,
+            None,
+        )
+
+
+def _differentiable_slopes(
+    compiled: Compiled, per_row: Tensor, weights: Tensor, slopes: Tensor
+) -> list[Tensor | None]:
+    """For `create_graph=True`: the same gradients by torch operations, which autograd can follow."""
+    # Fresh views keep the two apart where the columns were computed from the weights.
+    views = [per_row.view_as(per_row), weights.view_as(weights)]
+    outputs = compiled.in_torch(per_row.dtype, per_row.device)(*views)
+    wanted = [view for view in views if view.requires_grad]
+    found = iter(torch.autograd.grad(outputs, wanted, slopes, create_graph=True))
+    return [next(found) if view.requires_grad else None for view in views]
+
+
+def evaluate(compiled: Compiled, inputs: Tensor, weights: Tensor) -> Tensor:
+    """The outputs, `(rows, outputs)`, with autograd, on the tensors' own device."""
+    per_row = compiled.fused.angles.columns.per_row(inputs, weights)
+    # Under torch.func's transforms, tensors have no memory that a kernel could read.
+    if not per_row.is_cpu or torch._C._are_functorch_transforms_active():
+        return compiled.in_torch(per_row.dtype, per_row.device)(per_row, weights)
+    keep = torch.is_grad_enabled() and (per_row.requires_grad or weights.requires_grad)
+    return _Adjoint.apply(per_row.contiguous(), weights.contiguous(), compiled, keep)

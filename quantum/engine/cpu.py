@@ -1,0 +1,154 @@
+"""Runs a compiled program on CPU tensors: workspaces, threads and the first compilation."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numba.core import event
+from torch import Tensor
+
+from . import threads
+from .blocks import NO_BLOCKS, Blocks
+from .cpu_state import state_vectors
+from .cpu_tiles import BACK, BACK_FROM_KEPT, FORWARD, FORWARD_KEEP, Call, Program, run_tiles
+from .fuse import Fused
+from .graph import NO_GRAPH, Graph
+from .lanes import ALIGNMENT, LANES
+from .memory import spare_bytes
+
+# Up to this size a forward pass keeps its states for the backward pass, and workspaces are reused.
+_KEPT_BYTES = 64 << 20
+# Less work than this does not repay waking a thread.
+_THREAD_CYCLES = 60_000
+_LIKE = {torch.float32: np.zeros(0, np.float32), torch.float64: np.zeros(0, np.float64)}
+_entries: dict[int, Callable[..., None]] = {}
+
+
+class Workspace:
+    """Aligned memory for one call."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._memory = np.empty(size + ALIGNMENT, np.uint8)
+        self.address = -(-self._memory.ctypes.data // ALIGNMENT) * ALIGNMENT
+
+
+class CpuRunner:
+    """One program in one precision."""
+
+    def __init__(
+        self, fused: Fused, method: Blocks | Graph, tile_rows: int, tile_cycles: float, dtype: torch.dtype
+    ) -> None:
+        blocks, graph = (method, NO_GRAPH) if isinstance(method, Blocks) else (NO_BLOCKS, method)
+        kept, scratch = (graph.nodes, graph.nodes) if graph.nodes else state_vectors(blocks, tile_rows)
+        columns, factors = fused.angles.columns, len(fused.axes)
+        output_vectors = -(-fused.outputs * tile_rows // LANES) if blocks.outcomes else fused.outputs
+        self._program = Program(
+            fused.angles.monomials,
+            fused.axes,
+            fused.starts,
+            tile_rows,
+            weights=columns.weights,
+            per_row=len(columns) - columns.weights - 1,
+            outputs=fused.outputs,
+            output_vectors=output_vectors,
+            kept_size=len(columns) + 3 * factors + kept,
+            scratch_size=len(columns) + factors + output_vectors + scratch,
+        )
+        self._blocks, self._graph = blocks, graph
+        self._like = _LIKE[dtype]
+        self._tile_cycles = tile_cycles
+        self._kept_bytes = self._program.kept_size * LANES * dtype.itemsize
+        self._scratch_bytes = self._program.scratch_size * LANES * dtype.itemsize
+        self._spare: list[Workspace] = []
+
+    def memory_bytes(self, rows: int, keep: bool) -> int:
+        return self._arrange(rows, keep)[2]
+
+    def forward(self, per_row: Tensor, weights: Tensor, keep: bool) -> tuple[Tensor, Any]:
+        """Returns the outputs and, if `keep` and it is small enough, what speeds up one `backward`."""
+        rows = per_row.shape[0]
+        count, keep, size = self._arrange(rows, keep)
+        workspace = self._take(size)
+        outputs = per_row.new_empty((rows, self._program.outputs))
+        addresses = (workspace.address, per_row.data_ptr(), weights.data_ptr(), outputs.data_ptr(), 0, 0)
+        self._run(Call(FORWARD_KEEP if keep else FORWARD, count, rows, *addresses))
+        if keep:
+            return outputs, (workspace, count)
+        self._give_back(workspace)
+        return outputs, None
+
+    def backward(self, per_row: Tensor, weights: Tensor, slopes: Tensor, kept: Any) -> tuple[Tensor, Tensor]:
+        rows = per_row.shape[0]
+        if kept:
+            workspace, count = kept
+        else:
+            count, _, size = self._arrange(rows, keep=False)
+            workspace = self._take(size)
+        row_slopes, weight_slopes = torch.empty_like(per_row), torch.empty_like(weights)
+        given = (workspace.address, per_row.data_ptr(), weights.data_ptr(), slopes.data_ptr())
+        wanted = (row_slopes.data_ptr(), weight_slopes.data_ptr())
+        self._run(Call(BACK_FROM_KEPT if kept else BACK, count, rows, *given, *wanted))
+        self._give_back(workspace)
+        return row_slopes, weight_slopes
+
+    def _arrange(self, rows: int, keep: bool) -> tuple[int, bool, int]:
+        """The number of threads, whether to keep states, and the workspace's size."""
+        tiles = -(-rows // self._program.tile_rows)
+        count = 1
+        if tiles > 1 and tiles * self._tile_cycles > _THREAD_CYCLES:
+            count = min(tiles, threads.allowed())
+        if keep and tiles * self._kept_bytes <= _KEPT_BYTES:
+            return count, True, count * self._scratch_bytes + tiles * self._kept_bytes
+        each = self._scratch_bytes + self._kept_bytes
+        if count * each > _KEPT_BYTES:
+            count = max(1, min(count, spare_bytes() // each))
+        return count, False, count * each
+
+    def _take(self, size: int) -> Workspace:
+        try:
+            workspace = self._spare.pop()
+        except IndexError:
+            return Workspace(size)
+        return workspace if workspace.size >= size else Workspace(size)
+
+    def _give_back(self, workspace: Workspace) -> None:
+        if not self._spare and workspace.size <= 2 * _KEPT_BYTES:
+            self._spare.append(workspace)
+
+    def _run(self, call: Call) -> None:
+        if (entry := _entries.get(self._like.itemsize)) is None:
+            entry = _entries[self._like.itemsize] = _compile(
+                self._program, self._blocks, self._graph, call, self._like, True
+            )
+        parallel = call.threads > 1 and threads.pool.acquire(call.threads)
+        try:
+            entry(self._program, self._blocks, self._graph, call, self._like, parallel)
+        finally:
+            if parallel:
+                threads.pool.release()
+
+
+class _Notice(event.Listener):
+    """Explains the wait, if the kernels are not in Numba's cache."""
+
+    def on_start(self, happening: event.Event) -> None:
+        if happening.data["dispatcher"] is run_tiles:
+            print(
+                "rholink: compiling the engine for this machine, once; up to 30 s.",
+                file=sys.stderr,
+                flush=True,
+            )
+
+    def on_end(self, happening: event.Event) -> None:
+        pass
+
+
+def _compile(*arguments: Any) -> Callable[..., None]:
+    """The machine code's own entry, which skips Numba's look at the arguments' types on every call."""
+    threads.start()
+    with event.install_listener("numba:compile", _Notice()):
+        return run_tiles.compile(tuple(map(numba.typeof, arguments)))

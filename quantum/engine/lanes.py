@@ -1,0 +1,135 @@
+"""Sixteen numbers that Numba handles as one, and pointers to them.
+
+LLVM maps this vector type onto whatever SIMD registers the processor has. Leaving the same loops to its
+auto-vectoriser compiles slower, and falls back to scalars without a word.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+# Pointers to lanes must be aligned to the size of sixteen float64.
+ALIGNMENT = 128
+
+# Names for the reader: inside a kernel, Numba infers these types.
+Lanes = Any
+Pointer = Any
+
+# Kernels allocate nothing, so they can skip reference counts, which threads would contend for.
+kernel = njit(nogil=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+class LanesType(types.Type):
+    def __init__(self, scalar: types.Float) -> None:
+        self.scalar = scalar
+        super().__init__(f"Lanes({scalar})")
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        scalar = manager.lookup(lanes.scalar).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(scalar, LANES))
+
+
+def _spread(context: Any, builder: Any, value: Any, source: types.Type, lanes: LanesType) -> Any:
+    if source == lanes:
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), None)
+    first = builder.insert_element(
+        empty, context.cast(builder, value, source, lanes.scalar), ir.IntType(32)(0)
+    )
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+
+def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
+    def result_type(left: types.Type, right: types.Type) -> types.Type | None:
+        return next((side for side in (left, right) if isinstance(side, LanesType)), None)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        sides = [_spread(context, builder, *pair, signature.return_type) for pair in pairs]
+        return getattr(builder, instruction)(*sides, flags=("contract",))
+
+    type_callable(function)(lambda context: result_type)
+    for sides in ((LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)):
+        lower_builtin(function, *sides)(emit)
+
+
+for _name in ("add", "sub", "mul"):
+    _define_arithmetic(getattr(operator, _name), f"f{_name}")
+    _define_arithmetic(getattr(operator, f"i{_name}"), f"f{_name}")
+
+
+@intrinsic
+def filled(typing: Any, like: Any, value: Any) -> Any:
+    """`value` in every lane, in the precision that the pointer `like` points to."""
+    return like.dtype(like, value), lambda c, b, s, v: _spread(c, b, v[1], s.args[1], s.return_type)
+
+
+@intrinsic
+def rounded(typing: Any, lanes: Any) -> Any:
+    """The nearest whole numbers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, name = values[0].type, f"llvm.rint.v{LANES}f{lanes.scalar.bitwidth}"
+        rint = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector]), name)
+        return builder.call(rint, values)
+
+    return lanes(lanes), emit
+
+
+@intrinsic
+def is_double(typing: Any, lanes: Any) -> Any:
+    return types.boolean(lanes), lambda c, b, s, v: c.get_constant(types.boolean, lanes.scalar.bitwidth == 64)
+
+
+@intrinsic
+def odd(typing: Any, mask: Any) -> Any:
+    """1 if the mask has an odd number of bits, else 0."""
+    return types.int64(types.int64), lambda c, b, s, v: b.and_(b.ctpop(v[0]), v[0].type(1))
+
+
+@intrinsic
+def lowest_bit(typing: Any, mask: Any) -> Any:
+    """The position of the lowest set bit; 64 if there is none."""
+    return types.int64(types.int64), lambda c, b, s, v: b.cttz(v[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def ahead(typing: Any, pointer: Any, count: Any) -> Any:
+    """The pointer `count` items further on."""
+    return pointer(pointer, types.int64), lambda c, b, s, v: b.gep(v[0], [v[1]])
+
+
+@intrinsic
+def lanes_at(typing: Any, address: Any, like: Any) -> Any:
+    """A pointer to lanes in the precision of the array `like`."""
+    result = types.CPointer(LanesType(like.dtype))
+    return result(types.int64, like), lambda c, b, s, v: b.inttoptr(v[0], c.get_value_type(result))
+
+
+@intrinsic
+def scalars(typing: Any, pointer: Any) -> Any:
+    """The same memory, one number at a time."""
+    result = types.CPointer(pointer.dtype.scalar)
+    return result(pointer), lambda c, b, s, v: b.bitcast(v[0], c.get_value_type(result))
+
+
+@intrinsic
+def doubles(typing: Any, pointer: Any) -> Any:
+    """The same memory, as float64 numbers."""
+    result = types.CPointer(types.float64)
+    return result(pointer), lambda c, b, s, v: b.bitcast(v[0], c.get_value_type(result))
+
+
+@kernel
+def clear(pointer: Pointer, count: int) -> None:
+    for i in range(count):
+        pointer[i] = filled(pointer, 0.0)

@@ -1,0 +1,154 @@
+"""A circuit, the roles of its parameters, and what is read from it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterVector
+from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
+from qiskit.quantum_info.operators.base_operator import BaseOperator
+from torch import Tensor
+
+from .angles import Angles, Columns
+from .errors import InputError
+from .lower import lower
+
+Observable = BaseOperator | SparseObservable | str
+
+
+class Experiment:
+    """What a backend compiles once and then runs at many parameter values.
+
+    Args:
+        circuit: Any Qiskit circuit. It is copied, without its final measurements.
+        inputs: The parameters that take one value per row, in column order.
+        weights: The parameters that all rows share, in order.
+        observables: Hermitian operators, one output each. The default is Z on qubit 0, 1, …; in a
+            transpiled circuit these are the original qubits, wherever the layout put them.
+        measured: In place of observables, qubits whose 2ᵏ probabilities are the outputs. The first
+            of them is the lowest bit of an outcome.
+    """
+
+    def __init__(
+        self,
+        circuit: QuantumCircuit,
+        inputs: Iterable[Parameter] = (),
+        weights: Iterable[Parameter] = (),
+        *,
+        observables: Observable | Iterable[Observable] | None = None,
+        measured: Iterable[int] | None = None,
+    ) -> None:
+        if not isinstance(circuit, QuantumCircuit):
+            raise InputError(f"The circuit must be a QuantumCircuit, got {type(circuit).__name__}.")
+        self.circuit = _without_final_measurements(circuit)
+        self.inputs = tuple(inputs)
+        self.weights = tuple(weights)
+        _check_roles(circuit, self.inputs + self.weights)
+        self.observables: tuple[SparsePauliOp, ...] | None = None
+        self.measured: tuple[int, ...] | None = None
+        if measured is None:
+            self.observables = _observables(circuit, observables)
+            self.outputs = len(self.observables)
+        elif observables is None:
+            self.measured = _measured(circuit, measured)
+            self.outputs = 2 ** len(self.measured)
+        else:
+            raise InputError("Give observables or measured qubits, not both.")
+
+    @property
+    def template(self) -> QuantumCircuit:
+        """The same circuit with each parameter used once, bare, in an RX, RY or RZ gate."""
+        return self._shiftable[0]
+
+    def angles(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        """The values of `template.parameters`: `(rows, parameters)`, with autograd."""
+        angles = self._shiftable[1]
+        return angles.evaluate(angles.columns.per_row(inputs, weights), weights)
+
+    @cached_property
+    def _shiftable(self) -> tuple[QuantumCircuit, Angles]:
+        columns = Columns(self.inputs, self.weights)
+        steps = lower(self.circuit, columns, keep_fixed=True)
+        polynomials = [step.angle for step in steps if step.angle and any(map(any, step.angle))]
+        parameters = iter(ParameterVector("angle", len(polynomials)))
+        template = self.circuit.copy_empty_like()
+        template.global_phase = 0
+        for step in steps:
+            if step.kept is not None:
+                template.append(step.kept, step.qubits, step.clbits)
+            elif step.angle is None:
+                template.cx(*step.qubits)
+            else:
+                angle = next(parameters) if any(map(any, step.angle)) else sum(step.angle.values())
+                getattr(template, step.name)(angle, *step.qubits)
+        return template, Angles(columns, polynomials)
+
+
+def original_qubits(circuit: QuantumCircuit) -> list[int]:
+    """Where each qubit of the circuit as it was written ends up, after any transpiling."""
+    return circuit.layout.final_index_layout() if circuit.layout else list(range(circuit.num_qubits))
+
+
+def _without_final_measurements(circuit: QuantumCircuit) -> QuantumCircuit:
+    copy = circuit.copy()
+    if copy.num_clbits:
+        copy.remove_final_measurements()
+    return copy
+
+
+def _check_roles(circuit: QuantumCircuit, listed: tuple[Parameter, ...]) -> None:
+    if not all(isinstance(parameter, Parameter) for parameter in listed):
+        raise InputError("Inputs and weights must be Qiskit Parameters, such as circuit.parameters.")
+    counts, used = Counter(listed), set(circuit.parameters)
+    names = {parameter.name for parameter in used}
+    for problem, culprits in (
+        ("listed more than once among inputs and weights", [p for p, count in counts.items() if count > 1]),
+        # Transpiling may drop a parameter, so only a namesake of one in the circuit is surely a slip.
+        ("of another circuit; list this circuit's own", [p for p in counts.keys() - used if p.name in names]),
+        ("neither inputs nor weights; list or bind them", list(used - counts.keys())),
+    ):
+        if culprits:
+            shown = ", ".join(sorted(parameter.name for parameter in culprits)[:5])
+            raise InputError(f"{len(culprits)} parameter(s) are {problem}: {shown}.")
+
+
+def _measured(circuit: QuantumCircuit, measured: Iterable[int]) -> tuple[int, ...]:
+    qubits = tuple(map(int, measured))
+    if not qubits or len(set(qubits)) < len(qubits) or not set(qubits) <= set(range(circuit.num_qubits)):
+        raise InputError(f"Measure distinct qubits from 0 to {circuit.num_qubits - 1}, got {list(qubits)}.")
+    return qubits
+
+
+def _observables(
+    circuit: QuantumCircuit, given: Observable | Iterable[Observable] | None
+) -> tuple[SparsePauliOp, ...]:
+    width, originals = circuit.num_qubits, original_qubits(circuit)
+    if given is None:
+        return tuple(SparsePauliOp.from_sparse_list([("Z", [qubit], 1)], width) for qubit in originals)
+    operators = []
+    for number, item in enumerate([given] if isinstance(given, Observable) else given):
+        operator = _as_paulis(item)
+        if operator.num_qubits == len(originals) != width:
+            operator = operator.apply_layout(originals, width)
+        if operator.num_qubits != width:
+            raise InputError(f"Observable {number} has {operator.num_qubits} qubits, the circuit {width}.")
+        if operator.coeffs.dtype == object or not np.isfinite(operator.coeffs).all():
+            raise InputError(f"Observable {number} must have finite numbers as coefficients.")
+        if operator.coeffs.imag.any():
+            operator = operator.simplify(atol=0, rtol=0)
+            if np.abs(operator.coeffs.imag).max() > 1e-7 * np.abs(operator.coeffs).max():
+                raise InputError(f"Observable {number} is not Hermitian: it has complex coefficients.")
+        operators.append(SparsePauliOp(operator.paulis, operator.coeffs.real))
+    if not operators:
+        raise InputError("Give at least one observable.")
+    return tuple(operators)
+
+
+def _as_paulis(observable: Observable) -> SparsePauliOp:
+    if isinstance(observable, SparseObservable):
+        return SparsePauliOp.from_sparse_observable(observable)
+    if isinstance(observable, SparsePauliOp | Pauli | str):
+        return SparsePauliOp(observable)
+    return SparsePauliOp.from_operator(observable, atol=0, rtol=0)

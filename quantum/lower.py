@@ -1,0 +1,105 @@
+"""Rewrites any Qiskit circuit as RX, RY, RZ and CX, up to a global phase."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import AnnotatedOperation, CircuitInstruction, ControlFlowOp, Gate, Operation
+from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
+from qiskit.quantum_info import Clifford
+
+from .angles import CONSTANT, Columns, Polynomial, weighted_sum
+from .errors import InputError
+
+ROTATIONS = ("rx", "ry", "rz")
+_IDLE = ("barrier", "delay", "id")
+
+
+class Step(NamedTuple):
+    """A rotation with its angle, a CX, or an operation that was left as it is."""
+
+    name: str
+    qubits: tuple[int, ...]
+    angle: Polynomial | None = None
+    kept: Operation | None = None
+    clbits: tuple[int, ...] = ()
+
+
+# Qiskit defines no U, and defines CZ with H, which would make a real circuit complex.
+# Column k of an angle stands for the gate's k-th parameter.
+_RECIPES = {
+    **{name: [Step(name, (0,), {(0, 1): 1.0})] for name in ROTATIONS},
+    "cx": [Step("cx", (0, 1))],
+    "u": [Step("rz", (0,), {(0, 3): 1.0}), Step("ry", (0,), {(0, 1): 1.0}), Step("rz", (0,), {(0, 2): 1.0})],
+    "cz": [
+        Step("ry", (1,), {CONSTANT: math.pi / 2}),
+        Step("cx", (0, 1)),
+        Step("ry", (1,), {CONSTANT: -math.pi / 2}),
+    ],
+}
+
+
+def lower(circuit: QuantumCircuit, columns: Columns, *, keep_fixed: bool = False) -> list[Step]:
+    """The circuit's steps. What is not unitary is kept, and with `keep_fixed` all that has no parameter."""
+    return list(_steps(circuit, range(circuit.num_qubits), range(circuit.num_clbits), columns, keep_fixed))
+
+
+def _steps(
+    circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int], columns: Columns, keep_fixed: bool
+) -> Iterator[Step]:
+    position = dict(zip([*circuit.qubits, *circuit.clbits], [*qubits, *clbits], strict=True))
+    for instruction in circuit.data:
+        wires = tuple([position[qubit] for qubit in instruction.qubits])
+        if instruction.is_standard_gate() and (not keep_fixed or instruction.is_parameterized()):
+            yield from _standard_steps(instruction, wires, columns)
+            continue
+        operation = instruction.operation
+        bits = tuple(position[clbit] for clbit in instruction.clbits)
+        if isinstance(operation, ControlFlowOp) and any(block.parameters for block in operation.blocks):
+            raise InputError(f"The parameters inside '{operation.name}' cannot be trained; move them out.")
+        if keep_fixed and not _has_parameters(operation):
+            yield Step(operation.name, wires, kept=operation, clbits=bits)
+        elif (definition := _definition(operation)) is not None:
+            yield from _steps(definition, wires, bits, columns, keep_fixed)
+        elif _has_parameters(operation):
+            raise InputError(f"The gate '{operation.name}' has parameters but no definition; give it one.")
+        elif operation.name not in _IDLE:
+            yield Step(operation.name, wires, kept=operation, clbits=bits)
+
+
+def _standard_steps(
+    instruction: CircuitInstruction, wires: Sequence[int], columns: Columns
+) -> Iterator[Step]:
+    arguments = [{CONSTANT: 1.0}, *map(columns.polynomial, instruction.params)]
+    for step in _recipe(instruction.name):
+        qubits = tuple([wires[qubit] for qubit in step.qubits])
+        if step.angle is None:
+            yield Step(step.name, qubits)
+        elif angle := weighted_sum([(scale, arguments[k]) for (_, k), scale in step.angle.items()]):
+            yield Step(step.name, qubits, angle)
+
+
+@cache
+def _recipe(name: str) -> list[Step]:
+    """A standard gate's steps, whose angles are linear in the gate's parameters."""
+    if name in _RECIPES:
+        return _RECIPES[name]
+    gate = get_standard_gate_name_mapping()[name]
+    return [] if name in _IDLE else lower(gate.definition, Columns(list(gate.params), ()))
+
+
+def _has_parameters(operation: Operation) -> bool:
+    return any(getattr(value, "parameters", None) for value in getattr(operation, "params", ()))
+
+
+def _definition(operation: Operation) -> QuantumCircuit | None:
+    if isinstance(operation, AnnotatedOperation | Clifford):
+        holder = QuantumCircuit(operation.num_qubits)
+        holder.append(operation, holder.qubits)
+        return transpile(holder, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False)
+    definition = getattr(operation, "definition", None)
+    if definition is None and isinstance(operation, Gate) and hasattr(operation, "__array__"):
+        return None if _has_parameters(operation) else UnitaryGate(operation.to_matrix()).definition
+    return definition

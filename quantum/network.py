@@ -1,0 +1,88 @@
+"""An experiment on a backend, as a qiskit-machine-learning `NeuralNetwork`."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from qiskit_machine_learning.neural_networks import EstimatorQNN, NeuralNetwork, SamplerQNN
+from torch import Tensor
+
+from .backend import Backend, Request, Result
+from .engine.engine import Engine
+from .experiment import Experiment
+from .qnn import require_exact_primitive, translate
+
+
+class CircuitNetwork(NeuralNetwork):
+    """Serves `QuantumLayer`, and also the stock `TorchConnector` and `NeuralNetworkClassifier`.
+
+    Args:
+        backend: The default is the exact engine.
+        bins: For each of the experiment's outputs, the flat position in `output_shape` that it adds to.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        backend: Backend | None = None,
+        *,
+        bins: Sequence[int] | None = None,
+        output_shape: tuple[int, ...] | None = None,
+    ) -> None:
+        shape = output_shape or (experiment.outputs,)
+        super().__init__(len(experiment.inputs), len(experiment.weights), False, shape, input_gradients=True)
+        self.experiment = experiment
+        self.backend: Backend = Engine() if backend is None else backend
+        self._bins = None if bins is None else torch.tensor(bins)
+        self._row_by_row: Experiment | None = None
+
+    @classmethod
+    def from_qnn(cls, qnn: EstimatorQNN | SamplerQNN, backend: Backend | None = None) -> Self:
+        """The network with the same circuit, parameters and outputs as `qnn`."""
+        experiment, bins = translate(qnn)
+        if backend is None:
+            require_exact_primitive(qnn)
+        return cls(experiment, backend, bins=bins, output_shape=tuple(qnn.output_shape))
+
+    def measure(self, inputs: Tensor, weights: Tensor) -> Result:
+        """The backend's answer for `(rows, inputs)`."""
+        return self.backend.run([Request(self.experiment, inputs, weights)])[0]
+
+    def binned(self, values: Tensor) -> Tensor:
+        """`(rows, the experiment's outputs)` → `(rows, *output_shape)`."""
+        if self._bins is None:
+            return values
+        if self._bins.device != values.device:
+            self._bins = self._bins.to(values.device)
+        sums = values.new_zeros(len(values), int(np.prod(self.output_shape)))
+        return sums.index_add(1, self._bins, values).unflatten(1, self.output_shape)
+
+    def _forward(self, input_data: np.ndarray | None, weights: np.ndarray | None) -> np.ndarray:
+        return self.binned(self.measure(*_tensors(input_data, weights)).values).numpy()
+
+    def _backward(self, input_data: np.ndarray | None, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        # Qiskit wants each row's own weight gradients, so here the weights are inputs too.
+        if self._row_by_row is None:
+            source = self.experiment
+            self._row_by_row = Experiment(
+                source.circuit,
+                source.inputs + source.weights,
+                observables=source.observables,
+                measured=source.measured,
+            )
+        inputs, shared = _tensors(input_data, weights)
+        table = torch.cat([inputs, shared.expand(len(inputs), -1)], dim=1).requires_grad_()
+        with torch.enable_grad():
+            result = self.backend.run([Request(self._row_by_row, table, shared[:0])])[0]
+            totals = self.binned(result.values).flatten(1).sum(0)
+            slopes = [torch.autograd.grad(total, table, retain_graph=True)[0] for total in totals]
+        jacobian = torch.stack(slopes, dim=1).unflatten(1, self.output_shape).numpy()
+        return jacobian[..., : self.num_inputs], jacobian[..., self.num_inputs :]
+
+
+def _tensors(inputs: np.ndarray | None, weights: np.ndarray | None) -> tuple[Tensor, Tensor]:
+    return (
+        torch.from_numpy(np.zeros((1, 0)) if inputs is None else inputs),
+        torch.from_numpy(np.zeros(0) if weights is None else weights),
+    )

@@ -1,0 +1,67 @@
+"""Reads an `EstimatorQNN` or a `SamplerQNN` as an experiment."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.primitives import StatevectorEstimator, StatevectorSampler
+from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
+
+from .errors import InputError
+from .experiment import Experiment, original_qubits
+
+# `interpret` is called once for every outcome.
+_MOST_MEASURED = 24
+
+
+def translate(qnn: EstimatorQNN | SamplerQNN) -> tuple[Experiment, list[int] | None]:
+    """The experiment and, unless they are the same, the flat position in the QNN's output of each output."""
+    if not isinstance(qnn, EstimatorQNN | SamplerQNN):
+        raise InputError(f"Expected an EstimatorQNN or a SamplerQNN, got {type(qnn).__name__}.")
+    roles = (qnn.circuit, qnn.input_params, qnn.weight_params)
+    if isinstance(qnn, EstimatorQNN):
+        return Experiment(*roles, observables=qnn.observables), None
+    bits_of = _outcome_bits(qnn.circuit)
+    if len(bits_of) > _MOST_MEASURED:
+        raise InputError(
+            f"A SamplerQNN may measure up to {_MOST_MEASURED} qubits, and this one measures {len(bits_of)}; "
+            "measure fewer, or use observables."
+        )
+    outcomes = [0]
+    for bits in bits_of.values():
+        outcomes += [outcome | bits for outcome in outcomes]
+    keys = np.array([qnn.interpret(outcome) for outcome in outcomes], dtype=np.int64).reshape(
+        len(outcomes), -1
+    )
+    shape = tuple(qnn.output_shape)
+    if keys.shape[1] != len(shape) or (keys >= shape).any() or (-keys > shape).any():
+        raise InputError(f"The QNN's outcomes, after `interpret`, do not fit its output shape {shape}.")
+    bins = np.ravel_multi_index(tuple(keys.T), shape, mode="wrap").tolist()
+    unchanged = shape == (len(bins),) and bins == list(range(len(bins)))
+    return Experiment(*roles, measured=bits_of), None if unchanged else bins
+
+
+def require_exact_primitive(qnn: EstimatorQNN | SamplerQNN) -> None:
+    """Refuses to put the exact engine, unasked, in the place of a device or a noise model."""
+    primitive = qnn.estimator if isinstance(qnn, EstimatorQNN) else qnn.sampler
+    if isinstance(primitive, StatevectorEstimator | StatevectorSampler):
+        return
+    if type(primitive).__module__.startswith("qiskit_aer.") and not primitive._backend.options.noise_model:
+        return
+    raise InputError(
+        f"This QNN runs on {type(primitive).__name__}, which may be noisy or a device; "
+        'say where it should run now, such as backend=get_backend("exact").'
+    )
+
+
+def _outcome_bits(circuit: QuantumCircuit) -> dict[int, int]:
+    """For each measured qubit, the bits of the outcome that it sets."""
+    qubit_of = {
+        circuit.find_bit(instruction.clbits[0]).index: circuit.find_bit(instruction.qubits[0]).index
+        for instruction in circuit.data
+        if instruction.name == "measure"
+    }
+    if not qubit_of or qubit_of == {qubit: qubit for qubit in range(circuit.num_qubits)}:
+        qubit_of = dict(enumerate(original_qubits(circuit)))
+    bits_of: dict[int, int] = {}
+    for clbit, qubit in sorted(qubit_of.items()):
+        bits_of[qubit] = bits_of.get(qubit, 0) | 1 << clbit
+    return bits_of
