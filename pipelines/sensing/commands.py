@@ -135,7 +135,7 @@ def _candidate(args: Namespace) -> Candidate:
         raise InputError("--trial needs the search's run folder; add --search RUN.")
     else:
         base = Candidate(PAPER_ARCHITECTURE, PAPER_RECIPE) if args.paper else Candidate()
-    shape = _given(args, "ansatz", "embedding", "qubits", "layers", "head")
+    shape = _given(args, "ansatz", "embedding", "qubits", "layers", "head", "angle_scale")
     if args.circuit:
         if args.ansatz not in (None, OWN_ANSATZ):
             raise InputError("--ansatz and --circuit each choose the ansatz; give one of them.")
@@ -154,7 +154,7 @@ def _search_settings(args: Namespace) -> SearchSettings:
         ansatzes=args.ansatz or base.space.ansatzes,
         embeddings=args.embedding or base.space.embeddings,
         qasm=args.circuit and read_own_circuit(args.circuit),
-        **_given(args, "qubits", "layers", "learning_rate", "input_noise"),
+        **_given(args, "qubits", "layers", "learning_rate", "angle_scale", "input_noise"),
     )
     limits = _given(args, "trials", "fraction", "max_rows", "members", "max_two_qubit_gates", "device")
     if args.fraction is not None:

@@ -149,6 +149,7 @@ class AutoAnsatzClassifier(_Classifier):
         qubits: tuple[int, int] = Space.qubits,
         layers: tuple[int, int] = Space.layers,
         learning_rate: tuple[float, float] = Space.learning_rate,
+        angle_scale: tuple[float, float] = Space.angle_scale,
         input_noise: tuple[float, float] = Space.input_noise,
         circuit: QuantumCircuit | None = None,
         epochs: int | None = None,
@@ -167,6 +168,7 @@ class AutoAnsatzClassifier(_Classifier):
         self.qubits = qubits
         self.layers = layers
         self.learning_rate = learning_rate
+        self.angle_scale = angle_scale
         self.input_noise = input_noise
         self.circuit = circuit
         self.epochs = epochs
@@ -190,7 +192,7 @@ class AutoAnsatzClassifier(_Classifier):
         return self
 
     def _settings(self) -> SearchSettings:
-        ranges = ("ansatzes", "embeddings", "qubits", "layers", "learning_rate", "input_noise")
+        ranges = ("ansatzes", "embeddings", "qubits", "layers", "learning_rate", "angle_scale", "input_noise")
         limits = ("trials", "max_rows", "max_two_qubit_gates", "device", "seconds", "members")
         qasm = None if self.circuit is None else read_own_circuit(self.circuit)
         space = Space(**{name: getattr(self, name) for name in ranges}, qasm=qasm)

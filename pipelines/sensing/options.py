@@ -17,6 +17,7 @@ def add_train_options(parser: ArgumentParser) -> None:
     model.add_argument("--qubits", type=int, metavar="N", help="(default: 10)")
     model.add_argument("--layers", type=int, metavar="N", help="(default: 1)")
     model.add_argument("--learning-rate", type=float, metavar="RATE", help="(default: 0.02)")
+    model.add_argument("--angle-scale", type=float, metavar="FACTOR", help="(default: 0.1)")
     model.add_argument(
         "--input-noise", type=float, metavar="SIGMA", help="noise on standardised training rows"
     )
@@ -42,6 +43,7 @@ def add_search_options(parser: ArgumentParser) -> None:
     space.add_argument("--qubits", type=_range(int), metavar="RANGE", help="(default: 5:10)")
     space.add_argument("--layers", type=_range(int), metavar="RANGE", help="(default: 1:3)")
     space.add_argument("--learning-rate", type=_range(float), metavar="RANGE", help="(default: 0.001:0.1)")
+    space.add_argument("--angle-scale", type=_range(float), metavar="RANGE", help="(default: 0.1:1)")
     space.add_argument("--input-noise", type=_range(float), metavar="RANGE", help="(default: 0:0.6)")
     _add_model_options(space)
     space.add_argument("--max-two-qubit-gates", type=int, metavar="N", help="cap, after transpiling")

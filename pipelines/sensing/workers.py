@@ -4,15 +4,17 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-import psutil
 import torch
 from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.backend import get_context
+from threadpoolctl import threadpool_limits
 
 from rholink.quantum.errors import InputError
 
@@ -22,7 +24,6 @@ T = TypeVar("T")
 INSTALL_CLUSTER = "install the extra with `pip install 'rholink[cluster]'`"
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKERS_SECONDS = 120
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,13 @@ def open_workers(count: int | None = None, *, scheduler: str | None = None) -> I
     if count == 1:
         yield Workers()
         return
-    # Unlike the standard pool, loky's does not import the user's script again in each process.
-    executor = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD)
+    # Unlike the standard "spawn", loky's way of starting a process does not run the user's script again.
+    context = get_context("loky")
+    lifeline, held = context.Pipe(duplex=False)
+    executor = ProcessPoolExecutor(count, context, _follow, (lifeline,))
     try:
-        executor.submit(int)  # The workers import their libraries while the caller prepares its data.
+        for _ in range(count):  # The workers import their libraries while the caller prepares its data.
+            executor.submit(_load_libraries)
         yield Workers(executor, lambda: 2 * count)
     except BrokenExecutor:
         raise InputError(
@@ -69,7 +73,9 @@ def open_workers(count: int | None = None, *, scheduler: str | None = None) -> I
             "or lower --workers."
         ) from None
     finally:
-        executor.shutdown(kill_workers=True)
+        held.close()
+        executor.shutdown()
+        lifeline.close()
 
 
 @contextmanager
@@ -99,14 +105,17 @@ def _on_one_thread(task: Callable[..., T], args: tuple[Any, ...], options: dict[
     return task(*args, **options)
 
 
-def _follow(parent: int) -> None:
-    """Leaves Ctrl-C to the parent, and ends this worker with it, even if it is killed."""
+def _load_libraries() -> None:
+    import_module(f"{__package__}.search.trial")
+
+
+def _follow(lifeline: Connection) -> None:
+    """Leaves Ctrl-C to the parent, and ends this worker as soon as the parent lets go or is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threadpool_limits(1)
 
     def wait() -> None:
-        try:
-            psutil.Process(parent).wait()
-        finally:
-            os._exit(1)
+        lifeline.poll(None)
+        os._exit(0)
 
     threading.Thread(target=wait, daemon=True).start()

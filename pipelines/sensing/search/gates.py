@@ -21,13 +21,17 @@ def device_target(name: str) -> Target:
     return _fake_target(name)
 
 
-@lru_cache(maxsize=4096)
 def two_qubit_gates(architecture: Architecture, device: str) -> int | None:
-    """Counts them after routing, as `--noise DEVICE` would run the circuit. None if the device is too small."""
-    target = device_target(device)
-    if architecture.qubits > target.num_qubits:
+    """Counts after routing, as `--noise DEVICE` would run the circuit. None if the device is too small."""
+    return _count(replace(architecture, angle_scale=1.0), device)  # One count serves every scale.
+
+
+@lru_cache(maxsize=4096)
+def _count(architecture: Architecture, device: str) -> int | None:
+    target, qubits = device_target(device), architecture.qubits
+    if qubits > target.num_qubits:
         return None
-    template = Template(build_circuit(architecture).circuit, tuple(range(architecture.qubits)))
+    template = Template(build_circuit(architecture).circuit, tuple(range(qubits)), ("Z" * qubits,))
     return route(template, target).circuit.num_nonlocal_gates()
 
 

@@ -10,7 +10,8 @@ from optuna.importance import FanovaImportanceEvaluator, get_param_importances
 
 from .storage import quiet_optuna
 
-CHOICES = ("ansatz", "embedding", "qubits", "layers", "learning_rate", "input_noise")
+CHOICES = ("ansatz", "embedding", "qubits", "layers", "learning_rate", "angle_scale", "input_noise")
+LOGARITHMIC = ("learning_rate", "angle_scale")
 _MIN_TRIALS = 10
 _MAX_TRIALS = 500
 _TREES = 16
@@ -46,4 +47,4 @@ def _distribution(name: str, values: list[Any]) -> BaseDistribution:
         return CategoricalDistribution(sorted(set(values)))
     if isinstance(values[0], int):
         return IntDistribution(min(values), max(values))
-    return FloatDistribution(min(values), max(values), log=name == "learning_rate")
+    return FloatDistribution(min(values), max(values), log=name in LOGARITHMIC)

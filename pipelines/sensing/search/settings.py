@@ -35,16 +35,17 @@ class Space:
     qubits: tuple[int, int] = (5, 10)
     layers: tuple[int, int] = (1, 3)
     learning_rate: tuple[float, float] = (1e-3, 1e-1)
+    angle_scale: tuple[float, float] = (0.1, 1.0)
     input_noise: tuple[float, float] = (0.0, 0.6)
     qasm: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("qubits", "layers", "learning_rate", "input_noise"):
+        for name in ("qubits", "layers", "learning_rate", "angle_scale", "input_noise"):
             low, high = getattr(self, name)
             if low > high:
                 raise InputError(f"The range of {name.replace('_', ' ')} runs backwards: {low} to {high}.")
         for end in (0, 1):
-            Architecture(qubits=self.qubits[end], layers=self.layers[end])
+            Architecture(qubits=self.qubits[end], layers=self.layers[end], angle_scale=self.angle_scale[end])
             Recipe(learning_rate=self.learning_rate[end], input_noise=self.input_noise[end])
         if not (self.ansatz_choices and self.embeddings):
             raise InputError("A search needs at least one ansatz and one embedding.")
@@ -74,6 +75,7 @@ class Space:
             "qubits": trial.suggest_int("qubits", *self.qubits),
             "layers": trial.suggest_int("layers", *self.layers),
             "learning_rate": trial.suggest_float("learning_rate", *self.learning_rate, log=True),
+            "angle_scale": trial.suggest_float("angle_scale", *self.angle_scale, log=True),
             "input_noise": trial.suggest_float("input_noise", *self.input_noise),
         }
 
@@ -128,7 +130,7 @@ class SearchSettings:
 
     def candidate(self, choices: dict[str, Any], number: int) -> Candidate:
         """What trial `number` trains, given its draw from the space."""
-        shape = {name: choices[name] for name in ("ansatz", "embedding", "qubits", "layers")}
+        shape = {name: choices[name] for name in ("ansatz", "embedding", "qubits", "layers", "angle_scale")}
         architecture = self.space.shaped(replace(self.architecture, **shape))
         recipe = replace(self.recipe, **{name: choices[name] for name in ("learning_rate", "input_noise")})
         # Trials start from different weights, which is also what makes their ensemble worth having.
@@ -136,7 +138,7 @@ class SearchSettings:
 
 
 PAPER_SEARCH = SearchSettings(
-    space=Space(qubits=(5, 15), layers=(1, 5), input_noise=(0.0, 0.0)),
+    space=Space(qubits=(5, 15), layers=(1, 5), angle_scale=(1.0, 1.0), input_noise=(0.0, 0.0)),
     architecture=PAPER_ARCHITECTURE,
     recipe=PAPER_RECIPE,
     fraction=0.003,

@@ -130,8 +130,6 @@ class _Coordinator:
                 for future in done:
                     self._collect(future, self._running.pop(future))
                 bar.update(self._trained - bar.n)
-        for future in self._running:
-            future.cancel()
 
     def _has_room(self) -> bool:
         wanted = self._settings.trials
@@ -195,7 +193,7 @@ class _Coordinator:
 
 
 def _fingerprint(data: TrialData, settings: SearchSettings) -> str:
-    """Covers all that decides a trial's outcome, and so not how many trials there are or how many are kept."""
+    """Covers all that decides a trial's outcome, so not how many trials run or are kept."""
     decisive = asdict(settings) | dict.fromkeys(("trials", "seconds", "members"))
     fingerprint = hashlib.sha256(json.dumps(decisive, sort_keys=True, default=float).encode())
     for array in (*data.train, *data.validation):

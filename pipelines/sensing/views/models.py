@@ -95,5 +95,5 @@ def _curves(result: Result) -> Picture:
     return Picture(
         "sensing-learning",
         learning_curves({"Training loss (nats)": curves}),
-        "Cross-entropy on the training rows. It shows that training settled; a lower loss need not test better.",
+        "Cross-entropy on the training rows. It should settle; a lower loss need not test better.",
     )

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rholink.pipelines.report.figures import COLORS, new_figure
 from rholink.pipelines.report.page import Picture, Section, Table
-from rholink.pipelines.sensing.search.importance import varied_choices
+from rholink.pipelines.sensing.search.importance import LOGARITHMIC, varied_choices
 from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED
 
 _LOSS = "Validation loss (nats)"
@@ -47,10 +47,10 @@ def sections(search: Mapping[str, Any]) -> list[Section]:
         axes.step(
             front["two_qubit_gates"], 100 * front["validation_accuracy"], "k", where="post", linewidth=1
         )
-        caption = "The line joins the trials that none beats with as few gates. Try those first on a device."
+        caption = "The line joins the trials that none beats with as few gates: try those on a device."
         items += [Picture("search-gates", figure, caption), _table(front, search["winners"], "That front.")]
     if choices:
-        caption = "Each trial at the loss where it ended, pruned ones in grey. The lower edge shows the best values."
+        caption = "Each trial's last loss, pruned ones in grey. The lower edge shows the best values."
         items.append(Picture("search-slices", _slices(trials, choices), caption))
     if len(search["importance"]) > 1:
         caption = "Loss over pairs of the weightiest choices, smoothed between trials (dots). Dark is better."
@@ -72,10 +72,13 @@ def _text(search: Mapping[str, Any]) -> str:
     states = Counter(trial["state"] for trial in search["trials"])
     sessions = search["validation_sessions"]
     held = f"session {', '.join(sessions)}" if sessions else "the end of each class"
+    counts = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+    loss = " at the softmax's best temperature" if search["settings"]["calibrated"] else ""
     return (
-        f"{states.total():,} trials: {', '.join(f'{count:,} {state}' for state, count in states.most_common())}. "
+        f"{states.total():,} trials: {counts}. "
         f"Each trained on {search['train_rows']:,} rows on the exact engine, and was validated on "
-        f"{search['validation_rows']:,} rows from {held} of the training part. No trial saw the test rows.\n\n"
+        f"{search['validation_rows']:,} rows from {held} of the training part. "
+        f"The loss is the cross-entropy{loss}. No trial saw the test rows.\n\n"
         "To train any trial of trials.csv: rholink train sensing --search RUN --trial NUMBER"
     )
 
@@ -181,8 +184,8 @@ def _position(trials: pd.DataFrame, choice: str, axis: Any) -> np.ndarray:
         codes, names = pd.factorize(values, sort=True)
         axis.set_ticks(range(len(names)), names, fontsize=8)
         return codes
-    if choice == "learning_rate":
-        axis.set_major_locator(MaxNLocator(4, integer=True))
+    if choice in LOGARITHMIC:
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 5, 10]))
         axis.set_major_formatter(lambda exponent, _: f"{10**exponent:.2g}")
         return np.log10(values.to_numpy())
     axis.set_major_locator(MaxNLocator(5, integer=choice in ("qubits", "layers")))

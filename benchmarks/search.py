@@ -1,0 +1,238 @@
+"""Measures the search: `python -m benchmarks.search paper|speed|real`. Each part prints and saves JSON."""
+
+import argparse
+import json
+import math
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+import torch
+from torch import Tensor, nn
+
+from rholink.pipelines.data.source import load_split
+from rholink.pipelines.sensing.controls import CONTROLS, DNN, score_control
+from rholink.pipelines.sensing.network import QNN
+from rholink.pipelines.sensing.problem import Problem
+from rholink.pipelines.sensing.search.settings import PAPER_SEARCH
+from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED, TRIALS, read_candidate
+from rholink.pipelines.sensing.search.trial import TrialData
+from rholink.pipelines.sensing.settings import PAPER_RECIPE, Candidate
+from rholink.pipelines.sensing.trainer import Trainer, loss_and_accuracy
+
+SIMULATED = "simulated"
+TABLES = {
+    "deepsense_s1": "deepsense_s1/beams.csv",
+    "arem": "arem/postures.csv",
+    "uji_csi": "uji_csi/activities.npz",
+}
+PAPER_ROWS = 129
+BACKPROP_BYTES = 8e9
+
+
+def command(out: Path, *words: object) -> dict[str, Any]:
+    """Runs `rholink` as a user would, and adds its wall time and the peak memory of all its processes.
+
+    A run that `out` already holds is not repeated.
+    """
+    measured = out.with_name(f"{out.name}.cost.json")
+    if not measured.exists():
+        start, peak = time.perf_counter(), 0
+        program = Path(sys.executable).with_name("rholink")
+        process = psutil.Popen([program, *map(str, words), "--out", out], stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            try:
+                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(True)]))
+            except psutil.NoSuchProcess:
+                continue
+            time.sleep(0.2)
+        if process.returncode:
+            sys.exit(f"rholink {words[0]} failed.")
+        measured.write_text(json.dumps({"wall_seconds": time.perf_counter() - start, "peak_gb": peak / 1e9}))
+    return json.loads((out / "results.json").read_text()) | json.loads(measured.read_text())
+
+
+def paper(args: argparse.Namespace) -> dict[str, Any]:
+    """The paper's search on 129 rows of each table, and what it says about each of the paper's claims."""
+    return {name: _paper_on(name, args) for name in args.tables or [SIMULATED]}
+
+
+def _paper_on(name: str, args: argparse.Namespace) -> dict[str, Any]:
+    data = [] if name == SIMULATED else [args.data / TABLES[name]]
+    rows = len(load_split(*data or [None]).train)
+    fraction = [] if name == SIMULATED else ["--fraction", PAPER_ROWS / rows]
+    run = args.out / f"paper-{name}"
+    result = command(run, "search", *data, "--paper", *fraction, *_lengths(args))
+    options = ["--search", run, "--sizes", f"{PAPER_ROWS},{rows}", "--seeds", args.seeds]
+    epochs = ["--epochs", args.epochs] if args.epochs else []
+    compared = command(args.out / f"compare-{name}", "compare", "sensing", *options, *epochs)["comparison"]
+
+    trials = pd.DataFrame(result["search"]["trials"])
+    best = trials[trials["state"] == COMPLETE].nsmallest(max(1, len(trials) // 50), "validation_loss")
+    dnn = result["controls"][-1]["total_parameters"]
+
+    def by(choice: str) -> dict[str, Any]:
+        groups = trials.assign(complete=trials["state"] == COMPLETE).groupby(choice)
+        table = groups.agg(
+            trials=("number", "size"), complete=("complete", "mean"), best_loss=("validation_loss", "min")
+        )
+        return table.round(3).to_dict("index")
+
+    return {
+        "wall_seconds": result["wall_seconds"],
+        "trial_seconds": result["search"]["seconds"],
+        "peak_gb": result["peak_gb"],
+        "trials": len(trials),
+        "train_rows": result["search"]["train_rows"],
+        "winner": result["members"][0]["architecture"],
+        "share_pruned": (trials["state"] == PRUNED).mean(),
+        "rate_quartiles_of_best_2_percent": best["learning_rate"].quantile([0.25, 0.5, 0.75]).tolist(),
+        "importance": result["search"]["importance"],
+        "dnn_over_circuit_parameters": dnn / result["circuit_parameters"],
+        "dnn_over_total_parameters": dnn / result["total_parameters"],
+        "dnn_over_baseline_circuit_parameters": dnn / compared["models"][1]["circuit_parameters"],
+        "dnn_over_baseline_total_parameters": dnn / compared["models"][1]["total_parameters"],
+        "accuracy_at_rows": {"rows": compared["sizes"]}
+        | {one["name"]: one["mean"] for one in compared["models"]},
+        **{f"by_{choice}": by(choice) for choice in ("ansatz", "embedding", "layers", "qubits")},
+    }
+
+
+class PennyLaneCircuit(nn.Module):
+    """Stands in for a QNN's `QuantumLayer`, with the same weights."""
+
+    def __init__(self, network: QNN, device: str) -> None:
+        import pennylane as qml
+
+        from benchmarks.templates import apply_template
+
+        super().__init__()
+        shape = network.architecture
+        self.weight = nn.Parameter(network.circuit.weight.detach().clone())
+
+        def circuit(x: Tensor, weights: Tensor) -> list[Any]:
+            apply_template(shape.embedding, shape.ansatz, shape.qubits, shape.layers, x, weights)
+            return [qml.expval(qml.Z(wire)) for wire in range(shape.qubits)]
+
+        method = "backprop" if device == "default.qubit" else "adjoint"
+        self._node = qml.QNode(circuit, qml.device(device, wires=shape.qubits), "torch", method)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack(self._node(x, self.weight), dim=-1).float()
+
+
+def speed(args: argparse.Namespace) -> dict[str, Any]:
+    """A seeded sample of the paper's trials, through our one training loop, on each simulator.
+
+    A trial runs its own epochs, up to `--epochs`, and one validation. Building the circuit counts.
+    """
+    run = args.out / f"paper-{SIMULATED}"
+    if not (run / TRIALS).exists():
+        sys.exit("Run the part `paper` first: this one samples its trials.")
+    data = TrialData.of(load_split(None).train, PAPER_SEARCH)
+    trials = pd.read_csv(run / TRIALS).dropna(subset="epochs_trained").sample(args.sample, random_state=0)
+    for device in (None, "default.qubit", "lightning.qubit"):  # Imports and first uses stay off the clock.
+        _time(Candidate(), data, 0, device)
+    rows = []
+    for trial in trials.itertuples():
+        candidate, epochs = (
+            read_candidate(run, trial.number),
+            min(int(trial.epochs_trained), args.epochs or 3),
+        )
+        ours, loss = _time(candidate, data, epochs, None)
+        gates = len(QNN(candidate.architecture, 1, 1).parts.circuit)
+        fits = 16 * PAPER_RECIPE.batch_size * 2**trial.qubits * gates < BACKPROP_BYTES
+        peers = {}
+        for device in ["default.qubit"] * fits + ["lightning.qubit"]:
+            peers[device], their_loss = _time(candidate, data, epochs, device)
+            if not math.isclose(loss, their_loss, rel_tol=1e-2):
+                sys.exit(f"Trial {trial.number}: {device} ends at a loss of {their_loss}, and we at {loss}.")
+        rows.append({"trial": trial.number, "circuit": str(candidate.architecture), "epochs": epochs})
+        rows[-1] |= {"ours": ours, **peers, "fastest_peer": min(peers.values())}
+        print(rows[-1], file=sys.stderr)
+    table = pd.DataFrame(rows)
+    return {
+        "ratio_of_total_seconds": table["fastest_peer"].sum() / table["ours"].sum(),
+        "geometric_mean_ratio": np.exp(np.log(table["fastest_peer"] / table["ours"]).mean()),
+        "own_peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
+        "trials": rows,
+    }
+
+
+def _time(candidate: Candidate, data: TrialData, epochs: int, device: str | None) -> tuple[float, float]:
+    start = time.perf_counter()
+    network = QNN(candidate.architecture, data.train.features.shape[1], data.classes, seed=candidate.seed)
+    if device is not None:
+        start = time.perf_counter()  # PennyLane does not pay for our circuit.
+        network.circuit = PennyLaneCircuit(network, device)
+    Trainer(network, candidate.recipe, data.train, seed=candidate.seed).train_until(epochs)
+    loss, _ = loss_and_accuracy(network, data.validation)
+    return time.perf_counter() - start, loss
+
+
+def real(args: argparse.Namespace) -> dict[str, Any]:
+    """Default searches of the real tables, beside baselines with no cap on their rows or steps."""
+    report = {}
+    for name in args.tables or TABLES:
+        path, seeds = args.data / TABLES[name], range(args.seeds)
+        runs = [
+            command(args.out / f"real-{name}-{s}", "search", path, "--seed", s, *_lengths(args))
+            for s in seeds
+        ]
+        split = load_split(path)
+        problem, length = Problem.of(split.train), PAPER_RECIPE.with_epochs(args.epochs)
+        rows = (problem.rows(split.train), problem.rows(split.test), len(problem.classes))
+        scores = {"Saved model": [run["test_accuracy"] for run in runs]}
+        for control in CONTROLS:
+            repeats = seeds[:1] if control == "SVM" else seeds  # It has no randomness, and takes long.
+            scored = [
+                score_control(control, *rows, seed=seed, length=length, max_rows=None) for seed in repeats
+            ]
+            scores[control] = [one["test_accuracy"] for one in scored]
+        best = max(CONTROLS, key=lambda control: np.mean(scores[control]))
+        dnn = next(one for one in runs[0]["controls"] if one["name"] == DNN)["total_parameters"]
+        report[name] = {
+            "best_baseline": best,
+            "points_ahead": 100 * (np.mean(scores["Saved model"]) - np.mean(scores[best])),
+            "accuracy": {model: {"mean": np.mean(each), "seeds": each} for model, each in scores.items()},
+            "members": [len(run["members"]) for run in runs],
+            "share_of_dnn_parameters": [run["total_parameters"] / dnn for run in runs],
+            "wall_seconds": [run["wall_seconds"] for run in runs],
+            "peak_gb": max(run["peak_gb"] for run in runs),
+        }
+    return report
+
+
+def _lengths(args: argparse.Namespace) -> list[object]:
+    given = {"--trials": args.trials, "--epochs": args.epochs}
+    return [word for option, value in given.items() if value for word in (option, value)]
+
+
+def main() -> None:
+    parts = {"paper": paper, "speed": speed, "real": real}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--tables", nargs="+", choices=[SIMULATED, *TABLES])
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds the real tables")
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs/bench-search"), help="finished runs are reused"
+    )
+    parser.add_argument("--trials", type=int)
+    parser.add_argument("--epochs", type=int)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--sample", type=int, default=16, help="trials that `speed` times")
+    args = parser.parse_args()
+    args.out.mkdir(parents=True, exist_ok=True)
+    text = json.dumps(parts[args.part](args), indent=1, default=float)
+    (args.out / f"{'-'.join([args.part, *(args.tables or [])])}.json").write_text(text)
+    print(text)
+
+
+if __name__ == "__main__":
+    main()

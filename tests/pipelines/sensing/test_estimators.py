@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+import sklearn
+from qiskit.circuit.library import real_amplitudes
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from rholink.pipelines import AutoAnsatzClassifier, QNNClassifier, load_model
+
+SPACE = {"ansatzes": ("mps", "s2d"), "embeddings": ("angle",), "qubits": (3, 4), "layers": (1, 1)}
+QUICK = {"learning_rate": (0.08, 0.1), "epochs": 12, **SPACE}
+
+
+@parametrize_with_checks(
+    [QNNClassifier(qubits=4, epochs=15, learning_rate=0.1), AutoAnsatzClassifier(2, **QUICK)]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_users_circuit_in_a_pipeline(split):
+    pipeline = make_pipeline(PCA(3), QNNClassifier(real_amplitudes(3, reps=1), epochs=30, learning_rate=0.1))
+    data = split.train
+    assert (
+        cross_val_score(pipeline, data.features, data.labels, groups=data.sessions, cv=GroupKFold(2)).min()
+        > 0.9
+    )
+
+
+def test_groups_reach_the_search_and_hold_out_whole_sessions(split, monkeypatch):
+    from rholink.pipelines.sensing import estimators
+
+    studies, run_study, data = [], estimators.run_study, split.train
+    monkeypatch.setattr(
+        estimators, "run_study", lambda *args: studies.append(run_study(*args)) or studies[-1]
+    )
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = AutoAnsatzClassifier(3, **QUICK).set_fit_request(groups=True)
+        scores = cross_validate(
+            search, data.features, data.labels, params={"groups": data.sessions}, cv=GroupKFold(2)
+        )
+    assert scores["test_score"].min() > 0.8
+    assert [len(study.data.validation_sessions) for study in studies] == [1, 1]
+
+
+def test_the_model_of_a_grid_search_saves(split, tmp_path):
+    grid = GridSearchCV(QNNClassifier(epochs=2), {"qubits": np.arange(2, 4)}, cv=2)
+    best = grid.fit(split.train.features, split.train.labels).best_estimator_
+    best.model_.save(tmp_path / "model")
+    assert np.array_equal(
+        load_model(tmp_path / "model").predict(split.test.features), best.predict(split.test.features)
+    )
+
+
+@pytest.mark.parametrize("labels", [[2, 10, 1], [-1.0, 1.0, 30.0]])
+def test_probabilities_follow_the_order_of_classes(split, labels):
+    targets = np.tile(labels, 40)
+    fitted = QNNClassifier(qubits=3, epochs=30, learning_rate=0.1).fit(split.train.features, targets)
+    assert (fitted.classes_[fitted.predict_proba(split.train.features).argmax(1)] == targets).mean() > 0.9

@@ -1,0 +1,17 @@
+import json
+
+from rholink.hardware import get_backend
+from rholink.pipelines.sensing import tour
+from rholink.pipelines.sensing.views import sections, summary
+
+
+def test_the_tour_states_its_caps_and_its_noise(split, monkeypatch):
+    monkeypatch.setattr(tour, "_MAX_STEPS", 60)
+    monkeypatch.setattr(tour, "_MAX_SVM_ROWS", 50)
+    _, result = tour.tour_sensing(split, get_backend("aer", noise="depolarizing:0.001"), samples=3)
+    result = json.loads(json.dumps(result))
+    assert result["noisy"]["test_rows"] == 3 and result["test_accuracy"] > 0.9
+    text = summary(result).as_text()
+    assert all(words in text for words in ("30 epochs", "SVM, on 50 rows", "depolarizing", "DNN"))
+    pictures = {getattr(item, "name", "") for section in sections(result) for item in section.items}
+    assert pictures >= {"sensing-circuit", "sensing-learning", "sensing-confusion"}
