@@ -27,7 +27,7 @@ def plain(text: object) -> str:
 def new_figure(
     rows: int = 1, columns: int = 1, *, width: float = 6.4, height: float = 3.8, **options: Any
 ) -> tuple[Figure, Any]:
-    """Returns a figure and its axes as `Figure.subplots(rows, columns, **options)` does. Sizes are in inches."""
+    """Returns a figure, sized in inches, and the axes of `figure.subplots(rows, columns, **options)`."""
     figure = Figure(figsize=(width, height), layout="constrained")
     grid = figure.subplots(rows, columns, **options)
     for axes in figure.axes:

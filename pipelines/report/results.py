@@ -52,9 +52,13 @@ def finish(
         **result,
         "settings": {**given, **result.get("settings", {})},
     }
-    # JSON has no NaN or infinity, and strict readers refuse Python's spelling of them.
-    strict = json.loads(json.dumps(record, default=_plain), parse_constant=lambda _: None)
-    run.write_bytes(RESULTS, json.dumps(strict, indent=2).encode() + b"\n")
+    run.write_bytes(RESULTS, to_json(record))
+
+
+def to_json(result: Mapping[str, Any]) -> bytes:
+    """NaN and infinity become null: JSON has neither, and strict readers refuse Python's spelling of them."""
+    strict = json.loads(json.dumps(result, default=_plain), parse_constant=lambda _: None)
+    return json.dumps(strict, indent=2).encode() + b"\n"
 
 
 def _plain(value: PurePath | np.ndarray | np.generic) -> Any:

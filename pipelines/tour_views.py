@@ -1,0 +1,55 @@
+"""How the tour is shown: one short table, then each part's own sections."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .noise import views as noise_views
+from .report.page import Section, Table
+from .sensing import views as sensing_views
+from .transcoding import views as transcoding_views
+
+
+def summary(result: Mapping[str, Any]) -> Table:
+    sensing, link = result["sensing"], result["transcoder"]
+    noisy, circuits = sensing["noisy"], link["circuits"]
+    name = f"Transcoder, ε = {link['epsilon']:g}"
+    rows = [
+        _row("QNN", "exact", sensing["test_rows"], sensing),
+        *(_row(each["name"], "classical", sensing["test_rows"], each) for each in sensing["controls"]),
+        _row("QNN, sample", "exact", noisy["test_rows"], {"test_accuracy": noisy["exact_accuracy"]}),
+        _row("QNN, sample", "Aer", noisy["test_rows"], noisy),
+        _row(name, "exact", link["images"], link),
+        _row(f"{name}, sample", "exact", circuits["images"], circuits["closed_form"]),
+        _row(f"{name}, sample", "Aer", circuits["images"], circuits),
+    ]
+    split = sensing["split"]
+    remarks = [
+        f"Sensing: {'simulated data, not measurements: ' * split['simulated']}{split['source']}. {sensing['verdict']}",
+        *split["notes"],
+        f"Transcoder: {link['source']}.",
+        f"Aer rows: {noisy['origin']}. No real device was used. ± is one standard error.",
+        noise_views.verdict(result["noise"]),
+    ]
+    return Table(["Model", "Run on", "Test cases", "Accuracy", "PSNR (dB)"], rows, "\n".join(remarks))
+
+
+def sections(result: Mapping[str, Any]) -> list[Section]:
+    text = (
+        "A quantum neural network (QNN) classifies radio measurements beside its classical controls, and a "
+        "transcoder sends handwritten digits through a noisy quantum channel. A sample of each test set then "
+        "runs as circuits on Qiskit Aer, with noise and sampled shots. The two trained models are in the "
+        "folders sensing and transcoder beside this report, ready for rholink evaluate and rholink predict."
+    )
+    return [
+        Section("Summary", text, [summary(result)]),
+        *sensing_views.sections(result["sensing"]),
+        *transcoding_views.sections(result["transcoder"]),
+        *noise_views.sections(result["noise"]),
+    ]
+
+
+def _row(model: str, where: str, cases: int, scores: Mapping[str, Any]) -> list[Any]:
+    accuracy = scores["test_accuracy"]
+    error = (accuracy * (1 - accuracy) / cases) ** 0.5
+    psnr = f"{scores['psnr']:.1f} ± {scores['psnr_error']:.1f}" if "psnr" in scores else None
+    return [model, where, cases, f"{accuracy:.1%} ± {error:.1%}", psnr]
