@@ -1,6 +1,6 @@
 """The depolarizing channel, ρ → (1−ε)ρ + εI/n, as a formula and as a circuit."""
 
-from math import acos, atan2, cos, pi, sin, tan
+from math import acos, asin, atan2, cos, pi, sin
 
 import torch
 from qiskit import QuantumCircuit
@@ -43,6 +43,12 @@ def depolarizing_circuit(dimension: int, epsilon: float | Parameter) -> QuantumC
     return _random_swap(dimension, qubits, epsilon)
 
 
+def _angle_for(probability: float | ParameterExpression) -> float | ParameterExpression:
+    """The RY angle that turns |0⟩ into |1⟩ with this probability."""
+    root = probability**0.5
+    return 2 * (root.arcsin() if isinstance(root, ParameterExpression) else asin(root))
+
+
 def _random_pauli(qubits: int, epsilon: float | Parameter) -> QuantumCircuit:
     """Lets 2q ancillas in a|0…0⟩ + √ε|+…+⟩ choose a Pauli, so that each but I has probability ε/n².
 
@@ -51,15 +57,12 @@ def _random_pauli(qubits: int, epsilon: float | Parameter) -> QuantumCircuit:
     """
     circuit = QuantumCircuit(3 * qubits, name="depolarize")
     carrier, *others = ancillas = range(qubits, 3 * qubits)
-    n = 2**qubits
 
     def half_angle(count: int) -> float:
         return acos(2 ** (-count / 2)) / 2
 
-    noisy = epsilon**0.5
-    clean = (1 - epsilon * (1 - 1 / n**2)) ** 0.5 - noisy / n
-    slope = (noisy - clean) / (noisy + clean) * tan(half_angle(len(ancillas)))
-    circuit.ry(2 * (slope.arctan() if isinstance(slope, ParameterExpression) else atan2(slope, 1)), carrier)
+    # Turns from the branch that ends as |0…0⟩ towards the other, until errors have their probability.
+    circuit.ry(_angle_for(epsilon * (1 - 4.0**-qubits)) - 2 * half_angle(len(ancillas)), carrier)
     for done, ancilla in enumerate(others, start=1):
         kept, given = half_angle(len(ancillas) - done), half_angle(1)
         even = atan2(sin(kept) * sin(given), cos(kept) * cos(given))
@@ -83,8 +86,7 @@ def _random_swap(dimension: int, qubits: int, epsilon: float | Parameter) -> Qua
     if dimension > 1:
         circuit.compose(UniformSuperpositionGate(dimension, qubits).definition, mixed, inplace=True)
     circuit.cx(mixed, partners)
-    root = epsilon**0.5
-    circuit.ry(2 * root.arcsin() if isinstance(root, ParameterExpression) else pi - 2 * acos(root), flag)
+    circuit.ry(_angle_for(epsilon), flag)
     for qubit in range(qubits):
         circuit.cswap(flag, qubit, mixed[qubit])
     return circuit
