@@ -93,7 +93,7 @@ def unit_pixels(pixels: ArrayLike, source: str, changes: Counter[str]) -> NDArra
     white = 65535 if stack.dtype == np.uint16 else 255
     if (outside := np.flatnonzero(~((lowest >= 0) & (highest <= white)))).size:
         raise InputError(
-            f"Image {outside[0]} of {source} has pixels that are NaN or outside 0 to {white}. Scale them to 0 to 1."
+            f"Image {outside[0]} of {source} has pixels that are NaN or outside 0 to {white}. Rescale them."
         )
     if highest.max() < 1.5:  # Leaves room for the overshoot of an earlier resampling.
         return stack.astype(np.float32, copy=False)

@@ -135,7 +135,7 @@ def _read_folder(folder: Path, size: int) -> Images:
     loose = [name for name in names if "/" not in name]
     if 0 < len(loose) < len(names):
         raise InputError(
-            f"{folder / loose[0]} has no class, while other images lie in subfolders. Move it into one, or out."
+            f"{folder / loose[0]} has no class, while others lie in subfolders. Move it into one, or away."
         )
     labels = None if loose else [name.partition("/")[0] for name in names]
     images = _read_pictures([by_name[name] for name in names], folder, labels, size, str(folder))

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from rholink.hardware import get_backend
-from rholink.pipelines.data.images import builtin_digits, read_images
+from rholink.pipelines.data.images import read_images
 from rholink.pipelines.runs import Run
 from rholink.quantum.backend import Backend
 
@@ -29,10 +29,8 @@ def train(args: Namespace, run: Run) -> dict[str, Any]:
 
 
 def evaluate(model: Transcoder, args: Namespace, run: Run) -> dict[str, Any]:
-    backend, size = _backend(args), model.architecture.size
-    images = builtin_digits(size=size) if args.data is None else read_images(args.data, size=size)
     return evaluate_transcoder(
-        model, images, epsilon=args.epsilon, backend=backend, samples=args.samples, seed=args.seed
+        model, args.data, epsilon=args.epsilon, backend=_backend(args), samples=args.samples, seed=args.seed
     )
 
 

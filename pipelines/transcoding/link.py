@@ -23,7 +23,7 @@ from rholink.quantum.experiment import Experiment
 
 from .model import TranscoderNetwork
 from .scores import accuracy, psnr
-from .settings import DEFAULT_EPSILON, Architecture, Recipe
+from .settings import DEFAULT_EPSILON, Architecture, Recipe, check_count
 from .train import train_epochs
 
 CLOSED_FORM = "exact expectation values from the channel's formula"
@@ -54,12 +54,14 @@ class Transcoder:
 
     Attributes:
         history: After each epoch of `fit`, the training loss and the validation scores at ε = 0.5.
-        fingerprints: Those of the images that `fit` was given.
+        fingerprints, brightness_range: Those of the images that `fit` was given.
+        data: Where the training and test images lie, if `train_transcoder` read them.
     """
 
     def __init__(
         self, architecture: Architecture | None = None, recipe: Recipe | None = None, *, seed: int = 0
     ) -> None:
+        check_count("The seed", seed, 2**63 - 1, smallest=0)
         self.architecture = architecture or Architecture()
         self.recipe = recipe or Recipe()
         self.seed = seed
@@ -67,6 +69,7 @@ class Transcoder:
         self.history: dict[str, list[float]] = {}
         self.fingerprints = np.empty(0, np.int64)
         self.brightness_range = (0.0, 1.0)
+        self.data: str | None = None
         self._network: TranscoderNetwork | None = None
 
     @property
@@ -89,7 +92,7 @@ class Transcoder:
         self.fingerprints = np.unique(images.fingerprints)
         brightness = images.pixels.mean(axis=(1, 2, 3))
         self.brightness_range = (float(brightness.min()), float(brightness.max()))
-        self.history = {}
+        self.history, self.data = {}, None
         self._network = TranscoderNetwork(self.architecture, len(self.classes), seed=self.seed)
 
         train, validation = images.hold_out(min(_MAX_VALIDATION_IMAGES, len(images) // 20), self.seed)
@@ -176,6 +179,7 @@ class Transcoder:
             "classes": self.classes,
             "brightness_range": self.brightness_range,
             "history": self.history,
+            "data": self.data,
         }
         tensors = {**self.network.state_dict(), "fingerprints": torch.from_numpy(self.fingerprints)}
         write_model(folder, "transcoder", settings, tensors)
@@ -190,13 +194,13 @@ class Transcoder:
             )
             model.classes = tuple(settings["classes"])
             model.brightness_range = tuple(settings["brightness_range"])
-            model.history = settings["history"]
+            model.history, model.data = settings["history"], settings["data"]
             model.fingerprints = weights.pop("fingerprints").numpy()
             model._network = TranscoderNetwork(model.architecture, len(model.classes))
             model._network.load_state_dict(weights)
         except (KeyError, TypeError, RuntimeError) as error:
             raise InputError(
-                "The saved transcoder's settings and weights do not fit this rholink. Upgrade, or train it again."
+                "The saved settings and weights do not fit this rholink. Upgrade, or train the model again."
             ) from error
         return model
 

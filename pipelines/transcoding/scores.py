@@ -1,4 +1,4 @@
-"""How well pictures and labels arrived. Pixels run from 0 to 1, with shape `(images, colours, size, size)`."""
+"""How well pictures and labels arrived. Pixels run from 0 to 1, in shape `(images, colours, size, size)`."""
 
 import numpy as np
 from numpy.typing import NDArray

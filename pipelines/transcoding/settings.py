@@ -11,7 +11,7 @@ MAX_LATENT_SIZE = 1024
 MAX_OBSERVABLES = 1024
 
 
-def _check_count(name: str, value: object, largest: int, *, smallest: int = 1) -> None:
+def check_count(name: str, value: object, largest: int, *, smallest: int = 1) -> None:
     if not isinstance(value, int) or not smallest <= value <= largest:
         raise InputError(f"{name} must be a whole number from {smallest} to {largest:,}, got {value!r}.")
 
@@ -39,15 +39,15 @@ class Architecture:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "depths", tuple(self.depths))
-        _check_count("The latent size", self.latent_size, MAX_LATENT_SIZE, smallest=2)
-        _check_count("The number of observables", self.observables, MAX_OBSERVABLES)
-        _check_count("The image size", self.size, 256)
-        _check_count("The width", self.width, 128, smallest=8)
-        _check_count("The number of heads", self.heads, self.width)
-        _check_count("The number of stages", len(self.depths), 4)
-        _check_count("The number of EchoNet subnets", self.echo_subnets, 16, smallest=0)
+        check_count("The latent size", self.latent_size, MAX_LATENT_SIZE, smallest=2)
+        check_count("The number of observables", self.observables, MAX_OBSERVABLES)
+        check_count("The image size", self.size, 256)
+        check_count("The width", self.width, 128, smallest=8)
+        check_count("The number of heads", self.heads, self.width)
+        check_count("The number of stages", len(self.depths), 4)
+        check_count("The number of EchoNet subnets", self.echo_subnets, 16, smallest=0)
         for depth in self.depths:
-            _check_count("A stage's depth", depth, 18)
+            check_count("A stage's depth", depth, 18)
         if self.width % self.heads:
             raise InputError(f"The heads must divide the width, got {self.heads} and {self.width}.")
         if self.size % (step := 4 << len(self.depths)):
@@ -68,7 +68,7 @@ class Recipe:
 
     epochs: int = 20
     batch_size: int = 64
-    matrix_learning_rate: float = 0.01
+    matrix_learning_rate: float = 0.015
     learning_rate: float = 0.002
     weight_decay: float = 0.05
     class_weight: float = 0.01
@@ -77,8 +77,8 @@ class Recipe:
     jitter: float = 0.04
 
     def __post_init__(self) -> None:
-        _check_count("The number of epochs", self.epochs, 100_000)
-        _check_count("The batch size", self.batch_size, 4096)
+        check_count("The number of epochs", self.epochs, 100_000)
+        check_count("The batch size", self.batch_size, 4096)
         for name in (field.name for field in fields(self) if field.type is float):
             value, largest = getattr(self, name), 100 if name == "class_weight" else 1
             if not 0 <= value <= largest:

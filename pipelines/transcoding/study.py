@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from rholink.pipelines.data.images import Images, load_image_split
+from rholink.pipelines.data.images import Images, builtin_digits, load_image_split, read_images
 from rholink.pipelines.data.names import listed, natural_order
 from rholink.pipelines.data.splits import stratified_subset
 from rholink.quantum.backend import Backend
 from rholink.quantum.channels import check_epsilon
 from rholink.quantum.density import qubits_for
+from rholink.quantum.errors import InputError
 
 from .link import Reception, Transcoder
 from .scores import Labels, Pixels, score
@@ -23,6 +24,7 @@ from .settings import DEFAULT_EPSILON, SWEPT_EPSILONS, Architecture, Recipe
 
 SHOWN_IMAGES = 10
 _BRIGHTNESS_MARGIN = 0.2
+_DIGITS = "built-in digits"
 
 
 def train_transcoder(
@@ -38,7 +40,9 @@ def train_transcoder(
     check_epsilon(epsilon)
     model = Transcoder(architecture, recipe, seed=seed)
     train, test = load_image_split(data, size=model.architecture.size, seed=seed)
-    return model, _fit_and_score(model, train, test, epsilon, progress)
+    result = _fit_and_score(model, train, test, epsilon, progress)
+    model.data = _DIGITS if data is None else str(Path(data).resolve())
+    return model, result
 
 
 def tour_transcoder(
@@ -51,30 +55,32 @@ def tour_transcoder(
 ) -> tuple[Transcoder, dict[str, Any]]:
     """The transcoder's part of `rholink simulate`.
 
-    As `train_transcoder` on the built-in digits; `samples` test images then run on `backend`, under `"circuits"`.
+    Trains on the built-in digits, then runs `samples` test images on `backend`, under `"circuits"`.
     """
     model = Transcoder(recipe=recipe, seed=seed)
     train, test = load_image_split(None, size=model.architecture.size, seed=seed)
     sample = test.sample(samples, seed)
     result = _fit_and_score(model, train, test, DEFAULT_EPSILON, progress)
+    model.data = _DIGITS
     return model, {**result, "circuits": _run_circuits(model, sample, DEFAULT_EPSILON, backend)}
 
 
 def evaluate_transcoder(
     model: Transcoder,
-    images: Images,
+    data: str | Path | None = None,
     *,
     epsilon: float = DEFAULT_EPSILON,
     backend: Backend | None = None,
     samples: int | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """Scores the images that the model was not trained on, or `samples` of them.
+    """Scores the images in `data` that the model was not trained on, or `samples` of them.
 
-    With a backend, the top-level scores are those of its circuits, and the sweep stays in closed form.
+    The default is the model's own test set. With a backend, the top-level scores are those of its
+    circuits, and the sweep stays in closed form.
     """
     check_epsilon(epsilon)
-    images = _unseen(model, images)
+    images = _unseen(model, _images_to_score(model, data))
     if samples is not None:
         images = images.sample(samples, seed)
     result = _sweep(model, images, epsilon)
@@ -174,6 +180,17 @@ def _show(images: Images, pictures: Pixels, labels: Labels) -> dict[str, Any]:
         "png": base64.b64encode(strip).decode(),
         "labels": None if labels is None else labels[places].tolist(),
     }
+
+
+def _images_to_score(model: Transcoder, data: str | Path | None) -> Images:
+    size = model.architecture.size
+    if data is not None:
+        return read_images(data, size=size)
+    if model.data == _DIGITS:
+        return builtin_digits(size=size)
+    if model.data is None or not Path(model.data).exists():
+        raise InputError("The images that this model was trained on are not here. Name the images to score.")
+    return read_images(model.data, size=size)
 
 
 def _unseen(model: Transcoder, images: Images) -> Images:

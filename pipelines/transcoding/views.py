@@ -43,10 +43,10 @@ def summary(result: Data) -> Table:
 def sections(result: Data) -> list[Section]:
     model = result["model"]
     text = (
-        f"Each {model['size']} × {model['size']} image becomes {model['latent_size']} numbers, and those a state "
-        f"of {model['dimension']} levels on {model['qubits']} qubit{'s' * (model['qubits'] > 1)}. The channel is "
-        f"ρ → (1−ε)ρ + εI/n. The receiver sees ε and {model['observables']} expectation "
-        f"value{'s' * (model['observables'] > 1)}. One model of {model['parameters']:,} parameters serves every ε."
+        f"Each {model['size']} × {model['size']} image becomes N = {model['latent_size']} numbers, and "
+        f"those a state of n = {model['dimension']} levels. The channel is ρ → (1−ε)ρ + εI/n. The receiver "
+        f"sees ε and the expectation values of K = {model['observables']} learned observables. "
+        f"One model of {model['parameters']:,} parameters serves every ε."
     )
     items: list[Table | Picture] = [summary(result), _received(result)]
     if "sweep" in result:
@@ -77,16 +77,17 @@ def _scores_against_epsilon(result: Data) -> Picture:
         axes.set(xlabel="Channel strength ε", ylabel=heading, xlim=(-0.04, 1.04))
     caption = (
         "Scores against ε, from exact expectation values. With those, a division would undo any ε below 1. "
-        "The scores still fall, because the model was trained to expect noisy outcomes and distrusts faint ones."
+        "Scores still fall, because the model is trained for noisy outcomes and distrusts faint ones."
     )
     return Picture("transcoder-scores", figure, caption)
 
 
 def _circuits(circuits: Data, epsilon: float) -> Section:
     text = (
-        f"The states of {circuits['images']:,} images were prepared, depolarized at ε = {epsilon:g} and measured by "
-        f"circuits on {circuits['qubits']} qubits, ancillas included: {circuits['origin']}. Their outcomes differ "
-        f"from the closed form by {circuits['outcome_rms_difference']:.2g} (root mean square)."
+        f"The states of {circuits['images']:,} images were prepared, depolarized at ε = {epsilon:g} and "
+        f"measured by circuits on {circuits['qubits']} qubits, ancillas included: {circuits['origin']}. "
+        f"Their outcomes differ from the closed form by {circuits['outcome_rms_difference']:.2g} "
+        "(root mean square)."
     )
     if circuits["outcome_rms_error"] is not None:
         text += f" Shot noise alone accounts for {circuits['outcome_rms_error']:.2g}."
@@ -104,8 +105,8 @@ def _training(training: Data) -> Section:
     }
     figure = learning_curves({axis: {name: values} for axis, (name, values) in curves.items() if values})
     text = (
-        f"Trained for {len(training['loss']):,} epochs on {training['images']:,} images from {training['source']}. "
-        "Up to 200 of them were kept aside for these curves. The test images chose nothing."
+        f"Trained for {len(training['loss']):,} epochs on {training['images']:,} images from "
+        f"{training['source']}, less a few kept aside for these curves. The test images chose nothing."
     )
     caption = (
         f"The loss is MSE plus weighted cross-entropy. Validation is in closed form at ε = {DEFAULT_EPSILON}."
