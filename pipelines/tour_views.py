@@ -23,8 +23,9 @@ def summary(result: Mapping[str, Any]) -> Table:
         _row(f"{name}, sample", "Aer", circuits["images"], circuits),
     ]
     split = sensing["split"]
+    caution = " (not measurements)" if split["simulated"] else ""
     remarks = [
-        f"Sensing: {'simulated data, not measurements: ' * split['simulated']}{split['source']}. {sensing['verdict']}",
+        f"Sensing: {split['source']}{caution}. {sensing['verdict']}",
         *split["notes"],
         f"Transcoder: {link['source']}.",
         f"Aer rows: {noisy['origin']}. No real device was used. ± is one standard error.",

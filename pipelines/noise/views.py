@@ -30,8 +30,8 @@ def sections(result: Mapping[str, Any]) -> list[Section]:
     within = np.mean(np.abs(result["pauli_deviations"]) <= 2)
     caption = (
         f"Left: points are {result['origin']}, with bars of two standard errors; lines are the formula, "
-        f"not a fit. Right: {within:.1%} of the Pauli expectations lie within two standard errors of the formula, "
-        "where shot noise alone leaves about 95%."
+        f"not a fit. Right: {within:.1%} of the Pauli expectations lie within two standard errors of the "
+        "formula, where shot noise alone leaves about 95%."
     )
     return [Section("Noise against theory", text, [Picture("noise-theory", _theory_plot(result), caption)])]
 

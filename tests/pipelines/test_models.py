@@ -1,14 +1,17 @@
 import json
 import os
 import random
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load
 
-from rholink.pipelines.models import read_model, write_model
+from rholink.pipelines.models import load_model, read_model, write_model
 from rholink.quantum.errors import InputError
 
+FIXTURES = Path(__file__).parent / "fixtures"
 SETTINGS = {"classes": ["é", "<b>"], "scale": [0.1, 1e-30]}
 
 
@@ -24,6 +27,17 @@ def test_a_model_reads_back_from_its_folder_or_its_run(folder):
         saved = read_model(path)
         assert (saved.kind, saved.settings) == ("sensing", SETTINGS)
         assert load(saved.weights)["b"].tolist() == [[0, 3], [1, 4], [2, 5]]
+
+
+def test_format_1_models_still_give_the_answers_they_gave_when_saved():
+    expected = json.loads((FIXTURES / "expected.json").read_text())
+    prediction = load_model(FIXTURES / "sensing-format-1").classify(np.linspace(-2, 12, 72).reshape(2, 36))
+    np.testing.assert_allclose(prediction.probabilities, expected["sensing"], atol=1e-4)
+    ramp = np.linspace(0, 1, 256).reshape(1, 16, 16) ** 4
+    reception = load_model(FIXTURES / "transcoder-format-1").transmit(ramp, 0.5)
+    np.testing.assert_allclose(reception.outcomes.values, expected["outcomes"], atol=1e-4)
+    np.testing.assert_allclose(reception.pictures[0, 0, 8], expected["row"], atol=1e-4)
+    assert reception.confidences[0] == pytest.approx(expected["confidence"], abs=1e-4)
 
 
 def test_changed_line_ends_do_no_harm(folder):
