@@ -17,10 +17,8 @@ def add_train_options(parser: ArgumentParser) -> None:
     model.add_argument("--qubits", type=int, metavar="N", help="(default: 10)")
     model.add_argument("--layers", type=int, metavar="N", help="(default: 1)")
     model.add_argument("--learning-rate", type=float, metavar="RATE", help="(default: 0.02)")
-    model.add_argument("--angle-scale", type=float, metavar="FACTOR", help="(default: 0.1)")
-    model.add_argument(
-        "--input-noise", type=float, metavar="SIGMA", help="noise on standardised training rows"
-    )
+    model.add_argument("--angle-scale", type=float, metavar="FACTOR", help="(default: 0.3)")
+    model.add_argument("--input-noise", type=float, metavar="SIGMA", help="on training rows (default: 0.2)")
     _add_model_options(model)
     _add_paper(parser, "the paper's baseline: unscaled angles, no input noise, no weight averaging")
     model.add_argument("--search", type=Path, metavar="RUN", help="train a trial of this search, on its data")
@@ -54,7 +52,7 @@ def add_search_options(parser: ArgumentParser) -> None:
     budget.add_argument(
         "--fraction", type=float, metavar="SHARE", help="of the training rows, for each trial"
     )
-    budget.add_argument("--max-rows", type=int, metavar="N", help="for each trial (default: 1,500)")
+    budget.add_argument("--max-rows", type=int, metavar="N", help="for each trial (default: 3,000)")
     budget.add_argument("--members", type=int, metavar="N", help="best trials to keep; 1 is the winner alone")
     _add_worker_options(budget)
     budget.add_argument("--storage", metavar="URL", help="keep the study in PostgreSQL")

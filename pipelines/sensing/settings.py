@@ -37,7 +37,7 @@ class Architecture:
     qubits: int = 10
     layers: int = 1
     head: str = "linear"
-    angle_scale: float = 0.1
+    angle_scale: float = 0.3
     ansatz_seed: int = 42
     qasm: str | None = None
 
@@ -66,7 +66,7 @@ class Recipe:
     batch_size: int = 100
     learning_rate: float = 0.02
     weight_decay: float = 0.01
-    input_noise: float = 0.0
+    input_noise: float = 0.2
     averaged: bool = True
     max_steps: int | None = 6000
 

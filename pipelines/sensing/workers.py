@@ -81,7 +81,7 @@ def open_workers(count: int | None = None, *, scheduler: str | None = None) -> I
 @contextmanager
 def _dask(scheduler: str) -> Iterator[Workers]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError(f"A scheduler needs Dask; {INSTALL_CLUSTER}.") from None
     try:
@@ -97,7 +97,14 @@ def _dask(scheduler: str) -> Iterator[Workers]:
             raise InputError(
                 f"The scheduler has no workers; start some with `dask worker {scheduler}`."
             ) from None
-        yield Workers(client.get_executor(pure=False), lambda: max(2, 2 * sum(client.nthreads().values())))
+        try:
+            yield Workers(
+                client.get_executor(pure=False), lambda: max(2, 2 * sum(client.nthreads().values()))
+            )
+        except KilledWorker:
+            raise InputError(
+                "One task ended several Dask workers; give them more memory, and resume."
+            ) from None
 
 
 def _on_one_thread(task: Callable[..., T], args: tuple[Any, ...], options: dict[str, Any]) -> T:

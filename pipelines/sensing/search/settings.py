@@ -100,10 +100,10 @@ class SearchSettings:
     architecture: Architecture = field(default_factory=Architecture)
     recipe: Recipe = field(default_factory=Recipe)
     fraction: float = 1.0
-    max_rows: int | None = 1500
+    max_rows: int | None = 3000
     max_validation_rows: int = 1500
     calibrated: bool = True
-    first_rung: int = 1
+    first_rung: int = 3
     max_two_qubit_gates: int | None = None
     device: str = "fake_fez"
     seed: int = 0

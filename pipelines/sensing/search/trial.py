@@ -32,13 +32,14 @@ class TrialData:
 
     @classmethod
     def of(cls, dataset: Dataset, settings: SearchSettings) -> "TrialData":
+        classes = len(Problem.of(dataset).classes)
         kept, held = (dataset.take(indices) for indices in validation_indices(dataset))
         problem = Problem.of(kept)
-        count = max(len(problem.classes), round(settings.fraction * len(dataset)))
+        count = max(classes, round(settings.fraction * len(dataset)))
         train = at_most(problem.rows(kept), min(count, settings.max_rows or count), settings.seed)
         sessions = None if held.sessions is None else list(dict.fromkeys(held.sessions.tolist()))
         validation = at_most(problem.rows(held), settings.max_validation_rows, settings.seed)
-        return cls(train, validation, len(problem.classes), settings.calibrated, sessions)
+        return cls(train, validation, classes, settings.calibrated, sessions)
 
 
 @dataclass(frozen=True)

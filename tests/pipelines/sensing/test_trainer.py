@@ -21,16 +21,16 @@ def flat(module):
     return torch.nn.utils.parameters_to_vector(module.parameters()).detach()
 
 
-def test_follows_torchs_adamw_and_plateau_schedule():
+@pytest.mark.parametrize(("rate", "halves"), [(0.02, False), (2e-6, True)])
+def test_follows_torchs_adamw_and_plateau_schedule(rate, halves):
     ours, theirs = network(), network()
-    # Decay this strong stalls the loss, so that the rate has to halve.
     trainer = Trainer(
-        ours, Recipe(weight_decay=15, learning_rate=0.1, input_noise=0, averaged=False), ROWS, seed=0
+        ours, Recipe(weight_decay=1, learning_rate=rate, input_noise=0, averaged=False), ROWS, seed=0
     )
-    trainer.train_until(30)
-    optimizer = torch.optim.AdamW(theirs.parameters(), lr=0.1, weight_decay=15)
+    trainer.train_until(60)
+    optimizer = torch.optim.AdamW(theirs.parameters(), lr=rate, weight_decay=1)
     schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.5, patience=10)
-    for _ in range(30):
+    for _ in range(60):
         loss = torch.nn.functional.cross_entropy(
             theirs(torch.tensor(ROWS.features)), torch.tensor(ROWS.targets)
         )
@@ -38,7 +38,8 @@ def test_follows_torchs_adamw_and_plateau_schedule():
         loss.backward()
         optimizer.step()
         schedule.step(loss.item())
-    assert trainer.progress.learning_rate == optimizer.param_groups[0]["lr"] < 0.1
+    assert trainer.progress.learning_rate == optimizer.param_groups[0]["lr"]
+    assert (trainer.progress.learning_rate < rate) == halves
     torch.testing.assert_close(flat(ours), flat(theirs), atol=1e-4, rtol=0)
 
 

@@ -32,9 +32,7 @@ import os, time
 from pathlib import Path
 from rholink.pipelines.sensing.trainer import Trainer
 
-train_until = Trainer.train_until
-
-def stall_once(self, epoch):
+def stall_once(self, epoch, train_until=Trainer.train_until):
     if self.progress.losses:
         try:
             Path({marker!r}).symlink_to(str(os.getpid()))
@@ -49,7 +47,7 @@ Trainer.train_until = stall_once
 
 @contextmanager
 def started(*command, **options):
-    with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL, **options) as process:
+    with subprocess.Popen(list(map(str, command)), **options) as process:
         try:
             yield process
         finally:
@@ -127,6 +125,7 @@ def test_a_worker_killed_mid_trial_costs_no_trial(split, cluster, postgresql):
         killing = threads.submit(kill_the_stalled_worker)
         study = run_study(split.train, SETTINGS, workers, storage=postgresql)
         killing.result()
+        assert isinstance(workers.submit(int, "x").exception(timeout=60), ValueError)
     assert sorted(process.poll() or 0 for process in processes.values()) == [-9, 0]
     assert [record.number for record in study.records] == list(range(12))
     for record in study.records:
