@@ -12,10 +12,13 @@ class ReconstructionHead(nn.Module):
     def __init__(self, *, width: int, colours: int) -> None:
         super().__init__()
         self.paint = nn.Linear(width, colours * PATCH**2)
-        nn.init.constant_(self.paint.bias, -2.0)  # Starts dark, like most of a digit.
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return pixel_shuffle(self.paint(tokens).sigmoid().permute(2, 3, 0, 1), PATCH)
+        shades = self.paint(tokens) / 4 + 0.1  # Starts as a nearly even dark grey.
+        # A sigmoid never reaches black, and leaves a haze. The gradient passes through the clamp, so that
+        # a pixel that is wrongly black can still come back.
+        pixels = shades.detach().clamp(0, 1) + (shades - shades.detach())
+        return pixel_shuffle(pixels.permute(2, 3, 0, 1), PATCH)
 
 
 class ClassificationHead(nn.Module):

@@ -52,7 +52,7 @@ def conform(picture: NDArray[np.generic], size: int, changes: Counter[str]) -> N
     values = picture.astype(np.float32)
     if picture.dtype.kind == "u":
         values /= 256**picture.itemsize - 1
-    grey = values[..., 0]
+    grey: NDArray[np.floating] = values[..., 0]
     if channels > 2:
         changes["Converted from colour to grey"] += 1
         grey = values[..., :3] @ _LUMA
@@ -72,7 +72,7 @@ def conform(picture: NDArray[np.generic], size: int, changes: Counter[str]) -> N
             border = np.median(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
             margins = [((size - side) // 2, (size - side + 1) // 2) for side in grey.shape]
             grey = np.pad(grey, margins, constant_values=border)
-    return grey.clip(0, 1)[None]
+    return grey.clip(0, 1).astype(np.float32)[None]
 
 
 def unit_pixels(pixels: ArrayLike, source: str, changes: Counter[str]) -> NDArray[np.generic]:

@@ -1,6 +1,7 @@
 """Images for the transcoder: the built-in digits, IDX folders, NPZ files, and PNG or JPEG files."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -162,6 +163,8 @@ def _read_pictures(
     files: Sequence[Path], root: Path, labels: Sequence[str] | None, size: int, source: str
 ) -> Images:
     changes: Counter[str] = Counter()
+    if garbled := [str(file) for file in files if re.search("[\ud800-\udfff]", str(file))]:
+        raise InputError(f"The path {garbled[0]!a} is not valid UTF-8. Rename it.")
     names = [file.relative_to(root).as_posix() for file in files]
     return _gather((read_picture(file, changes) for file in files), names, labels, size, source, changes)
 

@@ -66,7 +66,7 @@ class Recipe:
         jitter: The size of random shifts, turns and stretches of the images; 0 turns them off.
     """
 
-    epochs: int = 20
+    epochs: int = 15
     batch_size: int = 64
     matrix_learning_rate: float = 0.015
     learning_rate: float = 0.002

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,11 @@ _SCORES = {"psnr": ("PSNR (dB)", 1, 1), "ssim": ("SSIM", 1, 3), "test_accuracy":
 
 
 def summary(result: Data) -> Table:
+    table = _score_table(result)
+    return replace(table, caption=" ".join([table.caption, *result["notes"]]))
+
+
+def _score_table(result: Data) -> Table:
     def row(how: str, epsilon: float, images: int, scores: Data) -> list[Any]:
         return [how, epsilon, images, *(_with_error(scores, name) for name in _SCORES)]
 
@@ -48,7 +54,7 @@ def sections(result: Data) -> list[Section]:
         f"sees ε and the expectation values of K = {model['observables']} learned observables. "
         f"One model of {model['parameters']:,} parameters serves every ε."
     )
-    items: list[Table | Picture] = [summary(result), _received(result)]
+    items: list[Table | Picture] = [_score_table(result), _received(result)]
     if "sweep" in result:
         items.append(_scores_against_epsilon(result))
     found = [Section("Images through a noisy quantum channel", "\n\n".join([text, *result["notes"]]), items)]
@@ -77,7 +83,7 @@ def _scores_against_epsilon(result: Data) -> Picture:
         axes.set(xlabel="Channel strength ε", ylabel=heading, xlim=(-0.04, 1.04))
     caption = (
         "Scores against ε, from exact expectation values. With those, a division would undo any ε below 1. "
-        "Scores still fall, because the model is trained for noisy outcomes and distrusts faint ones."
+        "PSNR still falls, because the model is trained for noisy outcomes and distrusts faint ones."
     )
     return Picture("transcoder-scores", figure, caption)
 

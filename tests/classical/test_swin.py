@@ -70,6 +70,7 @@ def test_a_token_paints_only_its_own_square(kind):
         difference = (layer(changed) - layer(tokens)).abs().sum((2, 3))
     else:
         layer = ReconstructionHead(width=8, colours=3)
+        torch.nn.init.constant_(layer.paint.bias, 1.6)  # Mid-grey, where nothing is clamped.
         difference = (layer(changed) - layer(tokens)).abs().sum((0, 1))
     side = len(difference) // 2
     assert torch.equal(difference > 0, torch.tensor([[0, 1], [0, 0]]).kron(torch.ones(side, side)) > 0)

@@ -1,5 +1,6 @@
 import gzip
 import struct
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -161,6 +162,13 @@ def test_an_idx_folder_keeps_its_own_split(tmp_path):
         read(tmp_path)
     test_file.write_bytes(gzip.compress(struct.pack(">4I", 0x803, 2**30, 28, 28)))
     with pytest.raises(InputError, match="the limit is 1 GiB"):
+        read(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names themselves")
+def test_a_name_that_no_report_could_hold_is_refused(tmp_path):
+    save(tmp_path / "caf\udce9.png")
+    with pytest.raises(InputError, match=r"caf.* is not valid UTF-8"):
         read(tmp_path)
 
 
