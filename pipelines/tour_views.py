@@ -11,18 +11,20 @@ from .transcoding import views as transcoding_views
 
 def summary(result: Mapping[str, Any]) -> Table:
     sensing, link = result["sensing"], result["transcoder"]
-    noisy, circuits = sensing["noisy"], link["circuits"]
+    split, noisy, circuits = sensing["split"], sensing["noisy"], link["circuits"]
     name = f"Transcoder, ε = {link['epsilon']:g}"
     rows = [
         _row("QNN", "exact", sensing["test_rows"], sensing),
-        *(_row(each["name"], "classical", sensing["test_rows"], each) for each in sensing["controls"]),
+        *(
+            _row(_control_name(each, split), "classical", sensing["test_rows"], each)
+            for each in sensing["controls"]
+        ),
         _row("QNN, sample", "exact", noisy["test_rows"], {"test_accuracy": noisy["exact_accuracy"]}),
         _row("QNN, sample", "Aer", noisy["test_rows"], noisy),
         _row(name, "exact", link["images"], link),
         _row(f"{name}, sample", "exact", circuits["images"], circuits["closed_form"]),
         _row(f"{name}, sample", "Aer", circuits["images"], circuits),
     ]
-    split = sensing["split"]
     caution = " (not measurements)" if split["simulated"] else ""
     remarks = [
         f"Sensing: {split['source']}{caution}. {sensing['verdict']}",
@@ -49,8 +51,14 @@ def sections(result: Mapping[str, Any]) -> list[Section]:
     ]
 
 
+def _control_name(control: Mapping[str, Any], split: Mapping[str, Any]) -> str:
+    fewer = control["train_rows"] < split["train_rows"]
+    return control["name"] + (f", trained on {control['train_rows']:,} rows" if fewer else "")
+
+
 def _row(model: str, where: str, cases: int, scores: Mapping[str, Any]) -> list[Any]:
     accuracy = scores["test_accuracy"]
     error = (accuracy * (1 - accuracy) / cases) ** 0.5
     psnr = f"{scores['psnr']:.1f} ± {scores['psnr_error']:.1f}" if "psnr" in scores else None
-    return [model, where, cases, f"{accuracy:.1%} ± {error:.1%}", psnr]
+    # Where every case agrees, the formula's error of zero would claim a certainty that is not there.
+    return [model, where, cases, f"{accuracy:.1%}" + (f" ± {error:.1%}" if error else ""), psnr]

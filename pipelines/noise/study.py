@@ -22,8 +22,8 @@ EPSILONS = tuple(step / 10 for step in range(11))
 MAX_QUBITS = 4
 # With fewer shots the deviations are not normal, and the χ² test would be wrong.
 MIN_SHOTS = 100
-# The weight of the other columns of L beside the first: one pure probe, and two ever more mixed.
-_PROBE_MIXING = (0.0, 0.45, 1.0)
+# Each eigenvalue of a probe state over the one before it: one pure probe, and two ever more mixed.
+_PROBE_DECAYS = (0.0, 0.2, 0.5)
 
 
 def study_depolarizing(
@@ -82,12 +82,15 @@ def study_depolarizing(
 
 
 def _probes(dimension: int, seed: int) -> torch.Tensor:
-    """Unit latent vectors `(probes, n²)`."""
+    """Latent vectors `(probes, n²)` of states with fixed eigenvalues and random eigenvectors."""
     generator = torch.Generator().manual_seed(seed)
-    latent = torch.randn(len(_PROBE_MIXING), dimension**2, generator=generator, dtype=torch.float64)
-    # Which entries of a latent vector land in the first column of L.
-    first = lower_triangle(torch.eye(dimension**2))[:, :, 0].abs().sum(dim=1) > 0
-    return torch.nn.functional.normalize(latent * torch.where(first, 1, torch.tensor(_PROBE_MIXING)[:, None]))
+    shape = (len(_PROBE_DECAYS), dimension, dimension)
+    eigenvectors = torch.linalg.qr(torch.randn(shape, generator=generator, dtype=torch.complex128)).Q
+    eigenvalues = torch.tensor(_PROBE_DECAYS).double()[:, None, None] ** torch.arange(dimension)
+    roots = eigenvectors * (eigenvalues / eigenvalues.sum(dim=-1, keepdim=True)).sqrt()
+    factors = torch.linalg.qr(roots.mH).R.mH  # Unlike Cholesky's algorithm, this takes a pure state too.
+    places = lower_triangle(torch.eye(dimension**2).double())
+    return torch.einsum("kij,pij->pk", places.conj(), factors).real
 
 
 def _experiment(qubits: int, epsilon: float, operators: Sequence[SparsePauliOp]) -> Experiment:

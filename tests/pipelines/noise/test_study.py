@@ -12,7 +12,9 @@ from rholink.quantum import InputError
 def test_aer_follows_the_closed_form(qubits):
     epsilons = np.array([0, 0.3, 1])
     result = study.study_depolarizing(qubits=qubits, epsilons=epsilons.tolist(), shots=10**10)
-    assert result["probes"][0]["purity"] == pytest.approx(1)
+    spectra = np.array([0, 0.2, 0.5])[:, None] ** np.arange(2**qubits)
+    purities = (spectra**2).sum(axis=1) / spectra.sum(axis=1) ** 2
+    assert [probe["purity"] for probe in result["probes"]] == pytest.approx(purities)
     for probe in result["probes"]:
         expected = (1 - epsilons) * probe["purity"] + epsilons / 2**qubits
         np.testing.assert_allclose(probe["overlap_theory"], expected, atol=1e-12)
