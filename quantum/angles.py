@@ -4,7 +4,7 @@ Every angle is a polynomial of degree two in a row of columns: 1, the weights, t
 value of each expression that is no such polynomial. Nearly all circuits need none of the last kind.
 """
 
-import math
+import cmath
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
@@ -99,16 +99,15 @@ class Columns:
                     terms.append((self._index[parameter], self._index[other], curvature / 2))
                 slope = slope.bind_all(origin)
             terms.append((0, self._index[parameter], slope))
-        try:
-            terms.append((0, 0, angle.bind_all(origin)))
-        except ZeroDivisionError:  # x·x/x has a constant slope, but no value at zero.
+        terms.append((0, 0, angle.bind_all(origin)))
+        if not all(cmath.isfinite(c) for *_, c in terms):  # x·x/x has a constant slope, but no value at zero.
             return None
         return weighted_sum((_real(c, angle), {(min(i, j), max(i, j)): 1.0}) for i, j, c in terms)
 
 
 def _real(number: Any, angle: object) -> float:
     value = complex(number)
-    if value.imag or not math.isfinite(value.real):
+    if value.imag or not cmath.isfinite(value):
         raise InputError(f"The angle {angle} is not a finite real number.")
     return value.real
 

@@ -39,7 +39,10 @@ def half_angle(turns: Lanes) -> tuple[Lanes, Lanes]:
     for k in range(last - 2, -1, -1):
         cos = cos * square + _COSINE[k]
         sin = sin * square + _SINE[k]
-    return cos, sin * t
+    sin *= t
+    # Rounded coefficients bias the norm, which would add up over many gates.
+    excess = (cos * cos - 1.0 + sin * sin) * 0.5
+    return cos - cos * excess, sin - sin * excess
 
 
 @kernel

@@ -96,7 +96,7 @@ def _run_thread(
     for tile in range(thread, (call.rows + tile_rows - 1) // tile_rows, call.threads):
         first = tile * tile_rows
         rows = min(tile_rows, call.rows - first)
-        slot = thread if call.mode == FORWARD or call.mode == BACK else tile  # noqa: SIM109
+        slot = thread if call.mode == FORWARD or call.mode == BACK else tile
         columns = ahead(workspace, call.threads * program.scratch_size + slot * program.kept_size)
         turns = ahead(columns, column_count)
         factors = Factors(

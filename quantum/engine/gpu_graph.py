@@ -50,7 +50,8 @@ class GraphSteps:
 
     def __call__(self, angles: Tensor) -> Tensor:
         rows, matrices = len(angles), self._matrices(angles).mT.unbind(1)
-        live = self._start.expand(rows, -1)
+        # The empty sum ties outputs that are constant to autograd too.
+        live = self._start + angles[:, :0].sum(1, keepdim=True)
         for rotor, sources, signs, staying in self._steps:
             targets = torch.bmm(live.index_select(1, sources).view(rows, -1, 3), matrices[rotor]) * signs
             live = torch.cat([live.index_select(1, staying), targets.flatten(1)], dim=1)

@@ -121,7 +121,7 @@ def trace_back(gates: np.ndarray, observed: np.ndarray, most_triples: int) -> tu
         groups = staying = 0
         for row in range(live):
             letter = _letter(strings, row, gate.qubit)
-            if letter == 0 or letter == gate.unmoved:  # noqa: SIM109
+            if letter == 0 or letter == gate.unmoved:
                 _copy(strings, row, strings, staying)
                 staying += 1
                 continue

@@ -1,0 +1,58 @@
+"""Qiskit's own answers, and seeded circuits to ask it about."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate, ParameterVector
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.quantum_info import SparsePauliOp, Statevector
+
+from rholink.quantum import Experiment
+
+GATES = {name: gate for name, gate in get_standard_gate_name_mapping().items() if isinstance(gate, Gate)}
+
+
+def qiskit_values(experiment, inputs, weights):
+    rows = []
+    for row in np.asarray(inputs):
+        values = dict(zip(experiment.inputs + experiment.weights, [*row, *np.asarray(weights)], strict=True))
+        state = Statevector(experiment.circuit.assign_parameters(values, strict=False))
+        if experiment.measured:
+            rows.append(state.probabilities(experiment.measured))
+        else:
+            rows.append([state.expectation_value(operator).real for operator in experiment.observables])
+    return np.array(rows)
+
+
+def qiskit_slope(experiment, inputs, weights, upstream, input_direction, weight_direction):
+    """The derivative of Σ upstream × values along one direction, by five-point finite differences."""
+
+    def loss(step):
+        moved = (inputs + step * input_direction, weights + step * weight_direction)
+        return (qiskit_values(experiment, *moved) * upstream).sum()
+
+    step = 1e-4
+    return (8 * (loss(step) - loss(-step)) - loss(2 * step) + loss(-2 * step)) / (12 * step)
+
+
+def random_experiment(seed, qubits, gates, names=tuple(GATES), probabilities=False):
+    """Gates whose angles are constants, shared parameters and expressions; Paulis of any weight."""
+    rng = np.random.default_rng(seed)
+    inputs, weights = ParameterVector("x", 3), ParameterVector("w", 5)
+
+    def angle():
+        a, b = ([*inputs, *weights][index] for index in rng.choice(8, 2, replace=False))
+        kinds = [a, a, a, rng.normal(), np.pi / 2, 0.5 - 2 * a, a + b, (1 - a) * b, a.sin() * b, a * a]
+        return kinds[rng.integers(len(kinds))]
+
+    circuit = QuantumCircuit(qubits)
+    choices = [GATES[name] for name in names if GATES[name].num_qubits <= qubits]
+    for index in rng.integers(len(choices), size=gates):
+        gate = choices[index]
+        wires = rng.choice(qubits, gate.num_qubits, replace=False).tolist()
+        circuit.append(gate.base_class(*(angle() for _ in gate.params)), wires)
+    if probabilities:
+        measured = rng.choice(qubits, rng.integers(1, min(qubits, 5) + 1), replace=False)
+        return Experiment(circuit, inputs, weights, measured=measured)
+    labels = [["".join(rng.choice(list("IIIXYZ"), qubits)) for _ in range(count)] for count in (1, 3, 6)]
+    observables = [SparsePauliOp(group, rng.normal(size=len(group))) for group in [*labels, ["Z" * qubits]]]
+    return Experiment(circuit, inputs, weights, observables=observables)
