@@ -1,0 +1,200 @@
+"""One training step in rholink and in each peer.
+
+A step is the mean squared error of ⟨Z⟩ on every qubit, with its gradients for inputs and weights, in
+single precision. Each library is imported only in the process that times it.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from benchmarks.cases import Case
+
+Step = Callable[[], tuple[Any, Any, Any]]
+
+_PENNYLANE_GATES = {
+    **{name: name.upper() for name in ("rx", "ry", "rz", "h", "s", "t", "cz", "swap", "crx", "cry", "crz")},
+    **{"cx": "CNOT", "ccx": "Toffoli", "p": "PhaseShift", "rxx": "IsingXX", "rzz": "IsingZZ"},
+}
+
+
+def _gates(case: Case) -> Callable[[Any, Any], Iterator[tuple[str, list[int], list[Any]]]]:
+    """A function that lists the case's gates, with a library's own tensors as angles."""
+    import sympy
+
+    listed = []
+    for part, circuit in enumerate(case.circuits()):
+        place = {parameter: index for index, parameter in enumerate(circuit.parameters)}
+        for instruction in circuit.data:
+            formulas = []
+            for angle in instruction.params:
+                used = list(angle.parameters)
+                formula = sympy.lambdify([parameter.sympify() for parameter in used], angle.sympify())
+                formulas.append((formula, [place[parameter] for parameter in used]))
+            wires = [circuit.find_bit(qubit).index for qubit in instruction.qubits]
+            listed.append((part, instruction.name, wires, formulas))
+
+    def bind(*values: Any) -> Iterator[tuple[str, list[int], list[Any]]]:
+        for part, name, wires, formulas in listed:
+            yield (
+                name,
+                wires,
+                [formula(*(values[part][..., k] for k in places)) for formula, places in formulas],
+            )
+
+    return bind
+
+
+def _z_signs(qubits: int) -> np.ndarray:
+    """Probabilities times this matrix are all ⟨Z⟩, where wire 0 is the highest bit."""
+    return (1 - 2 * (np.arange(2**qubits)[:, None] >> np.arange(qubits)[::-1] & 1)).astype(np.float32)
+
+
+def _torch_step(case: Case, model: Callable[..., Any], weights: Any, device: str) -> Step:
+    import torch
+
+    inputs, _, targets = (torch.tensor(array, device=device) for array in case.data())
+    inputs.requires_grad_()
+
+    def step() -> tuple[Any, Any, Any]:
+        inputs.grad = weights.grad = None
+        loss = torch.nn.functional.mse_loss(model(inputs), targets)
+        loss.backward()
+        if device == "cuda":
+            torch.cuda.synchronize()
+        return loss, inputs.grad, weights.grad
+
+    return step
+
+
+def _jax_step(case: Case, model: Callable[..., Any]) -> Step:
+    import jax
+
+    inputs, weights, targets = map(jax.numpy.asarray, case.data())
+    gradient = jax.value_and_grad(lambda x, w, y: ((model(x, w) - y) ** 2).mean(), argnums=(0, 1))
+    compiled = jax.jit(gradient).lower(inputs, weights, targets).compile()
+
+    def step() -> tuple[Any, Any, Any]:
+        loss, slopes = compiled(inputs, weights, targets)
+        return loss.block_until_ready(), *slopes
+
+    return step
+
+
+def rholink(case: Case, device: str = "cpu") -> Step:
+    from rholink.quantum import QuantumLayer
+
+    features, trained = case.circuits()
+    circuit, roles = features.compose(trained), (features.parameters, trained.parameters)
+    layer = QuantumLayer(circuit, *roles, initial_weights=case.data()[1]).to(device)
+    return _torch_step(case, layer, layer.weight, device)
+
+
+def stock_connector(case: Case) -> Step:
+    from qiskit.quantum_info import SparsePauliOp
+    from qiskit_machine_learning.connectors import TorchConnector
+    from qiskit_machine_learning.neural_networks import EstimatorQNN
+
+    features, trained = case.circuits()
+    network = EstimatorQNN(
+        circuit=features.compose(trained),
+        observables=[
+            SparsePauliOp.from_sparse_list([("Z", [q], 1)], case.qubits) for q in range(case.qubits)
+        ],
+        input_params=list(features.parameters),
+        weight_params=list(trained.parameters),
+        input_gradients=True,
+        default_precision=0,
+    )
+    layer = TorchConnector(network, case.data()[1])
+    return _torch_step(case, layer, layer.weight, "cpu")
+
+
+def tensorcircuit(case: Case, contractor: str) -> Step:
+    import jax
+    import tensorcircuit as tc
+
+    tc.set_backend("jax")
+    if contractor == "cotengra":
+        import cotengra
+
+        search = cotengra.RandomGreedyOptimizer(max_repeats=64, parallel=False, seed=0)
+        tc.set_contractor("custom", optimizer=lambda *network, **limits: search(*network), preprocessing=True)
+    else:
+        tc.set_contractor(contractor, preprocessing=True)
+    gates, signs = _gates(case), _z_signs(case.qubits)
+
+    def probabilities(x: Any, weights: Any) -> Any:
+        circuit = tc.Circuit(case.qubits)
+        for name, wires, angles in gates(x, weights):
+            getattr(circuit, "phase" if name == "p" else name)(
+                *wires, **({"theta": angles[0]} if angles else {})
+            )
+        state = circuit.state()
+        return state.real**2 + state.imag**2
+
+    return _jax_step(case, lambda x, weights: jax.vmap(probabilities, (0, None))(x, weights) @ signs)
+
+
+def _pennylane_circuit(case: Case) -> Callable[[Any, Any], None]:
+    import pennylane as qml
+
+    from benchmarks.templates import apply_template
+
+    if case.ansatz not in ("su2", "gates"):
+        return partial(apply_template, case.embedding, case.ansatz, case.qubits, case.layers)
+    gates = _gates(case)
+
+    def apply(x: Any, weights: Any) -> None:
+        for name, wires, angles in gates(x, weights):
+            getattr(qml, _PENNYLANE_GATES[name])(*angles, wires=wires)
+
+    return apply
+
+
+def _default_qubit_node(case: Case, interface: str) -> Callable[[Any, Any], Any]:
+    import pennylane as qml
+
+    circuit = _pennylane_circuit(case)
+
+    @qml.qnode(qml.device("default.qubit", wires=case.qubits), interface=interface, diff_method="backprop")
+    def probabilities(x: Any, weights: Any) -> Any:
+        circuit(x, weights)
+        return qml.probs()
+
+    return probabilities
+
+
+def default_qubit(case: Case, device: str = "cpu") -> Step:
+    import torch
+
+    node, signs = _default_qubit_node(case, "torch"), torch.tensor(_z_signs(case.qubits), device=device)
+    weights = torch.tensor(case.data()[1], device=device, requires_grad=True)
+    return _torch_step(case, lambda x: node(x, weights).float() @ signs, weights, device)
+
+
+def default_qubit_jit(case: Case) -> Step:
+    node, signs = _default_qubit_node(case, "jax"), _z_signs(case.qubits)
+    return _jax_step(case, lambda x, weights: node(x, weights) @ signs)
+
+
+def lightning_qubit(case: Case) -> Step:
+    import pennylane as qml
+    import torch
+
+    circuit = _pennylane_circuit(case)
+    device = qml.device("lightning.qubit", wires=case.qubits, c_dtype=np.complex64)
+
+    # Left to itself, the device expands the batch of an IQPEmbedding twice over.
+    @qml.transforms.broadcast_expand
+    @qml.qnode(device, interface="torch", diff_method="adjoint", device_vjp=True)
+    def node(x: Any, weights: Any) -> Any:
+        circuit(x, weights)
+        return [qml.expval(qml.Z(wire)) for wire in range(case.qubits)]
+
+    weights = torch.tensor(case.data()[1], requires_grad=True)
+    return _torch_step(
+        case, lambda x: torch.stack(node(x, weights), dim=-1).float().view_as(x), weights, "cpu"
+    )

@@ -1,0 +1,122 @@
+"""Times a library's training step in a process of its own, which can be stopped."""
+
+import math
+import multiprocessing
+import statistics
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+import psutil
+
+from benchmarks.cases import Case
+from benchmarks.steps import Step
+
+LIMIT_SECONDS = 120
+_SAMPLE_SECONDS = 0.7
+_PATIENCE_SECONDS = 6
+_LEAST_FREE_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds a step, and its loss and gradients; or the reason why there are none."""
+
+    seconds: float = math.inf
+    answer: tuple[np.ndarray, ...] = ()
+    failure: str = ""
+
+    def __str__(self) -> str:
+        return self.failure or milliseconds(self.seconds)
+
+    def require_agreement(self, other: "Timing", label: str) -> None:
+        for name, ours, theirs in zip(
+            ("loss", "input gradient", "weight gradient"), self.answer, other.answer, strict=True
+        ):
+            np.testing.assert_allclose(
+                ours, theirs, atol=1e-7 + 1e-3 * np.abs(theirs).max(), err_msg=f"{label}: {name}"
+            )
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g}" if seconds < 0.1 else f"{seconds * 1e3:,.0f}"
+
+
+def seconds_of(function: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def time_step(step: Step, rival_seconds: float = math.inf) -> Timing:
+    """The median of warm steps. A slow first step stands if a rival is twice as fast anyway."""
+    start = time.perf_counter()
+    answer = step()
+    first, times = time.perf_counter() - start, []
+    answer = tuple(np.array(part.tolist()) for part in answer)
+    if first > max(_SAMPLE_SECONDS, 2 * rival_seconds):
+        return Timing(first, answer)
+    end = time.perf_counter() + _SAMPLE_SECONDS
+    while not times or time.perf_counter() < end:
+        times.append(seconds_of(step))
+    return Timing(statistics.median(times), answer)
+
+
+def _serve(make_step: Callable[[Case], Step], pipe: Connection) -> None:
+    warnings.simplefilter("ignore")
+    make_step(Case("angle", "basic", 2, 1, batch=2))()
+    pipe.send("warm")
+    while True:
+        case, rival_seconds = pipe.recv()
+        step = make_step(case)
+        pipe.send("compiled")
+        pipe.send(time_step(step, rival_seconds))
+
+
+class Contender:
+    """One library. Its process is replaced whenever it runs out of time or holds on to much memory."""
+
+    def __init__(self, make_step: Callable[[Case], Step]) -> None:
+        self._make_step = make_step
+        self._process: multiprocessing.process.BaseProcess | None = None
+
+    def time(self, case: Case, rival_seconds: float = math.inf) -> Timing:
+        if self._process is None:
+            context = multiprocessing.get_context("spawn")
+            self._pipe, far_end = context.Pipe()
+            self._process = context.Process(target=_serve, args=(self._make_step, far_end), daemon=True)
+            self._process.start()
+            far_end.close()
+            self._pipe.recv()
+        self._pipe.send((case, rival_seconds))
+        deadline = time.monotonic() + LIMIT_SECONDS
+        if failure := self._wait(deadline, "over 2 min"):
+            return Timing(failure=failure)
+        self._pipe.recv()
+        # A peer that would beat its rival has run a first and a warm step by then.
+        lost = time.monotonic() + max(_PATIENCE_SECONDS, 3 * rival_seconds)
+        if failure := self._wait(min(deadline, lost), "over 2 min" if deadline < lost else "slower"):
+            return Timing(failure=failure)
+        timing = self._pipe.recv()
+        if psutil.Process(self._process.pid).memory_info().rss > 2 << 30:
+            self.stop()
+        return timing
+
+    def _wait(self, deadline: float, if_late: str) -> str:
+        """Waits for the process to speak, or stops it and says why."""
+        while not self._pipe.poll(0.1):
+            late = time.monotonic() > deadline
+            if late or psutil.virtual_memory().available < _LEAST_FREE_BYTES:
+                self.stop()
+                return if_late if late else "out of memory"
+        return ""
+
+    def stop(self) -> None:
+        if self._process is not None:
+            self._process.kill()
+            self._process.join()
+            self._process = None
