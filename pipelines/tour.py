@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rholink.hardware import get_backend
@@ -20,6 +21,7 @@ from .sensing.tour import tour_sensing
 from .transcoding.link import Transcoder
 from .transcoding.study import tour_transcoder
 
+AER_SAMPLES = 100
 _Training = Callable[[], tuple[SensingModel | Transcoder, dict[str, Any]]]
 
 
@@ -34,13 +36,14 @@ def simulate(args: Namespace, run: Run) -> dict[str, Any]:
     noise = study_depolarizing(shots=args.shots, seed=args.seed)
 
     def train_sensing() -> tuple[SensingModel, dict[str, Any]]:
-        model, result = tour_sensing(split, backends[0], seed=args.seed, progress=True)
+        model, result = tour_sensing(split, backends[0], samples=AER_SAMPLES, seed=args.seed, progress=True)
         return replace(model, data=record(args.data, options, split)), result
 
     _announce(f"2/3 Training the QNN, an SVM and the DNN on {split.train.source}; then the QNN on Aer")
     sensing = _once("sensing", train_sensing, run)
     _announce("3/3 Training the transcoder on MNIST digits; then its circuits on Aer")
-    transcoder = _once("transcoder", lambda: tour_transcoder(backends[1], seed=args.seed, progress=True), run)
+    train_link = partial(tour_transcoder, backends[1], samples=AER_SAMPLES, seed=args.seed, progress=True)
+    transcoder = _once("transcoder", train_link, run)
     return {"sensing": sensing, "transcoder": transcoder, "noise": noise}
 
 

@@ -116,8 +116,8 @@ def test_the_tour_resumes_and_leaves_a_report_and_two_models(monkeypatch, capsys
         raise KeyboardInterrupt
 
     argv = ["simulate", "t.csv", "--noise", "depolarizing:0.001", "--shots", "500"]
-    monkeypatch.setattr(tour, "tour_sensing", partial(tour.tour_sensing, samples=2))
-    small = partial(tour.tour_transcoder, samples=2, recipe=Recipe(epochs=1))
+    monkeypatch.setattr(tour, "AER_SAMPLES", 2)
+    small = partial(tour.tour_transcoder, recipe=Recipe(epochs=1))
     monkeypatch.setattr(tour, "tour_transcoder", interrupted)
     assert main(argv) == 130
     monkeypatch.setattr(tour, "tour_sensing", interrupted)
