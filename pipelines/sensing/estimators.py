@@ -188,7 +188,7 @@ class AutoAnsatzClassifier(_Classifier):
             study = run_study(train, settings, workers)
             winners = retrain_best(train, study, settings, workers)
         self.model_, self.best_trials_ = winners.model, winners.numbers
-        self.trials_ = trials_frame([record.as_row() for record in study.records]).infer_objects()
+        self.trials_ = trials_frame([record.as_row() for record in study.records])
         return self
 
     def _settings(self) -> SearchSettings:

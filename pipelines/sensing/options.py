@@ -42,7 +42,7 @@ def add_search_options(parser: ArgumentParser) -> None:
     space.add_argument("--layers", type=_range(int), metavar="RANGE", help="(default: 1:3)")
     space.add_argument("--learning-rate", type=_range(float), metavar="RANGE", help="(default: 0.001:0.1)")
     space.add_argument("--angle-scale", type=_range(float), metavar="RANGE", help="(default: 0.1:1)")
-    space.add_argument("--input-noise", type=_range(float), metavar="RANGE", help="(default: 0:0.6)")
+    space.add_argument("--input-noise", type=_range(float), metavar="RANGE", help="(default: 0:0.3)")
     _add_model_options(space)
     space.add_argument("--max-two-qubit-gates", type=int, metavar="N", help="cap, after transpiling")
     space.add_argument("--device", metavar="NAME", help="fake device to transpile for (default: fake_fez)")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from .table import COMPLETE, Record
 
 _SHARE_OF_DNN = 0.1
 _MAX_DEFAULT_MEMBERS = 8
+_ACCURACY_TOLERANCE = 0.03
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,10 @@ def retrain_best(
 ) -> Winners:
     problem = Problem.of(train)
     rows, classes = problem.rows(train), len(problem.classes)
-    best = _members(study.ranking(), settings.members, problem)
+    if settings.members is None:
+        best = choose_members(study.ranking(), _SHARE_OF_DNN * count_parameters(ResidualDNN(*problem.shape)))
+    else:
+        best = study.ranking()[: settings.members]
     # A trial may see few rows, and the winner sees all: however many there are, its steps stay bounded.
     limit = settings.recipe.max_steps or max(Recipe().max_steps or 0, settings.recipe.epochs)
     candidates = [
@@ -81,16 +86,22 @@ def retrain_best(
     return Winners(model, [one.number for one in best], candidates, [one.progress.losses for one in trained])
 
 
-def _members(ranking: Sequence[Record], count: int | None, problem: Problem) -> Sequence[Record]:
-    if count is not None:
-        return ranking[:count]
-    room = _SHARE_OF_DNN * count_parameters(ResidualDNN(*problem.shape))
+def choose_members(ranking: Sequence[Record], room: float) -> list[Record]:
+    """The winner, and trials nearly as accurate that fit beside it in `room` parameters.
+
+    Among good trials, an ensemble gains more from variety than from rank, so the ansätze take turns.
+    """
+    floor = ranking[0].facts["validation_accuracy"] - _ACCURACY_TOLERANCE
+    by_ansatz: dict[str, list[Record]] = {}
+    for record in ranking:
+        if record.facts["validation_accuracy"] >= floor:
+            by_ansatz.setdefault(record.candidate.architecture.ansatz, []).append(record)
     members: list[Record] = []
-    for record in ranking[:_MAX_DEFAULT_MEMBERS]:
+    for record in filter(None, chain.from_iterable(zip_longest(*by_ansatz.values()))):
         if not members or record.facts["total_parameters"] <= room:
             members.append(record)
             room -= record.facts["total_parameters"]
-    return members
+    return members[:_MAX_DEFAULT_MEMBERS]
 
 
 def _train(candidate: Candidate, rows: Rows, classes: int) -> Progress:

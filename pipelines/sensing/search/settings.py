@@ -36,7 +36,7 @@ class Space:
     layers: tuple[int, int] = (1, 3)
     learning_rate: tuple[float, float] = (1e-3, 1e-1)
     angle_scale: tuple[float, float] = (0.1, 1.0)
-    input_noise: tuple[float, float] = (0.0, 0.6)
+    input_noise: tuple[float, float] = (0.0, 0.3)
     qasm: str | None = None
 
     def __post_init__(self) -> None:
@@ -92,8 +92,8 @@ class SearchSettings:
             times as far.
         max_two_qubit_gates: Circuits that need more, once transpiled for `device`, are not trained.
         seconds: The search stops this long after the call, and keeps the trials that have finished.
-        members: At most this many of the best trials form the model. None takes as many as fit in a
-            tenth of the DNN's parameters.
+        members: At most this many of the best trials form the model. None chooses a varied set that fits
+            in a tenth of the DNN's parameters.
     """
 
     space: Space = field(default_factory=Space)

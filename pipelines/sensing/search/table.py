@@ -49,7 +49,8 @@ class Record:
 
 
 def trials_frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(rows, dtype=object).drop(columns="curve")
+    counts = ("epochs_trained", "circuit_parameters", "total_parameters", "two_qubit_gates", "max_steps")
+    return pd.DataFrame(rows).drop(columns="curve").astype(dict.fromkeys(counts, "Int64"))
 
 
 def read_candidate(run: Path, number: int | None = None) -> Candidate:

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
 
 from rholink.pipelines.report.figures import COLORS, new_figure
 from rholink.pipelines.report.page import Picture, Section, Table
@@ -18,7 +18,7 @@ from rholink.pipelines.sensing.search.importance import LOGARITHMIC, varied_choi
 from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED
 
 _LOSS = "Validation loss (nats)"
-_STYLES = {PRUNED: ("#b8bec7", 0.5), COMPLETE: (COLORS[0], 0.8)}
+_STYLES = {PRUNED: ("#9aa1ab", 0.6), COMPLETE: (COLORS[0], 0.8)}
 _TOP_TRIALS = 10
 _CONTOUR_CHOICES = 4
 _CONTOUR_GRID = 40
@@ -47,6 +47,9 @@ def sections(search: Mapping[str, Any]) -> list[Section]:
         axes.step(
             front["two_qubit_gates"], 100 * front["validation_accuracy"], "k", where="post", linewidth=1
         )
+        axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+        axes.xaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=[1, 3]))
+        axes.xaxis.set_major_formatter("{x:g}")
         caption = "The line joins the trials that none beats with as few gates: try those on a device."
         items += [Picture("search-gates", figure, caption), _table(front, search["winners"], "That front.")]
     if choices:
@@ -108,6 +111,9 @@ def _curves(trials: pd.DataFrame) -> Figure:
             ends = np.array([curve[-1] for curve in curves])
             axes.scatter(*ends.T, s=8, color=color, label=f"{state} ({len(curves):,})", zorder=2)
     axes.set(xscale="log", xlabel="Epoch", ylabel=_LOSS, ylim=_loss_limits(trials))
+    rungs = [epoch for epoch, _ in max(trials["curve"], key=len)]
+    axes.set_xticks(rungs, map(str, rungs))
+    axes.minorticks_off()
     axes.legend(frameon=False)
     return figure
 
@@ -166,7 +172,7 @@ def _importance(shares: Mapping[str, float]) -> Figure:
 
 
 def _panels(count: int, **options: Any) -> tuple[Figure, list[Axes]]:
-    columns = min(count, 3)
+    columns = min(count, 4 if count > 6 else 3)
     rows = -(-count // columns)
     figure, grid = new_figure(
         rows, columns, width=1.2 + 2.8 * columns, height=3 * rows, squeeze=False, **options
@@ -182,11 +188,11 @@ def _position(trials: pd.DataFrame, choice: str, axis: Any) -> np.ndarray:
     values = trials[choice]
     if choice in ("ansatz", "embedding"):
         codes, names = pd.factorize(values, sort=True)
-        axis.set_ticks(range(len(names)), names, fontsize=8)
+        axis.set_ticks(range(len(names)), names, fontsize=8, rotation=45 if axis.axis_name == "x" else 0)
         return codes
     if choice in LOGARITHMIC:
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 5, 10]))
-        axis.set_major_formatter(lambda exponent, _: f"{10**exponent:.2g}")
+        ticks = [float(f"{tick:.2g}") for tick in np.geomspace(values.min(), values.max(), 3)]
+        axis.set_ticks(np.log10(ticks), [f"{tick:g}" for tick in ticks])
         return np.log10(values.to_numpy())
     axis.set_major_locator(MaxNLocator(5, integer=choice in ("qubits", "layers")))
     return values.to_numpy()
