@@ -6,6 +6,7 @@ value of each expression that is no such polynomial. Nearly all circuits need no
 
 import cmath
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any
@@ -21,6 +22,10 @@ from .errors import InputError
 Polynomial = dict[tuple[int, int], float]
 CONSTANT = (0, 0)
 MONOMIAL = np.dtype([("angle", "i4"), ("left", "i4"), ("right", "i4"), ("coefficient", "f8")], align=True)
+
+# A function, a division by more than a number, or a power. Qiskit can take minutes to differentiate those.
+_NOT_POLYNOMIAL = re.compile(r"[a-z]\(|/(?!\d)|\*\*")
+_LONGEST_POLYNOMIAL = 200
 
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "Add": lambda *terms: reduce(operator.add, terms),
@@ -84,13 +89,12 @@ class Columns:
 
     def _quadratic(self, angle: ParameterExpression) -> Polynomial | None:
         """The expression's Taylor series at zero, if it ends after the second degree."""
+        if len(text := str(angle)) > _LONGEST_POLYNOMIAL or _NOT_POLYNOMIAL.search(text):
+            return None
         origin = dict.fromkeys(angle.parameters, 0.0)
         terms: list[tuple[int, int, complex]] = []
         for parameter in origin:
-            try:
-                slope = angle.gradient(parameter)
-            except RuntimeError:  # Qiskit cannot differentiate sign().
-                return None
+            slope = angle.gradient(parameter)
             if isinstance(slope, ParameterExpression):
                 for other in slope.parameters:
                     curvature = slope.gradient(other)
@@ -100,8 +104,6 @@ class Columns:
                 slope = slope.bind_all(origin)
             terms.append((0, self._index[parameter], slope))
         terms.append((0, 0, angle.bind_all(origin)))
-        if not all(cmath.isfinite(c) for *_, c in terms):  # x·x/x has a constant slope, but no value at zero.
-            return None
         return weighted_sum((_real(c, angle), {(min(i, j), max(i, j)): 1.0}) for i, j, c in terms)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -15,7 +16,7 @@ from .angles import Angles, Columns
 from .errors import InputError
 from .lower import lower
 
-Observable = BaseOperator | SparseObservable | str
+Observable: TypeAlias = BaseOperator | SparseObservable | str
 
 
 class Experiment:

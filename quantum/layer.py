@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
@@ -34,6 +35,9 @@ class QuantumLayer(TorchConnector):
         initial_weights: The default is uniform on [−1, 1]. Float64 values are kept as they are.
         measured: In place of observables, qubits whose 2ᵏ probabilities are the outputs.
     """
+
+    _neural_network: CircuitNetwork
+    _parameters: dict[str, Any]
 
     def __init__(
         self,
@@ -74,8 +78,8 @@ class QuantumLayer(TorchConnector):
                     f"got shape {tuple(values.shape)} of {values.dtype}."
                 )
             # Given no values, the parent would draw from torch's random generator.
-            super().__init__(network, [])
-            self.weight = torch.nn.Parameter(values if values.is_floating_point() else values.float())
+            super().__init__(network, np.zeros(0))
+            self._weights = torch.nn.Parameter(values if values.is_floating_point() else values.float())
         self._follows_input = True
 
     @property
@@ -134,7 +138,7 @@ class QuantumLayer(TorchConnector):
     def _apply(self, *arguments: Any, **options: Any) -> Self:
         super()._apply(*arguments, **options)
         # A move to another kind of device makes one new tensor for each name.
-        self.weight = self._parameters["weight"]
+        self._weights = self._parameters["weight"]
         return self
 
     def extra_repr(self) -> str:

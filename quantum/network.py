@@ -1,7 +1,7 @@
 """An experiment on a backend, as a qiskit-machine-learning `NeuralNetwork`."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -61,7 +61,7 @@ class CircuitNetwork(NeuralNetwork):
     def _forward(self, input_data: np.ndarray | None, weights: np.ndarray | None) -> np.ndarray:
         return self.binned(self.measure(*_tensors(input_data, weights)).values).numpy()
 
-    def _backward(self, input_data: np.ndarray | None, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    def _backward(self, input_data: np.ndarray | None, weights: np.ndarray | None) -> tuple[Any, Any]:
         # Qiskit wants each row's own weight gradients, so here the weights are inputs too.
         if self._row_by_row is None:
             source = self.experiment

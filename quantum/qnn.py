@@ -16,7 +16,7 @@ def translate(qnn: EstimatorQNN | SamplerQNN) -> tuple[Experiment, list[int] | N
     """The experiment and, unless they are the same, the flat position in the QNN's output of each output."""
     if not isinstance(qnn, EstimatorQNN | SamplerQNN):
         raise InputError(f"Expected an EstimatorQNN or a SamplerQNN, got {type(qnn).__name__}.")
-    roles = (qnn.circuit, qnn.input_params, qnn.weight_params)
+    roles = (qnn.circuit, qnn.input_params or (), qnn.weight_params or ())
     if isinstance(qnn, EstimatorQNN):
         return Experiment(*roles, observables=qnn.observables), None
     bits_of = _outcome_bits(qnn.circuit)
@@ -25,16 +25,16 @@ def translate(qnn: EstimatorQNN | SamplerQNN) -> tuple[Experiment, list[int] | N
             f"A SamplerQNN may measure up to {_MOST_MEASURED} qubits, and this one measures {len(bits_of)}; "
             "measure fewer, or use observables."
         )
-    outcomes = [0]
+    outcomes, interpret = [0], qnn.interpret or int
     for bits in bits_of.values():
         outcomes += [outcome | bits for outcome in outcomes]
-    keys = np.array([qnn.interpret(outcome) for outcome in outcomes], dtype=np.int64).reshape(
+    keys = np.array([interpret(outcome) for outcome in outcomes], dtype=np.int64).reshape(
         len(outcomes), -1
     )
     shape = tuple(qnn.output_shape)
     if keys.shape[1] != len(shape) or (keys >= shape).any() or (-keys > shape).any():
         raise InputError(f"The QNN's outcomes, after `interpret`, do not fit its output shape {shape}.")
-    bins = np.ravel_multi_index(tuple(keys.T), shape, mode="wrap").tolist()
+    bins = np.arange(np.prod(shape)).reshape(shape)[tuple(keys.T)].tolist()
     unchanged = shape == (len(bins),) and bins == list(range(len(bins)))
     return Experiment(*roles, measured=bits_of), None if unchanged else bins
 

@@ -1,6 +1,7 @@
 """The seven trainable circuits that AutoAnsatz searches."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -9,7 +10,7 @@ from qiskit.circuit import ParameterVector
 from rholink.quantum.errors import InputError
 
 # A gate's name and qubits. Every rotation takes the next weight.
-Step = tuple[str, *tuple[int, ...]]
+Step = tuple[Any, ...]
 Layer = Callable[[int, int, np.random.Generator], Iterator[Step]]
 
 _ENTANGLER_SHARE = 0.3

@@ -14,7 +14,7 @@ class _Adjoint(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, per_row: Tensor, weights: Tensor, compiled: Compiled, keep: bool) -> Tensor:
         runner = compiled.on_cpu(per_row.dtype, per_row.shape[0])
-        outputs, kept = runner.forward(per_row, weights, keep)
+        outputs, kept = runner.forward(_dense(per_row), _dense(weights), keep)
         ctx.save_for_backward(per_row, weights)
         ctx.parts = [compiled, runner, kept]
         return outputs
@@ -27,11 +27,14 @@ class _Adjoint(torch.autograd.Function):
             return *_differentiable_slopes(compiled, per_row, weights, slopes), None, None
         # The sweep uses the kept states up, so a second one on a retained graph starts afresh.
         ctx.parts[2] = None
-        return (
-            *runner.backward(per_row.contiguous(), weights.contiguous(), slopes.contiguous(), kept),
-            None,
-            None,
-        )
+        return *runner.backward(_dense(per_row), _dense(weights), _dense(slopes), kept), None, None
+
+
+def _dense(tensor: Tensor) -> Tensor:
+    """The values as plain memory. Torch stores none for some tensors of zeros, such as sgn's gradient."""
+    if tensor.is_contiguous() and tensor.data_ptr():
+        return tensor
+    return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
 
 
 def _differentiable_slopes(
@@ -53,4 +56,4 @@ def evaluate(compiled: Compiled, inputs: Tensor, weights: Tensor) -> Tensor:
     if not per_row.is_cpu or torch._C._are_functorch_transforms_active():
         return compiled.in_torch(per_row.dtype, per_row.device)(per_row, weights)
     keep = torch.is_grad_enabled() and (per_row.requires_grad or weights.requires_grad)
-    return _Adjoint.apply(per_row.contiguous(), weights.contiguous(), compiled, keep)
+    return _Adjoint.apply(per_row, weights, compiled, keep)

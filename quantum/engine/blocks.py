@@ -50,7 +50,8 @@ class Blocks(NamedTuple):
     planes: int = 0
 
 
-NO_BLOCKS = Blocks(*(np.zeros(0, dtype) for dtype in (STAGE, OPERATION, TERM, np.int64, np.int64)))
+_NO_INDICES = np.zeros(0, np.int64)
+NO_BLOCKS = Blocks(np.zeros(0, STAGE), np.zeros(0, OPERATION), np.zeros(0, TERM), _NO_INDICES, _NO_INDICES)
 
 
 def subset_sums(masks: list[int]) -> np.ndarray:
@@ -87,7 +88,9 @@ def _operations(fused: Fused, move: Move) -> list[tuple[int, list[tuple[int, int
 
 
 def lay_out(fused: Fused, plan: Schedule, block_bits: int) -> Blocks:
-    stages, operations, terms, indices = [], [], [], []
+    stages, indices = [], []
+    operations: list[tuple[int, ...]] = []
+    terms: list[tuple[int, int, int, float]] = []
     bits_before = position = 0
     for moves in plan.stages:
         bits = moves[-1].bits if moves else 0

@@ -16,24 +16,14 @@ from .cpu_state import state_vectors
 from .cpu_tiles import BACK, BACK_FROM_KEPT, FORWARD, FORWARD_KEEP, Call, Program, run_tiles
 from .fuse import Fused
 from .graph import NO_GRAPH, Graph
-from .lanes import ALIGNMENT, LANES
-from .memory import spare_bytes
+from .lanes import LANES
+from .memory import give_back, require, spare_bytes, take_workspace
 
-# Up to this size a forward pass keeps its states for the backward pass, and workspaces are reused.
+# Up to this size a forward pass keeps its states for the backward pass.
 _KEPT_BYTES = 64 << 20
 # Less work than this does not repay waking a thread.
 _THREAD_CYCLES = 60_000
-_LIKE = {torch.float32: np.zeros(0, np.float32), torch.float64: np.zeros(0, np.float64)}
 _entries: dict[int, Callable[..., None]] = {}
-
-
-class Workspace:
-    """Aligned memory for one call."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._memory = np.empty(size + ALIGNMENT, np.uint8)
-        self.address = -(-self._memory.ctypes.data // ALIGNMENT) * ALIGNMENT
 
 
 class CpuRunner:
@@ -59,26 +49,28 @@ class CpuRunner:
             scratch_size=len(columns) + factors + output_vectors + scratch,
         )
         self._blocks, self._graph = blocks, graph
-        self._like = _LIKE[dtype]
+        self._like = np.zeros(0, f"f{dtype.itemsize}")  # Tells the kernels their precision.
         self._tile_cycles = tile_cycles
         self._kept_bytes = self._program.kept_size * LANES * dtype.itemsize
         self._scratch_bytes = self._program.scratch_size * LANES * dtype.itemsize
-        self._spare: list[Workspace] = []
+        self._row_bytes = fused.outputs * dtype.itemsize
 
     def memory_bytes(self, rows: int, keep: bool) -> int:
-        return self._arrange(rows, keep)[2]
+        return self._arrange(rows, keep)[2] + rows * self._row_bytes
 
     def forward(self, per_row: Tensor, weights: Tensor, keep: bool) -> tuple[Tensor, Any]:
         """Returns the outputs and, if `keep` and it is small enough, what speeds up one `backward`."""
         rows = per_row.shape[0]
         count, keep, size = self._arrange(rows, keep)
-        workspace = self._take(size)
+        if (needed := size + rows * self._row_bytes) > _KEPT_BYTES:
+            require(needed, f"A batch of {rows:,} rows", "use fewer rows, outputs or qubits")
+        workspace = take_workspace(size)
         outputs = per_row.new_empty((rows, self._program.outputs))
         addresses = (workspace.address, per_row.data_ptr(), weights.data_ptr(), outputs.data_ptr(), 0, 0)
         self._run(Call(FORWARD_KEEP if keep else FORWARD, count, rows, *addresses))
         if keep:
             return outputs, (workspace, count)
-        self._give_back(workspace)
+        give_back(workspace)
         return outputs, None
 
     def backward(self, per_row: Tensor, weights: Tensor, slopes: Tensor, kept: Any) -> tuple[Tensor, Tensor]:
@@ -87,12 +79,12 @@ class CpuRunner:
             workspace, count = kept
         else:
             count, _, size = self._arrange(rows, keep=False)
-            workspace = self._take(size)
+            workspace = take_workspace(size)
         row_slopes, weight_slopes = torch.empty_like(per_row), torch.empty_like(weights)
         given = (workspace.address, per_row.data_ptr(), weights.data_ptr(), slopes.data_ptr())
         wanted = (row_slopes.data_ptr(), weight_slopes.data_ptr())
         self._run(Call(BACK_FROM_KEPT if kept else BACK, count, rows, *given, *wanted))
-        self._give_back(workspace)
+        give_back(workspace)
         return row_slopes, weight_slopes
 
     def _arrange(self, rows: int, keep: bool) -> tuple[int, bool, int]:
@@ -107,17 +99,6 @@ class CpuRunner:
         if count * each > _KEPT_BYTES:
             count = max(1, min(count, spare_bytes() // each))
         return count, False, count * each
-
-    def _take(self, size: int) -> Workspace:
-        try:
-            workspace = self._spare.pop()
-        except IndexError:
-            return Workspace(size)
-        return workspace if workspace.size >= size else Workspace(size)
-
-    def _give_back(self, workspace: Workspace) -> None:
-        if not self._spare and workspace.size <= 2 * _KEPT_BYTES:
-            self._spare.append(workspace)
 
     def _run(self, call: Call) -> None:
         if (entry := _entries.get(self._like.itemsize)) is None:

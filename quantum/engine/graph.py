@@ -32,7 +32,7 @@ class Graph(NamedTuple):
     nodes: int = 0
 
 
-NO_GRAPH = Graph(*(np.zeros(0, dtype) for dtype in (np.int64, np.int64, TRIPLE, READING)))
+NO_GRAPH = Graph(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, TRIPLE), np.zeros(0, READING))
 
 
 def build_graph(fused: Fused, most_triples: int) -> Graph | None:

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 # Pointers to lanes must be aligned to the size of sixteen float64.
@@ -22,7 +22,10 @@ Lanes = Any
 Pointer = Any
 
 # Kernels allocate nothing, so they can skip reference counts, which threads would contend for.
-kernel = njit(nogil=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+kernel: Any = njit(**_OPTIONS)
+# An intrinsic is called without its first parameter, which Numba's own annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 
 class LanesType(types.Type):

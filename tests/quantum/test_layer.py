@@ -62,6 +62,12 @@ def test_a_nan_spoils_only_its_own_row():
     assert layer(x).isfinite().all(1).tolist() == [True, False, True, True]
 
 
+def test_a_gradient_of_zeros_that_has_no_memory():
+    layer = make_layer()
+    layer(torch.randn(4, 3)).sgn().sum().backward()
+    assert layer.weight.grad.tolist() == [0] * 18
+
+
 def test_no_grad_and_inference_mode_leave_later_training_whole():
     layer, x = make_layer(), torch.randn(4, 3)
     for mode in (torch.inference_mode, torch.no_grad):

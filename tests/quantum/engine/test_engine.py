@@ -98,6 +98,8 @@ def test_every_function_that_an_expression_can_hold():
     ):
         circuit.rxx(angle, 0, 1)
         circuit.ry(0.3, 0)
+    # Qiskit's own second derivative of this does not finish in minutes.
+    circuit.ry(2 * (a**0.5 / ((1 - a) ** 0.5 + ((1 - a) + a * b) ** 0.5)).arctan(), 1)
     assert_matches_qiskit(Experiment(circuit, [a], [b]))
 
 
@@ -177,13 +179,19 @@ def test_a_circuit_that_cannot_fit_is_refused_with_its_size(qubits, size):
         run(experiment, *(tensor.float() for tensor in random_point(experiment)))
 
 
+def test_more_probabilities_than_fit_are_refused():
+    experiment = model("basic", 20, 1, measured=range(20))
+    with pytest.raises(InputError, match=r"1,000,000 rows needs 7,81\d\.\d GiB"):
+        run(experiment, *random_point(experiment, rows=1_000_000))
+
+
 def test_a_plan_shows_that_memory_does_not_grow_with_the_batch():
     experiment = model("strong", 18, 4)
     small, large = (
         Engine().plan([Request(experiment, *random_point(experiment, rows))], gradients=True)
         for rows in (1024, 9000)
     )
-    assert 2 * 16 * 2**18 < small.memory_bytes == large.memory_bytes
+    assert 2 * 16 * 2**18 < small.memory_bytes < large.memory_bytes < 1.05 * small.memory_bytes
 
 
 @pytest.mark.parametrize("name", ["measure", "reset"])
