@@ -30,7 +30,10 @@ def run(cases: list[Case]) -> None:
                 mine.require_agreement(timing, f"{case}, {name}")
                 fastest = min(fastest, timing.seconds)
         ratios[case] = fastest / mine.seconds
-        print(f"| {case} | {mine} | {' | '.join(map(str, timings.values()))} | {ratios[case]:,.1f}× |", flush=True)
+        print(
+            f"| {case} | {mine} | {' | '.join(map(str, timings.values()))} | {ratios[case]:,.1f}× |",
+            flush=True,
+        )
     for contender in (ours, *peers.values()):
         contender.stop()
     finished = {case: ratio for case, ratio in ratios.items() if math.isfinite(ratio)}
