@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import resource
 import subprocess
 import sys
 import time
@@ -23,7 +22,7 @@ from rholink.pipelines.sensing.problem import Problem
 from rholink.pipelines.sensing.search.settings import PAPER_SEARCH
 from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED, TRIALS, read_candidate
 from rholink.pipelines.sensing.search.trial import TrialData
-from rholink.pipelines.sensing.settings import PAPER_RECIPE, Candidate
+from rholink.pipelines.sensing.settings import PAPER_RECIPE, Architecture, Candidate
 from rholink.pipelines.sensing.trainer import Trainer, loss_and_accuracy
 
 SIMULATED = "simulated"
@@ -120,11 +119,17 @@ class PennyLaneCircuit(nn.Module):
             apply_template(shape.embedding, shape.ansatz, shape.qubits, shape.layers, x, weights)
             return [qml.expval(qml.Z(wire)) for wire in range(shape.qubits)]
 
-        method = "backprop" if device == "default.qubit" else "adjoint"
-        self._node = qml.QNode(circuit, qml.device(device, wires=shape.qubits), "torch", method)
+        if device == "default.qubit":
+            self._node = qml.QNode(circuit, qml.device(device, wires=shape.qubits), "torch", "backprop")
+        else:
+            simulator = qml.device(device, wires=shape.qubits, c_dtype=np.complex64)
+            node = qml.QNode(circuit, simulator, "torch", "adjoint", device_vjp=True)
+            self._node = qml.transforms.broadcast_expand(
+                node
+            )  # The device mishandles a batched IQPEmbedding.
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.stack(self._node(x, self.weight), dim=-1).float()
+        return torch.stack(self._node(x, self.weight), dim=-1).float().view_as(x)
 
 
 def speed(args: argparse.Namespace) -> dict[str, Any]:
@@ -138,7 +143,7 @@ def speed(args: argparse.Namespace) -> dict[str, Any]:
     data = TrialData.of(load_split(None).train, PAPER_SEARCH)
     trials = pd.read_csv(run / TRIALS).dropna(subset="epochs_trained").sample(args.sample, random_state=0)
     for device in (None, "default.qubit", "lightning.qubit"):  # Imports and first uses stay off the clock.
-        _time(Candidate(), data, 0, device)
+        _time(Candidate(Architecture(qubits=2)), data, 1, device)
     rows = []
     for trial in trials.itertuples():
         candidate, epochs = (
@@ -160,7 +165,6 @@ def speed(args: argparse.Namespace) -> dict[str, Any]:
     return {
         "ratio_of_total_seconds": table["fastest_peer"].sum() / table["ours"].sum(),
         "geometric_mean_ratio": np.exp(np.log(table["fastest_peer"] / table["ours"]).mean()),
-        "own_peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
         "trials": rows,
     }
 

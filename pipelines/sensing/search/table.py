@@ -59,7 +59,7 @@ def read_candidate(run: Path, number: int | None = None) -> Candidate:
     if not path.is_file():
         raise InputError(f"{run} has no {TRIALS}; name the folder of a finished `rholink search`.")
     try:
-        table = pd.read_csv(path, index_col="number", float_precision="round_trip")
+        table = pd.read_csv(path, index_col="number")
         if number is None:
             number = table["validation_loss"][table["state"] == COMPLETE].idxmin()
         if number not in table.index:

@@ -76,6 +76,8 @@ def _figure(comparison: Mapping[str, Any]) -> Figure:
             )
             axes.fill_between(sizes, mean - spread, mean + spread, color=color, alpha=0.12, linewidth=0)
         axes.set(title=title, xscale="log", xlabel="Training rows")
+        axes.set_xticks(comparison["sizes"], [f"{size:,}" for size in comparison["sizes"]])
+        axes.minorticks_off()
         axes.legend(frameon=False, ncols=2, fontsize=8, loc="lower right")
     grid[0].set_ylabel("Test accuracy (%)")
     return figure
