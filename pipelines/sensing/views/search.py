@@ -110,11 +110,12 @@ def _curves(trials: pd.DataFrame) -> Figure:
             axes.add_collection(LineCollection(curves, colors=color, alpha=alpha, linewidths=0.6))
             ends = np.array([curve[-1] for curve in curves])
             axes.scatter(*ends.T, s=8, color=color, label=f"{state} ({len(curves):,})", zorder=2)
-    axes.set(xscale="log", xlabel="Epoch", ylabel=_LOSS, ylim=_loss_limits(trials))
+    axes.set(xscale="log", xlabel="Epoch", ylabel=_LOSS)
+    axes.set_ylim(top=_loss_limits(trials)[1])
     rungs = [epoch for epoch, _ in max(trials["curve"], key=len)]
     axes.set_xticks(rungs, map(str, rungs))
     axes.minorticks_off()
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside upper center", ncols=2)
     return figure
 
 

@@ -164,3 +164,8 @@ def test_a_bad_database_gets_one_line_and_no_password(postgresql):
     with pytest.raises(InputError, match="does not exist") as raised, open_storage(url, "study"):
         pass
     assert "secret" not in str(raised.value) and "\n" not in str(raised.value)
+
+
+def test_a_dead_local_worker_gets_one_line():
+    with pytest.raises(InputError, match="worker process died"), open_workers(2) as workers:
+        workers.submit(os._exit, 1).result()
