@@ -10,7 +10,8 @@ from .errors import InputError
 from .experiment import Experiment
 
 
-@dataclass(frozen=True)
+# Requests and results are made on every call, where a frozen dataclass costs too much.
+@dataclass(slots=True)
 class Request:
     """One experiment at many input values.
 
@@ -27,7 +28,7 @@ class Request:
 
     def __post_init__(self) -> None:
         inputs, weights = len(self.experiment.inputs), len(self.experiment.weights)
-        if self.inputs.ndim != 2 or self.inputs.shape[1] != inputs:
+        if self.inputs.ndim != 2 or self.inputs.size(1) != inputs:
             raise InputError(f"Inputs must have shape (rows, {inputs}), got {tuple(self.inputs.shape)}.")
         if self.weights.shape != (weights,):
             raise InputError(f"Weights must have shape ({weights},), got {tuple(self.weights.shape)}.")
@@ -35,7 +36,7 @@ class Request:
             raise InputError(f"Got {len(self.shots)} shot counts for {len(self.inputs)} rows.")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Result:
     """The answer to one request.
 

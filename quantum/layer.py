@@ -116,7 +116,7 @@ class QuantumLayer(TorchConnector):
             raise InputError(
                 f"The input must be a real torch tensor, got {getattr(inputs, 'dtype', inputs)!r}."
             )
-        if inputs.ndim != 2 or inputs.shape[1] != width:
+        if inputs.ndim != 2 or inputs.size(1) != width:
             if (inputs.shape[-1] if inputs.ndim else 1) != width:
                 raise InputError(f"The input must have shape (..., {width}), got {tuple(inputs.shape)}.")
             inputs = inputs.reshape(_batch_shape(inputs).numel(), width)

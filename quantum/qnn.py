@@ -28,9 +28,7 @@ def translate(qnn: EstimatorQNN | SamplerQNN) -> tuple[Experiment, list[int] | N
     outcomes, interpret = [0], qnn.interpret or int
     for bits in bits_of.values():
         outcomes += [outcome | bits for outcome in outcomes]
-    keys = np.array([interpret(outcome) for outcome in outcomes], dtype=np.int64).reshape(
-        len(outcomes), -1
-    )
+    keys = np.array([interpret(outcome) for outcome in outcomes], dtype=np.int64).reshape(len(outcomes), -1)
     shape = tuple(qnn.output_shape)
     if keys.shape[1] != len(shape) or (keys >= shape).any() or (-keys > shape).any():
         raise InputError(f"The QNN's outcomes, after `interpret`, do not fit its output shape {shape}.")

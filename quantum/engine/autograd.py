@@ -12,9 +12,10 @@ class _Adjoint(torch.autograd.Function):
     """One backward sweep gives the gradients of all inputs and weights."""
 
     @staticmethod
-    def forward(ctx: Any, per_row: Tensor, weights: Tensor, compiled: Compiled, keep: bool) -> Tensor:
-        runner = compiled.on_cpu(per_row.dtype, per_row.shape[0])
-        outputs, kept = runner.forward(_dense(per_row), _dense(weights), keep)
+    def forward(ctx: Any, per_row: Tensor, weights: Tensor, compiled: Compiled) -> Tensor:
+        rows = per_row.size(0)
+        runner = compiled.on_cpu(per_row.dtype, rows)
+        outputs, kept = runner.forward(_dense(per_row), _dense(weights), rows, True in ctx.needs_input_grad)
         ctx.save_for_backward(per_row, weights)
         ctx.parts = [compiled, runner, kept]
         return outputs
@@ -22,12 +23,16 @@ class _Adjoint(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:
         per_row, weights = ctx.saved_tensors
-        compiled, runner, kept = ctx.parts
+        compiled, runner, kept = parts = ctx.parts
         if torch.is_grad_enabled():
-            return *_differentiable_slopes(compiled, per_row, weights, slopes), None, None
+            return *_differentiable_slopes(compiled, per_row, weights, slopes), None
         # The sweep uses the kept states up, so a second one on a retained graph starts afresh.
-        ctx.parts[2] = None
-        return *runner.backward(_dense(per_row), _dense(weights), _dense(slopes), kept), None, None
+        parts[2] = None
+        return *runner.backward(_dense(per_row), _dense(weights), _dense(slopes), kept), None
+
+
+# `Function.apply` first prepares for torch.func, which never gets here, and that takes as long as a kernel.
+_apply = super(torch.autograd.Function, _Adjoint).apply  # type: ignore[misc]
 
 
 def _dense(tensor: Tensor) -> Tensor:
@@ -55,5 +60,7 @@ def evaluate(compiled: Compiled, inputs: Tensor, weights: Tensor) -> Tensor:
     # Under torch.func's transforms, tensors have no memory that a kernel could read.
     if not per_row.is_cpu or torch._C._are_functorch_transforms_active():
         return compiled.in_torch(per_row.dtype, per_row.device)(per_row, weights)
-    keep = torch.is_grad_enabled() and (per_row.requires_grad or weights.requires_grad)
-    return _Adjoint.apply(per_row, weights, compiled, keep)
+    if torch.is_grad_enabled():
+        return _apply(per_row, weights, compiled)
+    rows = per_row.size(0)
+    return compiled.on_cpu(per_row.dtype, rows).forward(_dense(per_row), _dense(weights), rows, False)[0]

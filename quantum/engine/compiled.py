@@ -26,7 +26,7 @@ _MOST_TILE_BYTES = 512 << 20
 _MOST_STATE_QUBITS = 40
 _TRIPLE_CYCLES, _FACTOR_CYCLES = 20, 80
 # Looking for a graph may take about 10 ms, or a fraction of one step on the state vector.
-_QUICK_TRIPLES, _SEARCH_CYCLES_PER_TRIPLE, _MOST_TRIPLES = 150_000, 500, 4_000_000
+_QUICK_TRIPLES, _SEARCH_CYCLES_PER_TRIPLE, _MOST_TRIPLES = 70_000, 1000, 4_000_000
 # A GPU launches a few operations per rotor of a graph, so it prefers any state vector up to this size.
 _GPU_STATE_QUBITS = 16
 

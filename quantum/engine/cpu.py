@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numba
@@ -58,32 +59,29 @@ class CpuRunner:
     def memory_bytes(self, rows: int, keep: bool) -> int:
         return self._arrange(rows, keep)[2] + rows * self._row_bytes
 
-    def forward(self, per_row: Tensor, weights: Tensor, keep: bool) -> tuple[Tensor, Any]:
+    def forward(self, per_row: Tensor, weights: Tensor, rows: int, keep: bool) -> tuple[Tensor, Any]:
         """Returns the outputs and, if `keep` and it is small enough, what speeds up one `backward`."""
-        rows = per_row.shape[0]
         count, keep, size = self._arrange(rows, keep)
         if (needed := size + rows * self._row_bytes) > _KEPT_BYTES:
             require(needed, f"A batch of {rows:,} rows", "use fewer rows, outputs or qubits")
-        workspace = take_workspace(size)
-        outputs = per_row.new_empty((rows, self._program.outputs))
-        addresses = (workspace.address, per_row.data_ptr(), weights.data_ptr(), outputs.data_ptr(), 0, 0)
-        self._run(Call(FORWARD_KEEP if keep else FORWARD, count, rows, *addresses))
+        workspace, outputs = take_workspace(size), per_row.new_empty(rows, self._program.outputs)
+        mode, given = FORWARD_KEEP if keep else FORWARD, (per_row.data_ptr(), weights.data_ptr())
+        self._run((mode, count, rows, workspace.address, *given, outputs.data_ptr(), 0, 0))
         if keep:
-            return outputs, (workspace, count)
+            return outputs, (workspace, count, rows)
         give_back(workspace)
         return outputs, None
 
     def backward(self, per_row: Tensor, weights: Tensor, slopes: Tensor, kept: Any) -> tuple[Tensor, Tensor]:
-        rows = per_row.shape[0]
         if kept:
-            workspace, count = kept
+            mode, (workspace, count, rows) = BACK_FROM_KEPT, kept
         else:
+            mode, rows = BACK, len(per_row)
             count, _, size = self._arrange(rows, keep=False)
             workspace = take_workspace(size)
         row_slopes, weight_slopes = torch.empty_like(per_row), torch.empty_like(weights)
         given = (workspace.address, per_row.data_ptr(), weights.data_ptr(), slopes.data_ptr())
-        wanted = (row_slopes.data_ptr(), weight_slopes.data_ptr())
-        self._run(Call(BACK_FROM_KEPT if kept else BACK, count, rows, *given, *wanted))
+        self._run((mode, count, rows, *given, row_slopes.data_ptr(), weight_slopes.data_ptr()))
         give_back(workspace)
         return row_slopes, weight_slopes
 
@@ -100,17 +98,32 @@ class CpuRunner:
             count = max(1, min(count, spare_bytes() // each))
         return count, False, count * each
 
-    def _run(self, call: Call) -> None:
-        if (entry := _entries.get(self._like.itemsize)) is None:
-            entry = _entries[self._like.itemsize] = _compile(
-                self._program, self._blocks, self._graph, call, self._like, True
-            )
-        parallel = call.threads > 1 and threads.pool.acquire(call.threads)
+    def _run(self, call: tuple[int, ...]) -> None:
+        """`call` has the fields of `Call`."""
+        parallel = call[1] > 1 and threads.pool.acquire(call[1])
         try:
-            entry(self._program, self._blocks, self._graph, call, self._like, parallel)
+            self._entry(self._program, self._blocks, self._graph, call, self._like, parallel)
         finally:
             if parallel:
                 threads.pool.release()
+
+    @cached_property
+    def _entry(self) -> Callable[..., None]:
+        """The machine code's own entry, which skips Numba's look at the arguments' types on every call."""
+        size = self._like.itemsize
+        if size not in _entries:
+            arguments = (
+                self._program,
+                self._blocks,
+                self._graph,
+                Call(*range(len(Call._fields))),
+                self._like,
+                True,
+            )
+            threads.start()
+            with event.install_listener("numba:compile", _Notice()):
+                _entries[size] = run_tiles.compile(tuple(map(numba.typeof, arguments)))
+        return _entries[size]
 
 
 class _Notice(event.Listener):
@@ -126,10 +139,3 @@ class _Notice(event.Listener):
 
     def on_end(self, happening: event.Event) -> None:
         pass
-
-
-def _compile(*arguments: Any) -> Callable[..., None]:
-    """The machine code's own entry, which skips Numba's look at the arguments' types on every call."""
-    threads.start()
-    with event.install_listener("numba:compile", _Notice()):
-        return run_tiles.compile(tuple(map(numba.typeof, arguments)))

@@ -51,7 +51,7 @@ def _compile(request: Request) -> Compiled:
 
 def _values(request: Request) -> Tensor:
     compiled, inputs, weights = _compile(request), request.inputs, request.weights
-    if not inputs.shape[0]:
+    if not inputs.size(0):
         return (inputs.sum(1, keepdim=True) + weights.sum()).expand(0, request.experiment.outputs)
     values = evaluate(compiled, inputs, weights)
     if request.experiment.measured:
