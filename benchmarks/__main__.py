@@ -5,8 +5,8 @@ import argparse
 from benchmarks import cases, engine, gpu, limits
 
 PARTS = {
-    "quick": [lambda: engine.run(cases.QUICK)],
-    "full": [limits.run, lambda: engine.run(cases.FULL)],
+    "quick": [lambda: engine.run(cases.QUICK, stop_losers=False)],
+    "full": [limits.run, lambda: engine.run(cases.FULL, stop_losers=True)],
     "limits": [limits.run],
     "gpu": [gpu.run],
 }

@@ -2,30 +2,28 @@
 
 import math
 import statistics
-from functools import partial
 
 from benchmarks import steps
 from benchmarks.cases import Case
 from benchmarks.timing import Contender, Timing
 
 PEERS = {
-    "TensorCircuit": partial(steps.tensorcircuit, contractor="greedy"),
+    "TensorCircuit": steps.tensorcircuit,
     "lightning.qubit": steps.lightning_qubit,
     "default.qubit": steps.default_qubit,
 }
 
 
-def run(cases: list[Case]) -> None:
+def run(cases: list[Case], *, stop_losers: bool) -> None:
     ours, peers = Contender(steps.rholink), {name: Contender(step) for name, step in PEERS.items()}
     print("\nms a step\n\n| circuit | rholink | " + " | ".join(peers) + " | ratio |")
     print("|---|" + "--:|" * (len(peers) + 2))
     ratios: dict[Case, float] = {}
     for case in cases:
         mine, fastest = ours.time(case), math.inf
-        timings: dict[str, Timing] = dict.fromkeys(peers, Timing())
-        # The likeliest winner goes first, since the others are stopped once they have clearly lost.
-        for name in sorted(peers, key=lambda name: case.qubits > 12 and name != "lightning.qubit"):
-            timing = timings[name] = peers[name].time(case, fastest)
+        timings: dict[str, Timing] = {}
+        for name, peer in peers.items():
+            timing = timings[name] = peer.time(case, fastest if stop_losers else math.inf)
             if not timing.failure:
                 mine.require_agreement(timing, f"{case}, {name}")
                 fastest = min(fastest, timing.seconds)

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.cases import Case
 
-Step = Callable[[], tuple[Any, Any, Any]]
+Step = Callable[[], tuple[Any, ...]]
 
 _PENNYLANE_GATES = {
     **{name: name.upper() for name in ("rx", "ry", "rz", "h", "s", "t", "cz", "swap", "crx", "cry", "crz")},
@@ -58,13 +58,12 @@ def _torch_step(case: Case, model: Callable[..., Any], weights: Any, device: str
     inputs, _, targets = (torch.tensor(array, device=device) for array in case.data())
     inputs.requires_grad_()
 
-    def step() -> tuple[Any, Any, Any]:
-        inputs.grad = weights.grad = None
+    def step() -> tuple[Any, ...]:
         loss = torch.nn.functional.mse_loss(model(inputs), targets)
-        loss.backward()
+        slopes = torch.autograd.grad(loss, (inputs, weights))
         if device == "cuda":
             torch.cuda.synchronize()
-        return loss, inputs.grad, weights.grad
+        return loss, *slopes
 
     return step
 
@@ -76,7 +75,7 @@ def _jax_step(case: Case, model: Callable[..., Any]) -> Step:
     gradient = jax.value_and_grad(lambda x, w, y: ((model(x, w) - y) ** 2).mean(), argnums=(0, 1))
     compiled = jax.jit(gradient).lower(inputs, weights, targets).compile()
 
-    def step() -> tuple[Any, Any, Any]:
+    def step() -> tuple[Any, ...]:
         loss, slopes = compiled(inputs, weights, targets)
         return loss.block_until_ready(), *slopes
 
@@ -112,18 +111,27 @@ def stock_connector(case: Case) -> Step:
     return _torch_step(case, layer, layer.weight, "cpu")
 
 
-def tensorcircuit(case: Case, contractor: str) -> Step:
+def _contraction_order(inputs: Any, output: Any, sizes: Any, **limits: Any) -> Any:
+    """TensorCircuit's default greedy order, or cotengra's where that is clearly cheaper: up to 30× faster."""
+    import cotengra
+    import opt_einsum
+
+    default = opt_einsum.paths.greedy(inputs, output, sizes)
+    searched = cotengra.RandomGreedyOptimizer(max_repeats=64, parallel=False, seed=0)(inputs, output, sizes)
+    default_cost, searched_cost = (
+        cotengra.ContractionTree.from_path(inputs, output, sizes, path=path).combo_cost()
+        for path in (default, searched)
+    )
+    return searched if 1.5 * searched_cost < default_cost else default
+
+
+def tensorcircuit(case: Case) -> Step:
     import jax
     import tensorcircuit as tc
 
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # Saves 30 to 100 µs a step.
     tc.set_backend("jax")
-    if contractor == "cotengra":
-        import cotengra
-
-        search = cotengra.RandomGreedyOptimizer(max_repeats=64, parallel=False, seed=0)
-        tc.set_contractor("custom", optimizer=lambda *network, **limits: search(*network), preprocessing=True)
-    else:
-        tc.set_contractor(contractor, preprocessing=True)
+    tc.set_contractor("custom", optimizer=_contraction_order, preprocessing=True)
     gates, signs = _gates(case), _z_signs(case.qubits)
 
     def probabilities(x: Any, weights: Any) -> Any:
@@ -154,30 +162,19 @@ def _pennylane_circuit(case: Case) -> Callable[[Any, Any], None]:
     return apply
 
 
-def _default_qubit_node(case: Case, interface: str) -> Callable[[Any, Any], Any]:
+def default_qubit(case: Case, device: str = "cpu") -> Step:
     import pennylane as qml
+    import torch
 
-    circuit = _pennylane_circuit(case)
+    circuit, signs = _pennylane_circuit(case), torch.tensor(_z_signs(case.qubits), device=device)
 
-    @qml.qnode(qml.device("default.qubit", wires=case.qubits), interface=interface, diff_method="backprop")
-    def probabilities(x: Any, weights: Any) -> Any:
+    @qml.qnode(qml.device("default.qubit", wires=case.qubits), interface="torch", diff_method="backprop")
+    def node(x: Any, weights: Any) -> Any:
         circuit(x, weights)
         return qml.probs()
 
-    return probabilities
-
-
-def default_qubit(case: Case, device: str = "cpu") -> Step:
-    import torch
-
-    node, signs = _default_qubit_node(case, "torch"), torch.tensor(_z_signs(case.qubits), device=device)
     weights = torch.tensor(case.data()[1], device=device, requires_grad=True)
     return _torch_step(case, lambda x: node(x, weights).float() @ signs, weights, device)
-
-
-def default_qubit_jit(case: Case) -> Step:
-    node, signs = _default_qubit_node(case, "jax"), _z_signs(case.qubits)
-    return _jax_step(case, lambda x, weights: node(x, weights) @ signs)
 
 
 def lightning_qubit(case: Case) -> Step:

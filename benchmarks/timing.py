@@ -2,6 +2,7 @@
 
 import math
 import multiprocessing
+import signal
 import statistics
 import time
 import warnings
@@ -18,7 +19,7 @@ from benchmarks.steps import Step
 
 LIMIT_SECONDS = 120
 _SAMPLE_SECONDS = 0.7
-_PATIENCE_SECONDS = 6
+_PATIENCE_SECONDS = 2
 _LEAST_FREE_BYTES = 1 << 30
 
 
@@ -66,15 +67,31 @@ def time_step(step: Step, rival_seconds: float = math.inf) -> Timing:
     return Timing(statistics.median(times), answer)
 
 
+class _Lost(BaseException):
+    """Stops a step that can no longer be the fastest."""
+
+
 def _serve(make_step: Callable[[Case], Step], pipe: Connection) -> None:
+    def lose(*_: Any) -> None:
+        raise _Lost
+
     warnings.simplefilter("ignore")
+    signal.signal(signal.SIGALRM, lose)
     make_step(Case("angle", "basic", 2, 1, batch=2))()
     pipe.send("warm")
     while True:
         case, rival_seconds = pipe.recv()
         step = make_step(case)
-        pipe.send("compiled")
-        pipe.send(time_step(step, rival_seconds))
+        try:
+            # A peer that would beat its rival has run a first and a warm step by then.
+            signal.setitimer(
+                signal.ITIMER_REAL, min(LIMIT_SECONDS + 1, _PATIENCE_SECONDS + 3 * rival_seconds)
+            )
+            timing = time_step(step, rival_seconds)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        except _Lost:
+            timing = Timing(failure="slower")
+        pipe.send(timing)
 
 
 class Contender:
@@ -94,26 +111,15 @@ class Contender:
             self._pipe.recv()
         self._pipe.send((case, rival_seconds))
         deadline = time.monotonic() + LIMIT_SECONDS
-        if failure := self._wait(deadline, "over 2 min"):
-            return Timing(failure=failure)
-        self._pipe.recv()
-        # A peer that would beat its rival has run a first and a warm step by then.
-        lost = time.monotonic() + max(_PATIENCE_SECONDS, 3 * rival_seconds)
-        if failure := self._wait(min(deadline, lost), "over 2 min" if deadline < lost else "slower"):
-            return Timing(failure=failure)
-        timing = self._pipe.recv()
-        if psutil.Process(self._process.pid).memory_info().rss > 2 << 30:
-            self.stop()
-        return timing
-
-    def _wait(self, deadline: float, if_late: str) -> str:
-        """Waits for the process to speak, or stops it and says why."""
         while not self._pipe.poll(0.1):
             late = time.monotonic() > deadline
             if late or psutil.virtual_memory().available < _LEAST_FREE_BYTES:
                 self.stop()
-                return if_late if late else "out of memory"
-        return ""
+                return Timing(failure="over 2 min" if late else "out of memory")
+        timing = self._pipe.recv()
+        if psutil.Process(self._process.pid).memory_info().rss > 4 << 30:
+            self.stop()
+        return timing
 
     def stop(self) -> None:
         if self._process is not None:
