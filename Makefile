@@ -12,7 +12,7 @@ export DATA OUT
 simulate: $(VENV)/.has-rholink
 	@$(BIN)/rholink simulate $${OUT:+--out "$$OUT"} $${DATA:+-- "$$DATA"}
 
-test: $(VENV)/.has-test
+test: $(VENV)/.has-test $(VENV)/.has-cluster
 	$(BIN)/pytest
 
 lint: $(VENV)/.has-lint
