@@ -14,6 +14,8 @@ from .cpu_rotors import Factors, add_torque, quaternion
 from .lanes import LANES, Lanes, Pointer, ahead, clear, doubles, filled, kernel, lowest_bit, odd, scalars
 from .schedule import MIX, PHASES, READ_IMAGINARY
 
+_PATCH = 8
+
 
 class Block(NamedTuple):
     """The amplitudes in hand. `offsets` has one entry per block that shares the lanes."""
@@ -113,6 +115,33 @@ def _operate(
 
 
 @kernel
+def _transpose(whole: Pointer, part: Pointer, members: np.ndarray, offsets: np.ndarray, back: bool) -> None:
+    """Copies between one row's state and lanes of blocks. Patches keep strided lines from evicting each other."""
+    for first in range(0, len(members) - _PATCH + 1, _PATCH):
+        for lane in range(len(offsets)):
+            offset = offsets[lane]
+            for step in range(_PATCH):
+                _move(
+                    whole,
+                    members[np.uint64(first + step)] ^ offset,
+                    part,
+                    (first + step) * LANES + lane,
+                    back,
+                )
+    for i in range(len(members) // _PATCH * _PATCH, len(members)):
+        for lane in range(len(offsets)):
+            _move(whole, members[i] ^ offsets[lane], part, i * LANES + lane, back)
+
+
+@kernel
+def _move(whole: Pointer, index: int, part: Pointer, place: int, back: bool) -> None:
+    if back:
+        whole[index] = part[place]
+    else:
+        part[place] = whole[index]
+
+
+@kernel
 def _fetch(whole: Pointer, part: Pointer, members: np.ndarray, block: Block, size: int) -> None:
     """Copies `members` into the block, and zeroes the rest of its `size` amplitudes."""
     offsets = block.offsets
@@ -122,10 +151,7 @@ def _fetch(whole: Pointer, part: Pointer, members: np.ndarray, block: Block, siz
         for i in range(len(members)):
             part[i] = whole[members[i] ^ offsets[0]]
     else:
-        for i in range(len(members)):
-            member = members[i]
-            for lane in range(len(offsets)):
-                scalars(part)[i * LANES + lane] = scalars(whole)[member ^ offsets[lane]]
+        _transpose(scalars(whole), scalars(part), members, offsets, False)
 
 
 @kernel
@@ -135,10 +161,7 @@ def _put_back(whole: Pointer, part: Pointer, members: np.ndarray, block: Block) 
         for i in range(len(members)):
             whole[members[i] ^ offsets[0]] = part[i]
     else:
-        for i in range(len(members)):
-            member = members[i]
-            for lane in range(len(offsets)):
-                scalars(whole)[member ^ offsets[lane]] = scalars(part)[i * LANES + lane]
+        _transpose(scalars(whole), scalars(part), members, offsets, True)
 
 
 @kernel
