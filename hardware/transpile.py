@@ -92,9 +92,6 @@ def restrict(target: Target, qubits: Sequence[int]) -> Target:
 
 
 def _compile(circuit: QuantumCircuit, target: Target, *, optimization_level: int) -> QuantumCircuit:
-    for step in circuit.data:
-        if step.is_control_flow():
-            raise InputError(f"Classical control ('{step.name}') is not simulated. Use a controlled gate.")
     try:
         return transpile(
             circuit, target=target, optimization_level=optimization_level, seed_transpiler=_LAYOUT_SEED

@@ -10,6 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 from qiskit.quantum_info.operators.base_operator import BaseOperator
+from qiskit.transpiler.passes import UnrollForLoops
 from torch import Tensor
 
 from .angles import Angles, Columns
@@ -23,7 +24,7 @@ class Experiment:
     """What a backend compiles once and then runs at many parameter values.
 
     Args:
-        circuit: Any Qiskit circuit. It is copied, without its final measurements.
+        circuit: Any Qiskit circuit. It is copied, with its loops unrolled and no final measurements.
         inputs: The parameters that take one value per row, in column order.
         weights: The parameters that all rows share, in order.
         observables: Hermitian operators, one output each. The default is Z on qubit 0, 1, …; in a
@@ -43,10 +44,10 @@ class Experiment:
     ) -> None:
         if not isinstance(circuit, QuantumCircuit):
             raise InputError(f"The circuit must be a QuantumCircuit, got {type(circuit).__name__}.")
-        self.circuit = _without_final_measurements(circuit)
+        self.circuit = _plain_copy(circuit)
         self.inputs = tuple(inputs)
         self.weights = tuple(weights)
-        _check_roles(circuit, self.inputs + self.weights)
+        _check_roles(self.circuit, self.inputs + self.weights)
         self.observables: tuple[SparsePauliOp, ...] | None = None
         self.measured: tuple[int, ...] | None = None
         if measured is None:
@@ -92,8 +93,8 @@ def original_qubits(circuit: QuantumCircuit) -> list[int]:
     return circuit.layout.final_index_layout() if circuit.layout else list(range(circuit.num_qubits))
 
 
-def _without_final_measurements(circuit: QuantumCircuit) -> QuantumCircuit:
-    copy = circuit.copy()
+def _plain_copy(circuit: QuantumCircuit) -> QuantumCircuit:
+    copy = UnrollForLoops()(circuit) if circuit.has_control_flow_op() else circuit.copy()
     if copy.num_clbits:
         copy.remove_final_measurements()
     return copy

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import AnnotatedOperation, CircuitInstruction, ControlFlowOp, Gate, Operation
+from qiskit.circuit import AnnotatedOperation, BoxOp, CircuitInstruction, ControlFlowOp, Gate, Operation
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Clifford
 
@@ -57,14 +57,16 @@ def _steps(
             continue
         operation = instruction.operation
         bits = tuple(position[clbit] for clbit in instruction.clbits)
-        if isinstance(operation, ControlFlowOp) and any(block.parameters for block in operation.blocks):
-            raise InputError(f"The parameters inside '{operation.name}' cannot be trained; move them out.")
-        if keep_fixed and not _has_parameters(operation):
+        if isinstance(operation, ControlFlowOp) and not isinstance(operation, BoxOp):
+            raise InputError(
+                f"No backend runs classical control ('{operation.name}'); use a controlled gate."
+            )
+        if keep_fixed and not _has_parameters(operation) and not isinstance(operation, BoxOp):
             yield Step(operation.name, wires, kept=operation, clbits=bits)
         elif (definition := _definition(operation)) is not None:
             yield from _steps(definition, wires, bits, columns, keep_fixed)
-        elif _has_parameters(operation):
-            raise InputError(f"The gate '{operation.name}' has parameters but no definition; give it one.")
+        elif isinstance(operation, Gate) or _has_parameters(operation):
+            raise InputError(f"The gate '{operation.name}' has no definition; give it one.")
         elif operation.name not in _IDLE:
             yield Step(operation.name, wires, kept=operation, clbits=bits)
 
@@ -95,6 +97,8 @@ def _has_parameters(operation: Operation) -> bool:
 
 
 def _definition(operation: Operation) -> QuantumCircuit | None:
+    if isinstance(operation, BoxOp):
+        return operation.body
     if isinstance(operation, AnnotatedOperation | Clifford):
         holder = QuantumCircuit(operation.num_qubits)
         holder.append(operation, holder.qubits)

@@ -130,7 +130,7 @@ def test_resets_and_unread_measurements_are_averaged_over():
     np.testing.assert_allclose(measure(circuit, "fake_guadalupe"), [1, 0, 0], atol=0.15)
     with circuit.if_test((0, 1)):
         circuit.x(0)
-    with pytest.raises(InputError, match="Classical control"):
+    with pytest.raises(InputError, match="classical control"):
         measure(circuit, None)
 
 

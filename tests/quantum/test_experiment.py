@@ -5,7 +5,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Parameter
 from qiskit.quantum_info import Operator, SparsePauliOp
 
-from rholink.quantum import Experiment, InputError
+from rholink.quantum import Experiment, InputError, QuantumLayer
 from tests.quantum.reference import random_experiment
 
 A, B = Parameter("a"), Parameter("b")
@@ -30,6 +30,22 @@ def test_the_template_is_the_same_unitary_with_one_bare_parameter_per_rotation(s
     angles = experiment.angles(values[None, :3], values[3:])[0].tolist()
     expected = Operator(experiment.circuit.assign_parameters(bound, strict=False))
     assert Operator(template.assign_parameters(angles)).equiv(expected)
+
+
+def test_loops_and_boxes_are_written_out_and_branches_are_refused():
+    circuit = QuantumCircuit(2, 1)
+    with circuit.for_loop(range(3)) as turn:
+        circuit.ry(A + turn, 1)
+    with circuit.box():
+        circuit.rx(B, 0)
+    x = torch.tensor([0.3, 0.4])
+    expected = torch.stack([x[1], 3 * x[0] + 3]).cos()
+    torch.testing.assert_close(QuantumLayer(circuit, [A, B])(x), expected)
+    circuit.measure(0, 0)
+    with circuit.if_test((0, 1)):
+        circuit.x(1)
+    with pytest.raises(InputError, match="'if_else'"):
+        QuantumLayer(circuit, [A, B])(x)
 
 
 def test_the_circuit_is_copied_without_its_final_measurements():
@@ -64,7 +80,7 @@ def test_mistakes_are_named(arguments, message):
     ("add", "message"),
     [
         (lambda circuit: circuit.rz(A * 1j, 0), "not a finite real number"),
-        (lambda circuit: circuit.append(Gate("mystery", 1, [A]), [0]), "'mystery' has parameters but no"),
+        (lambda circuit: circuit.append(Gate("mystery", 1, [A]), [0]), "'mystery' has no definition"),
     ],
 )
 def test_angles_that_mean_nothing_are_named(add, message):

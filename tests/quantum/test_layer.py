@@ -168,6 +168,7 @@ def weight_slopes(layer, rows):
     return step(layer, torch.tensor(rows))[2].tolist()
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="with a GPU, torch refuses autograd after a fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_worker_after_threads_were_used():
     layer, rows = make_layer(9), torch.randn(50, 9).tolist()
