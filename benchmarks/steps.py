@@ -168,8 +168,12 @@ def default_qubit(case: Case, device: str = "cpu") -> Step:
 
     circuit, signs = _pennylane_circuit(case), torch.tensor(_z_signs(case.qubits), device=device)
 
+    start = torch.eye(1, 2**case.qubits, dtype=torch.complex64, device=device)[0]
+
     @qml.qnode(qml.device("default.qubit", wires=case.qubits), interface="torch", diff_method="backprop")
     def node(x: Any, weights: Any) -> Any:
+        if start.is_cuda:  # Its own first state would be on the CPU.
+            qml.StatePrep(start, range(case.qubits))
         circuit(x, weights)
         return qml.probs()
 
