@@ -98,7 +98,7 @@ class DeviceNoise:
         return f"the noise of {self.name}"
 
     def apply(self, template: Template) -> NoisyCircuit:
-        target = _fake_target(self.name)
+        target = fake_target(self.name)
         routed = route(template, target)
         # Building errors for a whole chip takes seconds.
         part = restrict(target, active_qubits(routed))
@@ -155,7 +155,10 @@ def _fake_devices() -> dict[str, type]:
 
 
 @functools.cache
-def _fake_target(name: str) -> Target:
+def fake_target(name: str) -> Target:
+    """The qubits, gates and calibration of one of IBM's fake devices."""
+    if name not in _fake_devices():
+        raise InputError(f"Unknown device {name!r}; name one of Qiskit's fake devices, such as fake_fez.")
     return _fake_devices()[name]().target
 
 

@@ -47,6 +47,7 @@ def _execute(argv: Sequence[str]) -> None:
         args.kind = saved.kind
     settings = {name: value for name, value in vars(args).items() if name not in _UNRECORDED}
     identity = {name: value for name, value in settings.items() if name not in _ADJUSTABLE}
+    settings.pop("sender", None)  # A MAC address identifies someone's device.
     with open_run(args.command, identity, out=args.out) as run, redirect_stdout(sys.stderr):
         from .report.results import finish
 

@@ -112,10 +112,10 @@ def _backend(args: Namespace) -> Backend:
 def _data(args: Namespace) -> tuple[Split, dict[str, Any]]:
     """The split that the options name, and its record. A search's trials go with that search's data."""
     options = _given(args, *READING, *SPLITTING)
-    if getattr(args, "search", None) and args.data is None and not options:
+    if getattr(args, "search", None) and args.data is None and options.keys() <= {"sender"}:
         model = load_model(args.search)
         if isinstance(model, SensingModel):
-            return recorded_split(model), model.data
+            return recorded_split(model, args.sender), model.data
     split = load_split(args.data, **options)
     return split, record(args.data, options, split)
 

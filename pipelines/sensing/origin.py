@@ -25,8 +25,12 @@ def digest(dataset: Dataset) -> str:
 
 
 def record(path: Path | None, options: Mapping[str, Any], split: Split) -> dict[str, Any]:
-    """What `SensingModel.data` holds of a split that `load_split(path, **options)` made."""
+    """What `SensingModel.data` holds of a split that `load_split(path, **options)` made.
+
+    The sender is left out, since a MAC address identifies someone's device.
+    """
     test = options.get("test")
+    options = {name: value for name, value in options.items() if name != "sender"}
     return {
         "path": path and str(Path(path).resolve()),
         "options": {**options, "test": test and str(Path(test).resolve())},
@@ -36,7 +40,7 @@ def record(path: Path | None, options: Mapping[str, Any], split: Split) -> dict[
     }
 
 
-def recorded_split(model: SensingModel) -> Split:
+def recorded_split(model: SensingModel, sender: str | None = None) -> Split:
     """The split that the model was trained and scored on, read again and checked."""
     saved, cure = model.data, "name a labelled table as DATA"
     if not saved:
@@ -44,7 +48,7 @@ def recorded_split(model: SensingModel) -> Split:
     for path in (saved["path"], saved["options"]["test"]):
         if path and not Path(path).exists():
             raise InputError(f"This model's data, {path}, is no longer there; {cure}.")
-    split = load_split(saved["path"], **saved["options"], feature_names=model.feature_names)
+    split = load_split(saved["path"], **saved["options"], sender=sender, feature_names=model.feature_names)
     if (digest(split.train), digest(split.test)) != (saved["train_sha256"], saved["test_sha256"]):
         raise InputError(f"This model's data, {split.train.source}, has changed since training; {cure}.")
     return split
@@ -60,9 +64,10 @@ def rows_to_score(
     """
     given = {name: value for name, value in options.items() if value is not None}
     if path is None:
+        sender = given.pop("sender", None)
         if given:
             raise InputError(f"--{next(iter(given)).replace('_', '-')} describes a table; name it as DATA.")
-        split = recorded_split(model)
+        split = recorded_split(model, sender)
         return split.test, split.facts
     if given.keys() & SPLITTING:
         split = load_split(path, **given, feature_names=model.feature_names)

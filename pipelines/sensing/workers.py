@@ -21,7 +21,7 @@ from rholink.quantum.errors import InputError
 from .settings import check_count
 
 T = TypeVar("T")
-INSTALL_CLUSTER = "install the extra with `pip install 'rholink[cluster]'`"
+INSTALL_CLUSTER = "run `pip install '.[cluster]'` in rholink's source folder"
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKERS_SECONDS = 120
 

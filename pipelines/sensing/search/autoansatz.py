@@ -9,6 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from rholink.classical.dnn import ResidualDNN, count_parameters
+from rholink.hardware.noise import fake_target
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.sensing.controls import CONTROLS, score_control
@@ -19,7 +20,7 @@ from rholink.pipelines.sensing.train import qnn_trainer, training_result
 from rholink.pipelines.sensing.trainer import Progress, Rows
 from rholink.pipelines.sensing.workers import Workers
 
-from .gates import device_target, two_qubit_gates
+from .gates import two_qubit_gates
 from .importance import importance
 from .settings import SearchSettings
 from .study import Study, run_study
@@ -49,7 +50,7 @@ def search_sensing(
     progress: bool = False,
 ) -> tuple[SensingModel, dict[str, Any]]:
     """Searches on the training rows alone, and scores the model once, beside every classical control."""
-    device_target(settings.device)  # An unknown device is refused before any trial.
+    fake_target(settings.device)  # An unknown device is refused before any trial.
     study = run_study(split.train, settings, workers, storage=storage, progress=progress)
     winners = retrain_best(split.train, study, settings, workers, progress=progress)
     problem, length = winners.model.problem, winners.candidates[0].recipe

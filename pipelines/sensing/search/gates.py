@@ -3,22 +3,14 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from qiskit.transpiler import Target
-
 from rholink.hardware.device import Template
-from rholink.hardware.noise import _fake_devices, _fake_target
+from rholink.hardware.noise import fake_target
 from rholink.hardware.transpile import route
 from rholink.pipelines.sensing.circuits import build_circuit
 from rholink.pipelines.sensing.settings import Architecture
 from rholink.quantum.errors import InputError
 
 from .settings import SearchSettings
-
-
-def device_target(name: str) -> Target:
-    if name not in _fake_devices():
-        raise InputError(f"Unknown device {name!r}; name one of Qiskit's fake devices, such as fake_fez.")
-    return _fake_target(name)
 
 
 def two_qubit_gates(architecture: Architecture, device: str) -> int | None:
@@ -28,7 +20,7 @@ def two_qubit_gates(architecture: Architecture, device: str) -> int | None:
 
 @lru_cache(maxsize=4096)
 def _count(architecture: Architecture, device: str) -> int | None:
-    target, qubits = device_target(device), architecture.qubits
+    target, qubits = fake_target(device), architecture.qubits
     if qubits > target.num_qubits:
         return None
     template = Template(build_circuit(architecture).circuit, tuple(range(qubits)), ("Z" * qubits,))

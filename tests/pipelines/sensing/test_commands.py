@@ -118,14 +118,16 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(table, tmp_path, capsys, wor
     assert cause in capsys.readouterr().err.splitlines()[-1] and not (tmp_path / "out").exists()
 
 
-def test_talon_sweeps_with_unheard_sectors_train_and_predict(rholink, tmp_path):
+def test_talon_sweeps_train_and_predict_and_leave_no_address(rholink, tmp_path):
+    sender = ("--sender", "02:00:00:00:00:01")
     for label, loud, blocked in [("left", 1, 3), ("right", 3, 1)]:
         (tmp_path / label).mkdir()
         for session in "123":
             lines = [
-                f" [ {sweep} src: 02:00:00:00:00:01 sec: {sector} cdown: {4 - sector} dir: 0 "
+                f" [ {sweep} src: 02:00:00:00:00:0{device} sec: {sector} cdown: {4 - sector} dir: 0 "
                 f"snr: {snr:.2f} dB (0x{int(16 * snr):04x})]"
-                for sweep in range(30)
+                for sweep in range(60)
+                for device in [1 + sweep // 30]
                 for sector in range(5)
                 for snr in [{loud: 15, blocked: 2}.get(sector, 8) + (sweep + int(session)) % 5 / 4]
                 if sector != blocked or sweep % 3 == 0
@@ -133,6 +135,7 @@ def test_talon_sweeps_with_unheard_sectors_train_and_predict(rholink, tmp_path):
             (tmp_path / label / f"{session}.txt").write_text(
                 "\n".join(["Sector Sweep Dump: {", *lines, "}\n"])
             )
-    out, result = rholink("train", "sensing", tmp_path, *SMALL)
-    assert result["test_accuracy"] == 1
-    assert set(rholink("predict", out, tmp_path / "right" / "3.txt")[1]["labels"]) == {"right"}
+    out, result = rholink("train", "sensing", tmp_path, *SMALL, *sender)
+    assert result["test_accuracy"] == rholink("evaluate", out, *sender)[1]["test_accuracy"] == 1
+    assert not any(b"00:00:01" in path.read_bytes() for path in out.rglob("*") if path.is_file())
+    assert set(rholink("predict", out, tmp_path / "right" / "3.txt", *sender)[1]["labels"]) == {"right"}

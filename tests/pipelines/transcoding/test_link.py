@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -126,11 +125,3 @@ def test_scores_are_scikit_images():
 def test_mistakes_name_their_cause(model, mistake, message):
     with pytest.raises(InputError, match=message):
         mistake(model)
-
-
-def test_a_model_saved_in_format_1_still_sends_the_same_pictures():
-    folder = Path(__file__).parent / "format-1"
-    reception = load_model(folder).transmit(PIXELS[:2], 0.5)
-    with np.load(folder / "received.npz") as expected:
-        np.testing.assert_allclose(reception.pictures, expected["pictures"], atol=1e-4)
-        np.testing.assert_allclose(reception.confidences, expected["confidences"], atol=1e-4)

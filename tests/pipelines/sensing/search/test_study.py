@@ -1,9 +1,11 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import optuna
 import psutil
@@ -53,6 +55,14 @@ def test_a_study_grows_without_replaying_and_refuses_other_data_or_settings(spli
     for train, settings in [(split.test, SMALL), (split.train, replace(SMALL, recipe=Recipe(epochs=8)))]:
         with pytest.raises(InputError, match="other data or settings"):
             run_study(train, settings, Workers(), storage=journal)
+
+
+def test_a_study_saved_in_format_1_resumes_whole(split, tmp_path):
+    journal = Path(shutil.copy(Path(__file__).with_name("format-1.journal"), tmp_path))
+    saved = journal_trials(journal)
+    resumed = run_study(split.train, replace(SMALL, trials=4), Workers(), storage=journal)
+    assert len(saved) == 3 and len(resumed.records) == 4
+    assert [dict(record.curve) for record in resumed.records[:3]] == [t.intermediate_values for t in saved]
 
 
 def test_a_journal_cut_at_any_byte_resumes(split, tmp_path):
