@@ -116,7 +116,7 @@ def _operate(
 
 @kernel
 def _transpose(whole: Pointer, part: Pointer, members: np.ndarray, offsets: np.ndarray, back: bool) -> None:
-    """Copies between one row's state and lanes of blocks. Patches keep strided lines from evicting each other."""
+    """Copies between a row and its blocks, in patches so that strided lines do not evict each other."""
     for first in range(0, len(members) - _PATCH + 1, _PATCH):
         for lane in range(len(offsets)):
             offset = offsets[lane]
