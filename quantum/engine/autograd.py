@@ -32,7 +32,7 @@ class _Adjoint(torch.autograd.Function):
 
 
 # `Function.apply` first prepares for torch.func, which never gets here, and that takes as long as a kernel.
-_apply = super(torch.autograd.Function, _Adjoint).apply  # type: ignore[misc]
+_apply = super(torch.autograd.Function, _Adjoint).apply
 
 
 def _dense(tensor: Tensor) -> Tensor:
