@@ -6,15 +6,16 @@ import math
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import psutil
-import torch
 from torch import Tensor, nn
 
+from benchmarks.steps import default_qubit_model, lightning_model
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.sensing.controls import CONTROLS, DNN, score_control
 from rholink.pipelines.sensing.network import QNN
@@ -33,6 +34,7 @@ TABLES = {
 }
 PAPER_ROWS = 129
 BACKPROP_BYTES = 8e9
+PEERS = {"default.qubit": default_qubit_model, "lightning.qubit": lightning_model}
 
 
 def command(out: Path, *words: object) -> dict[str, Any]:
@@ -107,29 +109,16 @@ class PennyLaneCircuit(nn.Module):
     """Stands in for a QNN's `QuantumLayer`, with the same weights."""
 
     def __init__(self, network: QNN, device: str) -> None:
-        import pennylane as qml
-
         from benchmarks.templates import apply_template
 
         super().__init__()
         shape = network.architecture
         self.weight = nn.Parameter(network.circuit.weight.detach().clone())
-
-        def circuit(x: Tensor, weights: Tensor) -> list[Any]:
-            apply_template(shape.embedding, shape.ansatz, shape.qubits, shape.layers, x, weights)
-            return [qml.expval(qml.Z(wire)) for wire in range(shape.qubits)]
-
-        if device == "default.qubit":
-            self._node = qml.QNode(circuit, qml.device(device, wires=shape.qubits), "torch", "backprop")
-        else:
-            simulator = qml.device(device, wires=shape.qubits, c_dtype=np.complex64)
-            node = qml.QNode(circuit, simulator, "torch", "adjoint", device_vjp=True)
-            self._node = qml.transforms.broadcast_expand(
-                node
-            )  # The device mishandles a batched IQPEmbedding.
+        circuit = partial(apply_template, shape.embedding, shape.ansatz, shape.qubits, shape.layers)
+        self._model = PEERS[device](circuit, shape.qubits)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.stack(self._node(x, self.weight), dim=-1).float().view_as(x)
+        return self._model(x, self.weight)
 
 
 def speed(args: argparse.Namespace) -> dict[str, Any]:
@@ -142,7 +131,7 @@ def speed(args: argparse.Namespace) -> dict[str, Any]:
         sys.exit("Run the part `paper` first: this one samples its trials.")
     data = TrialData.of(load_split(None).train, PAPER_SEARCH)
     trials = pd.read_csv(run / TRIALS).dropna(subset="epochs_trained").sample(args.sample, random_state=0)
-    for device in (None, "default.qubit", "lightning.qubit"):  # Imports and first uses stay off the clock.
+    for device in (None, *PEERS):  # Imports and first uses stay off the clock.
         _time(Candidate(Architecture(qubits=2)), data, 1, device)
     rows = []
     for trial in trials.itertuples():

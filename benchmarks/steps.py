@@ -162,40 +162,54 @@ def _pennylane_circuit(case: Case) -> Callable[[Any, Any], None]:
     return apply
 
 
-def default_qubit(case: Case, device: str = "cpu") -> Step:
+def default_qubit_model(
+    circuit: Callable[[Any, Any], None], qubits: int, device: str = "cpu"
+) -> Callable[[Any, Any], Any]:
+    """Inputs and weights → ⟨Z⟩ on every qubit, on default.qubit in its best settings."""
     import pennylane as qml
     import torch
 
-    circuit, signs = _pennylane_circuit(case), torch.tensor(_z_signs(case.qubits), device=device)
+    signs = torch.tensor(_z_signs(qubits), device=device)
+    start = torch.eye(1, 2**qubits, dtype=torch.complex64, device=device)[0]
 
-    start = torch.eye(1, 2**case.qubits, dtype=torch.complex64, device=device)[0]
-
-    @qml.qnode(qml.device("default.qubit", wires=case.qubits), interface="torch", diff_method="backprop")
+    @qml.qnode(qml.device("default.qubit", wires=qubits), interface="torch", diff_method="backprop")
     def node(x: Any, weights: Any) -> Any:
         if start.is_cuda:  # Its own first state would be on the CPU.
-            qml.StatePrep(start, range(case.qubits))
+            qml.StatePrep(start, range(qubits))
         circuit(x, weights)
         return qml.probs()
 
+    return lambda x, weights: node(x, weights).float() @ signs
+
+
+def default_qubit(case: Case, device: str = "cpu") -> Step:
+    import torch
+
+    model = default_qubit_model(_pennylane_circuit(case), case.qubits, device)
     weights = torch.tensor(case.data()[1], device=device, requires_grad=True)
-    return _torch_step(case, lambda x: node(x, weights).float() @ signs, weights, device)
+    return _torch_step(case, lambda x: model(x, weights), weights, device)
 
 
-def lightning_qubit(case: Case) -> Step:
+def lightning_model(circuit: Callable[[Any, Any], None], qubits: int) -> Callable[[Any, Any], Any]:
+    """Inputs and weights → ⟨Z⟩ on every qubit, on lightning.qubit in its best settings."""
     import pennylane as qml
     import torch
 
-    circuit = _pennylane_circuit(case)
-    device = qml.device("lightning.qubit", wires=case.qubits, c_dtype=np.complex64)
+    device = qml.device("lightning.qubit", wires=qubits, c_dtype=np.complex64)
 
     # Left to itself, the device expands the batch of an IQPEmbedding twice over.
     @qml.transforms.broadcast_expand
     @qml.qnode(device, interface="torch", diff_method="adjoint", device_vjp=True)
     def node(x: Any, weights: Any) -> Any:
         circuit(x, weights)
-        return [qml.expval(qml.Z(wire)) for wire in range(case.qubits)]
+        return [qml.expval(qml.Z(wire)) for wire in range(qubits)]
 
+    return lambda x, weights: torch.stack(node(x, weights), dim=-1).float().view_as(x)
+
+
+def lightning_qubit(case: Case) -> Step:
+    import torch
+
+    model = lightning_model(_pennylane_circuit(case), case.qubits)
     weights = torch.tensor(case.data()[1], requires_grad=True)
-    return _torch_step(
-        case, lambda x: torch.stack(node(x, weights), dim=-1).float().view_as(x), weights, "cpu"
-    )
+    return _torch_step(case, lambda x: model(x, weights), weights, "cpu")
