@@ -40,6 +40,19 @@ class Batch:
     shots: NDArray[np.int64]
 
 
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """How the qubits that some shots were read on misreport their bits.
+
+    Attributes:
+        confusion: `(measured, 2, 2)`, the probability of reading the second index given the first.
+        shots: The calibration shots behind each probability, or None if they are known exactly.
+    """
+
+    confusion: Array
+    shots: int | None = None
+
+
 @dataclass(frozen=True)
 class Counts:
     """The shots of one row in one basis.
@@ -47,10 +60,12 @@ class Counts:
     Attributes:
         bits: `(outcomes, measured)`, the distinct outcomes. Column j is qubit `template.measured[j]`.
         counts: `(outcomes,)`, how often each occurred.
+        readout: What readout correction needs, or None where the bits are read without error.
     """
 
     bits: NDArray[np.uint8]
     counts: NDArray[np.int64]
+    readout: Readout | None = None
 
 
 class Device(Protocol):

@@ -38,12 +38,14 @@ class NoisyCircuit:
         endings: For each measured qubit and each of its bases, the one-qubit circuit that leads to the
             measurement.
         readout: `(measured, 2, 2)`, the probability of reading the second index given the first.
+        global_epsilon: The strength of ρ → (1−ε)ρ + εI/2ᵏ on all qubits at once, before the endings.
     """
 
     circuit: QuantumCircuit
     measured: tuple[int, ...]
     endings: list[dict[str, QuantumCircuit]]
     readout: NDArray[np.float64]
+    global_epsilon: float = 0.0
 
     @property
     def mixed(self) -> bool:

@@ -44,11 +44,13 @@ class Result:
         values: `(rows, outputs)`, with autograd.
         origin: What produced the values, in words fit for a caption.
         errors: The standard error of each value, or None where the values are exact.
+        raw: The same result before mitigation, or None where nothing was corrected.
     """
 
     values: Tensor
     origin: str
     errors: Tensor | None = None
+    raw: "Result | None" = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Plan:
 
 class Backend(Protocol):
     """Runs experiments: exactly, on a noisy simulator or on a device."""
+
+    @property
+    def shots(self) -> int | None:
+        """The shots for a row and setting, unless a request names its own. None if values are exact."""
 
     def run(self, requests: Sequence[Request]) -> list[Result]:
         """Answers each request, in order."""

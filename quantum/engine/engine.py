@@ -21,6 +21,8 @@ _compiled: WeakKeyDictionary[Experiment, Compiled] = WeakKeyDictionary()
 class Engine:
     """Simulates unitary circuits exactly, with gradients, where the tensors are: on the CPU or a GPU."""
 
+    shots = None
+
     def run(self, requests: Sequence[Request]) -> list[Result]:
         return [Result(_values(request), "exact simulation") for request in requests]
 
