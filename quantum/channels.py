@@ -1,6 +1,6 @@
 """The depolarizing channel, ρ → (1−ε)ρ + εI/n, as a formula and as a circuit."""
 
-from math import acos, asin, atan2, cos, pi, sin
+from math import acos, asin, atan2, cos, log2, pi, sin
 
 import torch
 from qiskit import QuantumCircuit
@@ -8,7 +8,7 @@ from qiskit.circuit import Parameter, ParameterExpression
 from qiskit.circuit.library import UniformSuperpositionGate
 from torch import Tensor
 
-from .density import qubits_for
+from .density import check_dimension, qubits_for
 from .errors import InputError
 
 
@@ -26,6 +26,15 @@ def depolarize(rho: Tensor, epsilon: float | Tensor) -> Tensor:
     n = rho.shape[-1]
     strength = torch.as_tensor(epsilon, dtype=rho.real.dtype, device=rho.device)[..., None, None]
     return (1 - strength) * rho + strength / n * torch.eye(n, dtype=rho.dtype, device=rho.device)
+
+
+def capacity_bits(dimension: int, epsilon: float) -> float:
+    """The most classical bits that one copy carries: log₂ n, less the entropy of a received pure state."""
+    check_epsilon(epsilon)
+    check_dimension(dimension)
+    stray = epsilon / dimension
+    shares = ((1, 1 - epsilon + stray), (dimension - 1, stray))
+    return max(0.0, sum(count * share * log2(dimension * share) for count, share in shares if share > 0))
 
 
 def depolarizing_circuit(dimension: int, epsilon: float | Parameter) -> QuantumCircuit:

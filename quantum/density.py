@@ -1,6 +1,7 @@
 """The Cholesky map from latent vectors to density matrices."""
 
 from math import isqrt
+from numbers import Integral
 
 import torch
 from torch import Tensor
@@ -16,11 +17,15 @@ def dimension_for(latent_size: int) -> int:
     return isqrt(latent_size - 1) + 1
 
 
+def check_dimension(dimension: int) -> None:
+    if not isinstance(dimension, Integral) or dimension < 1:
+        raise InputError(f"A state needs a whole dimension of at least 1, got {dimension!r}.")
+
+
 def qubits_for(dimension: int) -> int:
     """The qubits that hold an n-level state in their first n basis states."""
-    if dimension < 1:
-        raise InputError(f"A state needs a dimension of at least 1, got {dimension}.")
-    return max(1, (dimension - 1).bit_length())
+    check_dimension(dimension)
+    return max(1, int(dimension - 1).bit_length())
 
 
 def lower_triangle(numbers: Tensor) -> Tensor:

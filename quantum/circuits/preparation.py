@@ -9,12 +9,15 @@ from itertools import pairwise
 
 import torch
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import Parameter, ParameterVector
 from torch import Tensor
 from torch.nn.functional import pad
 
+from rholink.quantum.channels import depolarizing_circuit
 from rholink.quantum.density import cholesky_factor, dimension_for, qubits_for
 from rholink.quantum.errors import InputError
+
+_NUDGE = 1e-9
 
 
 def prepare(y: Tensor) -> QuantumCircuit:
@@ -54,10 +57,45 @@ def preparation_template(dimension: int) -> QuantumCircuit:
 
 def preparation_angles(y: Tensor) -> Tensor:
     """`(..., N)` latent vectors → `(..., parameters)` values for their template, with autograd."""
-    factor = cholesky_factor(y)
-    qubits = qubits_for(factor.shape[-1])
-    spare = 2**qubits - factor.shape[-1]
-    amplitudes = pad(factor, (0, spare, 0, spare)).mT.flatten(-2)
+    return _angles(_purification(cholesky_factor(y)))
+
+
+def depolarized_template(dimension: int) -> tuple[QuantumCircuit, list[Parameter]]:
+    """The template and then the depolarizing channel, with the inputs in order: the angles, then ε."""
+    template, epsilon = preparation_template(dimension), Parameter("epsilon")
+    channel, qubits = depolarizing_circuit(dimension, epsilon), qubits_for(dimension)
+    circuit = QuantumCircuit(qubits + channel.num_qubits).compose(template)
+    circuit.compose(channel, [*range(qubits), *range(2 * qubits, circuit.num_qubits)], inplace=True)
+    return circuit, [*template.parameters, epsilon]
+
+
+def purification_angles(factors: Tensor) -> Tensor:
+    """`(..., n, m)` factors of ρ = FF† → the template's values in float64, with gradients even at zeros."""
+    if factors.shape[-1] > factors.shape[-2]:
+        factors = torch.linalg.qr(nudged(factors.flatten(-2)).view(factors.shape).mH).R.mH
+    return _angles(nudged(_purification(factors)))
+
+
+def nudged(amplitudes: Tensor) -> Tensor:
+    """Unit vectors in double precision, moved by 10⁻⁹ in a fixed, generic direction.
+
+    Angles are coordinates, and have no derivative at their poles. Sparse states lie exactly there.
+    """
+    amplitudes = amplitudes.to(torch.complex128)
+    generator = torch.Generator().manual_seed(0)
+    direction = torch.randn(amplitudes.shape[-1], dtype=amplitudes.dtype, generator=generator)
+    step = (_NUDGE * direction / direction.norm()).to(amplitudes.device)
+    return amplitudes / torch.linalg.vector_norm(amplitudes, dim=-1, keepdim=True) + step
+
+
+def _purification(factors: Tensor) -> Tensor:
+    rows, columns = factors.shape[-2:]
+    size = 2 ** qubits_for(rows)
+    return pad(factors, (0, size - columns, 0, size - rows)).mT.flatten(-2)
+
+
+def _angles(amplitudes: Tensor) -> Tensor:
+    qubits = qubits_for(amplitudes.shape[-1]) // 2
     norms, phases = amplitudes.abs(), amplitudes.angle()
     ladders = []
     for target in range(2 * qubits):
