@@ -17,6 +17,14 @@ def check_bytes(size: int, source: str) -> None:
         raise InputError(f"{source} holds {size:,} bytes, over the limit of {MAX_BYTES:,}; give a part of it")
 
 
+@contextmanager
+def os_errors_named(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
+
+
 def check_shape(rows: int, columns: int, source: str) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"{source} has {columns:,} columns, over the limit of {MAX_COLUMNS:,}; keep fewer")

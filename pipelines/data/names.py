@@ -38,6 +38,15 @@ def session_name(text: str) -> str:
     return tidy(text) if "." in number else number
 
 
+def case_twins(names: Iterable[str]) -> tuple[str, str] | None:
+    """The first name that differs from an earlier one only in case, and that one. Single letters may."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        if len(name) > 1 and (other := spellings.setdefault(name.casefold(), name)) != name:
+            return name, other
+    return None
+
+
 def natural_order(names: Iterable[str]) -> list[str]:
     """The distinct names, with 2 before 10."""
 

@@ -3,6 +3,7 @@ import struct
 import sys
 from collections import Counter
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -120,6 +121,8 @@ def test_an_unreadable_image_is_named(tmp_path, kept):
         PICTURE[None].astype(np.int64),
         PICTURE[None].astype(np.uint16) * 257,
         PICTURE[None, None],
+        PICTURE.reshape(1, -1),
+        np.asfortranarray(PICTURE[None]),
         np.dstack([PICTURE] * 3)[None],
         np.stack([PICTURE] * 3)[None],
     ],
@@ -135,8 +138,13 @@ def test_npz_layouts_and_scales(tmp_path, stack):
     ("arrays", "message"),
     [
         ({"other": PICTURE}, "no array named"),
-        ({"images": PICTURE}, r"shape \(images, height, width\)"),
-        ({"images": np.array([{}])}, "plain arrays"),
+        ({"images": PICTURE[:5]}, r"shape \(images, height, width\)"),
+        ({"images": np.ones((64, 64))}, "may be one image or many"),
+        ({"images": np.ones((32, 32, 3))}, "may be one image or many"),
+        ({"images": [PICTURE * 1j]}, "real numbers"),
+        ({"images": [PICTURE], "x_test": [PICTURE]}, "Keep one array"),
+        ({"images": [PICTURE] * 2, "labels": ["cat", "Cat"]}, "differ only in case"),
+        ({"images": np.array([[[{}]]])}, "pickled Python objects"),
         ({"images": [PICTURE, PICTURE * np.nan]}, "Image 1 of"),
         ({"images": [PICTURE / 128 - 1]}, "Image 0 of"),
         ({"images": [PICTURE], "labels": [1, 2]}, "one for each"),
@@ -161,7 +169,7 @@ def test_an_idx_folder_keeps_its_own_split(tmp_path):
     with pytest.raises(InputError, match=r"t10k-images.* is damaged"):
         read(tmp_path)
     test_file.write_bytes(gzip.compress(struct.pack(">4I", 0x803, 2**30, 28, 28)))
-    with pytest.raises(InputError, match="the limit is 1 GiB"):
+    with pytest.raises(InputError, match="the limit is 8 GiB"):
         read(tmp_path)
 
 
@@ -189,3 +197,87 @@ def test_holding_out_loses_no_image_and_no_class(seed):
     kept, held = images.hold_out(int(generator.integers(30)), seed)
     assert sorted([*kept.names, *held.names]) == sorted(images.names)
     assert set(kept.labels) == set(images.labels)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_copies_of_an_image_stay_on_one_side(tmp_path, seed):
+    generator = np.random.default_rng(seed)
+    originals = generator.integers(0, 100, 600)
+    stack = generator.random((100, 8, 8), np.float32)[originals]
+    labels = originals % 3
+    labels[-1] = 3  # A class whose only image is a copy.
+    np.savez(tmp_path / "a.npz", X=stack, y=labels)
+    train, test = load_image_split(tmp_path / "a.npz", size=8, seed=seed)
+    assert not set(originals[train.names.astype(int)]) & set(originals[test.names.astype(int)])
+    assert set(train.labels) == set("0123") and 80 < len(test) == 600 - len(train) < 160
+    for part in (train, test):
+        np.testing.assert_array_equal(part.pixels[:, 0], stack[part.names.astype(int)])
+        np.testing.assert_array_equal(part.labels.astype(int), labels[part.names.astype(int)])
+
+
+@pytest.mark.parametrize("pattern", [("x_{}", "y_{}"), ("X_{}", "Y_{}"), ("{}_images", "{}_labels")])
+def test_an_npz_keeps_its_own_split(tmp_path, pattern):
+    parts = {
+        "train": ([PICTURE] * 2, [[1], [2]]),
+        "val": ([PICTURE], [1]),
+        "test": ([PICTURE.T], ["é".encode()]),
+    }
+    arrays = {
+        key.format(side): v for side, pair in parts.items() for key, v in zip(pattern, pair, strict=True)
+    }
+    np.savez_compressed(tmp_path / "mes données.npz", **arrays)
+    train, test = load_image_split(tmp_path / "mes données.npz", size=32, seed=0)
+    assert (train.labels.tolist(), test.labels.tolist()) == (["1", "2"], ["é"])
+    np.testing.assert_allclose(read(tmp_path / "mes données.npz").pixels[:, 0], [PICTURE.T / 255], atol=1e-6)
+    assert "val" in test.notes[0]
+
+
+def test_train_and_test_folders_are_a_split_not_classes(tmp_path):
+    for name in ["Train/cat/1.png", "Train/café noir/1.PNG", "val/cat/2.jpeg"]:
+        save(tmp_path / name)
+    train, test = load_image_split(tmp_path, size=32, seed=0)
+    assert (train.labels.tolist(), test.names.tolist()) == (["café noir", "cat"], ["cat/2.jpeg"])
+    save(tmp_path / "TEST" / "cafe\u0301 noir" / "3.png")
+    assert read(tmp_path).labels.tolist() == ["café noir"]
+    assert "'val'" in read(tmp_path).notes[0]
+    save(tmp_path / "dog" / "1.png")
+    with pytest.raises(InputError, match="dog lies beside the training and test folders"):
+        read(tmp_path)
+
+
+def test_a_link_back_up_is_not_followed(tmp_path):
+    save(tmp_path / "cat" / "1.png")
+    (tmp_path / "cat" / "again").symlink_to(tmp_path)
+    assert read(tmp_path).names.tolist() == ["cat/1.png"]
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        ("{}-{}.idx{}-ubyte", PICTURE),
+        ("Fashion_{}-{}-IDX{}-UBYTE", PICTURE),
+        ("emnist-letters-{}-{}-idx{}-ubyte", PICTURE.T),
+    ],
+)
+def test_idx_files_of_other_sets(tmp_path, name, stored):
+    for side, label in (("train", 1), ("test", 2)):
+        (tmp_path / name.format(side, "images", 3)).write_bytes(idx(stored[None]))
+        (tmp_path / name.format(side, "labels", 1)).write_bytes(idx(np.uint8([label])))
+    train, test = load_image_split(tmp_path, size=32, seed=0)
+    assert (train.labels.tolist(), test.labels.tolist()) == (["1"], ["2"])
+    np.testing.assert_allclose(test.pixels[0, 0], PICTURE / 255, atol=1e-6)
+    (tmp_path / "other-train-images-idx3-ubyte").touch()
+    with pytest.raises(InputError, match="holds 3 IDX image files"):
+        read(tmp_path)
+    assert read(tmp_path / name.format("train", "images", 3)).labels.tolist() == ["1"]
+
+
+def test_too_many_pixels_are_refused_before_any_is_read(tmp_path):
+    with ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("X.npy", "w") as file:
+        header = {"descr": "|u1", "fortran_order": False, "shape": (2_000_000, 28, 28)}
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(InputError, match=r"need 9\.1 GiB, and the limit is 8 GiB"):
+        read(tmp_path / "a.npz")
+    (tmp_path / "a.png").touch()
+    with pytest.raises(InputError, match="the limit is 8 GiB"):
+        read_images(tmp_path, size=30_000, channels=3)
