@@ -1,7 +1,6 @@
-"""The two heads on the Swin decoder's tokens, `(rows, columns, batch, width)`."""
+"""The two heads on the Swin decoder's tokens, `(batch, rows, columns, width)`."""
 
 from torch import Tensor, nn
-from torch.nn.functional import pixel_shuffle
 
 from .swin import PATCH
 
@@ -18,7 +17,8 @@ class ReconstructionHead(nn.Module):
         # A sigmoid never reaches black, and leaves a haze. The gradient passes through the clamp, so that
         # a pixel that is wrongly black can still come back.
         pixels = shades.detach().clamp(0, 1) + (shades - shades.detach())
-        return pixel_shuffle(pixels.permute(2, 3, 0, 1), PATCH)
+        squares = pixels.unflatten(3, (-1, PATCH, PATCH)).permute(0, 3, 1, 4, 2, 5)
+        return squares.flatten(4, 5).flatten(2, 3)
 
 
 class ClassificationHead(nn.Module):
@@ -29,6 +29,5 @@ class ClassificationHead(nn.Module):
         self.score = nn.Linear((size // PATCH) ** 2 * width, classes)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        features = tokens.permute(2, 0, 1, 3).flatten(1)
         # One optimiser step moves all the weights at once; this keeps the logits from leaping with them.
-        return self.score(features / len(tokens))
+        return self.score(tokens.flatten(1) / tokens.shape[1])

@@ -1,15 +1,18 @@
 """Swin Transformer encoder and decoder (Liu et al., 2021), with patches of 4 and windows of 2.
 
-Tokens are laid out as `(rows, columns, batch, channels)`. With the batch inside, gathering windows
-copies long runs of memory, and attention among four tokens is a few elementwise products over all
-windows at once. General attention code would multiply thousands of 4 × 4 matrices, one at a time.
+Tokens are laid out as `(groups, rows, columns, channels, lanes)`: see `tokens.py`. On the CPU a whole block
+is one kernel. The layers' own `forward` methods compute the same on other devices and in other precisions.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pixel_unshuffle
+
+from .simd_autograd import BLOCK, Job, apply, suits
+from .simd_block import Block
+from .tokens import linear, norm, pack, unpack
 
 PATCH = 4
 
@@ -32,30 +35,31 @@ class WindowAttention(nn.Module):
         self.query, self.key, self.value, self.output = (nn.Linear(channels, channels) for _ in range(4))
         self.position_bias = nn.Parameter(torch.zeros(9, heads))
 
-        # Rows and columns of each window's four tokens, (4, windows). A single window is never shifted.
+        # Rows and columns of each window's four tokens, (windows, 4). A single window is never shifted.
         within = torch.cartesian_prod(torch.arange(2), torch.arange(2))
         starts = torch.arange(int(shifted and grid > 2), grid, 2)
-        rows, columns = (within[:, None] + torch.cartesian_prod(starts, starts)).unbind(-1)
+        rows, columns = (torch.cartesian_prod(starts, starts)[:, None] + within).unbind(-1)
         order = (rows % grid * grid + columns % grid).flatten()
         # A shifted window that wraps round an edge joins tokens that are no neighbours.
         region = 2 * (rows // grid) + columns // grid
-        mask = torch.where(region[:, None] == region, 0.0, -torch.inf)
+        mask = torch.where(region[:, :, None] == region[:, None], 0.0, -torch.inf)
         down, across = (within[:, None] - within + 1).unbind(-1)
         self.register_buffer("order", order, persistent=False)
         self.register_buffer("inverse_order", order.argsort(), persistent=False)
         self.register_buffer("offsets", 3 * down + across, persistent=False)
-        self.register_buffer("mask", mask[..., None, None], persistent=False)
+        self.register_buffer("mask", mask, persistent=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        batch, channels = tokens.shape[2:]
-        windows = tokens.flatten(0, 1).index_select(0, self.order)
-        split = (4, len(self.order) // 4, batch, self.heads, channels // self.heads)
+        """Takes and gives `(..., rows, columns, channels)`."""
+        windows = tokens.flatten(-3, -2).index_select(-2, self.order)
+        size = tokens.shape[-1] // self.heads
+        split = (*tokens.shape[:-3], len(self.mask), 4, self.heads, size)
         query, key, value = (project(windows).view(split) for project in (self.query, self.key, self.value))
-        # Axes: querying token, attended token, window, batch, head.
-        bias = self.position_bias[self.offsets][:, :, None, None] + self.mask
-        scores = torch.add(bias, (query[:, None] * key).sum(-1), alpha=split[-1] ** -0.5)
-        attended = (scores.softmax(1)[..., None] * value).sum(1).view_as(windows)
-        return self.output(attended.index_select(0, self.inverse_order)).view_as(tokens)
+        # Axes: window, querying token, attended token, head.
+        bias = self.position_bias[self.offsets] + self.mask[..., None]
+        scores = torch.add(bias, (query.unsqueeze(-3) * key.unsqueeze(-4)).sum(-1), alpha=size**-0.5)
+        attended = (scores.softmax(-2)[..., None] * value.unsqueeze(-4)).sum(-3).reshape(windows.shape)
+        return self.output(attended.index_select(-2, self.inverse_order)).view(tokens.shape)
 
 
 class SwinBlock(nn.Module):
@@ -68,8 +72,23 @@ class SwinBlock(nn.Module):
         self.mlp = feed_forward(channels, expansion)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        tokens = tokens + self.attention(self.attention_norm(tokens))
-        return tokens + self.mlp(tokens)
+        attention, (second_norm, expand, _, contract) = self.attention, self.mlp
+        layers: list[Any] = [self.attention_norm, *attention.children(), second_norm, expand, contract]
+        weights = [each for layer in layers for each in (layer.weight, layer.bias)] + [
+            attention.position_bias
+        ]
+        order, mask, (hidden, channels) = attention.order, attention.mask, layers[-2].weight.shape
+        block = Block(channels, hidden, attention.heads, len(mask), order.data_ptr(), mask.data_ptr())
+        job = Job(BLOCK, block, channels, (order, mask))
+        if tokens.shape[1] * tokens.shape[2] != len(order):
+            raise ValueError(
+                f"This block takes {len(order)} tokens, got {tokens.shape[1]} × {tokens.shape[2]}."
+            )
+        if suits(job, tokens, [*weights, mask]):
+            return apply(job, tokens, weights)
+        tokens = tokens.movedim(-1, 1)
+        tokens = tokens + attention(self.attention_norm(tokens))
+        return (tokens + self.mlp(tokens)).movedim(1, -1)
 
 
 class PatchMerging(nn.Module):
@@ -81,9 +100,8 @@ class PatchMerging(nn.Module):
         self.reduce = nn.Linear(4 * channels, 2 * channels, bias=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        rows, columns, batch, channels = tokens.shape
-        quads = tokens.reshape(rows // 2, 2, columns // 2, 2, batch, channels).permute(0, 2, 4, 3, 1, 5)
-        return self.reduce(self.norm(quads.flatten(3)))
+        quads = tokens.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).permute(0, 1, 3, 4, 2, 5, 6)
+        return linear(self.reduce, norm(self.norm, quads.flatten(3, 5)))
 
 
 class PatchExpansion(nn.Module):
@@ -95,9 +113,8 @@ class PatchExpansion(nn.Module):
         self.expand = nn.Linear(channels, 2 * channels)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        rows, columns, batch, channels = tokens.shape
-        quads = self.expand(self.norm(tokens)).view(rows, columns, batch, 2, 2, channels // 2)
-        return quads.permute(0, 3, 1, 4, 2, 5).reshape(2 * rows, 2 * columns, batch, channels // 2)
+        quads = linear(self.expand, norm(self.norm, tokens)).unflatten(3, (2, 2, -1))
+        return quads.transpose(2, 3).flatten(3, 4).flatten(1, 2)
 
 
 class SwinEncoder(nn.Module):
@@ -121,13 +138,15 @@ class SwinEncoder(nn.Module):
         self.features = (grid >> last) ** 2 * (width << last)
 
     def forward(self, images: Tensor, epsilon: Tensor) -> Tensor:
-        patches = pixel_unshuffle(images, PATCH).permute(2, 3, 0, 1).contiguous()
-        tokens = self.embed_patches(patches) + self.embed_epsilon(epsilon[:, None])
-        return self.norm(self.stages(tokens)).permute(2, 0, 1, 3).flatten(1)
+        squares = pack(images).unflatten(3, (-1, PATCH)).unflatten(2, (-1, PATCH))
+        patches = squares.permute(0, 2, 4, 1, 3, 5, 6).flatten(3, 5)
+        noise = self.embed_epsilon(epsilon[:, None]).expand(len(images), -1)
+        tokens = linear(self.embed_patches, patches) + pack(noise, patches.shape[-1])[:, None, None]
+        return unpack(norm(self.norm, self.stages(tokens)), len(images)).flatten(1)
 
 
 class SwinDecoder(nn.Module):
-    """The encoder's mirror: `(batch, latent_size)` and ε `(batch,)` → one token of `width` for each patch."""
+    """The encoder's mirror: `(batch, latent_size)` and ε `(batch,)` → `(batch, rows, columns, width)`."""
 
     def __init__(self, *, latent_size: int, size: int, width: int, heads: int, depths: Sequence[int]) -> None:
         super().__init__()
@@ -143,8 +162,9 @@ class SwinDecoder(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, latent: Tensor, epsilon: Tensor) -> Tensor:
-        tokens = self.embed_latent(latent).unflatten(1, self.coarsest).permute(1, 2, 0, 3).contiguous()
-        return self.norm(self.stages(tokens + self.embed_epsilon(epsilon[:, None])))
+        tokens = self.embed_latent(latent).unflatten(1, self.coarsest)
+        tokens = pack(tokens + self.embed_epsilon(epsilon[:, None, None, None]))
+        return unpack(norm(self.norm, self.stages(tokens)), len(latent))
 
 
 def feed_forward(channels: int, expansion: int) -> nn.Sequential:

@@ -1,0 +1,187 @@
+"""The kernels as differentiable torch functions of tokens `(..., channels, LANES)`."""
+
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+from torch._utils import _unflatten_dense_tensors as unflatten_dense_tensors
+from torch.autograd.function import once_differentiable
+
+from .simd import LANES, NO, ahead, kernel, table_at, vectors_at
+from .simd_block import Block, block_back, block_forward, kept_size, work_size
+from .simd_launch import VERSION, claim_threads, entry_point
+from .simd_layers import linear, linear_back, linear_slopes, norm, norm_back
+
+LINEAR, NORM, BLOCK = range(3)
+# Tokens that go through a layer together: enough to share the sums over lanes, few enough to stay in cache.
+_CHUNK = 16
+
+
+class _Call(NamedTuple):
+    """One pass over `count` tokens. Sizes count vectors a token; the fields from `tokens` on are addresses."""
+
+    kind: int
+    count: int
+    threads: int
+    chunk: int
+    outputs: int
+    kept_size: int
+    work_size: int
+    parameters: int
+    tokens: int
+    target: int  # The output, or the input's gradient: 0 if nobody wants that.
+    kept: int  # 0 if there will be no backward pass.
+    work: int
+    layers: int
+    source: int  # The output's gradient.
+    slopes: int  # A table for each thread; 0 in the forward pass.
+
+
+@kernel
+def _run_share(call: _Call, block: Block, thread: int) -> None:
+    inputs, outputs, layers = block.channels, call.outputs, table_at(call.layers)
+    slopes = ahead(table_at(call.slopes), thread * call.parameters)
+    work = ahead(vectors_at(call.work), thread * call.chunk * (call.work_size + call.kept_size))
+    end = call.count // 4 * (thread + 1) // call.threads * 4
+    for start in range(call.count // 4 * thread // call.threads * 4, end, call.chunk):
+        count = min(call.chunk, end - start)
+        kept = ahead(work, call.chunk * call.work_size)
+        if call.kept:
+            kept = ahead(vectors_at(call.kept), start * call.kept_size)
+        x = ahead(vectors_at(call.tokens), start * inputs)
+        if call.slopes:
+            dy, dx = (
+                ahead(vectors_at(call.source), start * outputs),
+                ahead(vectors_at(call.target), start * inputs),
+            )
+            if call.kind == BLOCK:
+                block_back(block, call.source, call.target, layers, slopes, kept, work, start, count)
+            elif call.kind == NORM:
+                norm_back(dx, dy, kept, layers, slopes, count, inputs, NO)
+            else:
+                linear_slopes(x, dy, slopes, count, inputs, outputs)
+                if call.target:
+                    linear_back(dx, dy, layers, count, inputs, outputs, NO)
+        else:
+            y = ahead(vectors_at(call.target), start * outputs)
+            if call.kind == BLOCK:
+                block_forward(block, call.tokens, call.target, layers, kept, work, start, count)
+            elif call.kind == NORM:
+                norm(x, y, kept, layers, count, inputs)
+            else:
+                linear(x, y, layers, count, inputs, outputs, NO)
+
+
+def _compile(version: str) -> Any:
+    @entry_point
+    def run(call: _Call, block: Block) -> None:
+        _ = version
+        if call.threads == 1:
+            _run_share(call, block, call.threads - 1)
+        else:
+            for thread in prange(call.threads):
+                _run_share(call, block, np.int64(thread))
+
+    return run
+
+
+_run = _compile(VERSION)
+
+
+def _aligned(tokens: Tensor) -> Tensor:
+    tokens = tokens.contiguous()
+    return tokens.clone() if tokens.data_ptr() % (4 * LANES) else tokens
+
+
+class Job(NamedTuple):
+    """A layer. A linear layer or a norm uses only the `channels` of `block`."""
+
+    kind: int
+    block: Block
+    outputs: int
+    buffers: tuple[Tensor, ...] = ()  # Keeps alive what `block` points to.
+
+    def sizes(self) -> tuple[int, int]:
+        if self.kind == BLOCK:
+            return kept_size(self.block), work_size(self.block)
+        return (self.outputs + 1) * (self.kind == NORM), 0
+
+    def launch(
+        self, tokens: Tensor, weights: Sequence[Tensor], target: Tensor, kept: Tensor, source: Tensor | None
+    ) -> Tensor | None:
+        """Runs forward or, given the output's gradient `source`, back, which gives the weights' gradients."""
+        count, sizes = tokens.numel() // (self.block.channels * LANES), self.sizes()
+        threads = claim_threads(count // 4)
+        work = tokens.new_empty(threads * _CHUNK * sum(sizes), LANES)
+        table = [weight.data_ptr() for weight in weights]
+        if source is not None:
+            *starts, size = accumulate((weight.numel() for weight in weights), initial=0)
+            slopes = tokens.new_zeros(threads, size)
+            table += [
+                row + 4 * start
+                for row in range(slopes.data_ptr(), slopes.data_ptr() + slopes.nbytes, 4 * size)
+                for start in starts
+            ]
+        pointers = array("q", table)
+        layers = pointers.buffer_info()[0]
+        back = (0, 0) if source is None else (source.data_ptr(), layers + 8 * len(weights))
+        addresses = (each.data_ptr() if each.numel() else 0 for each in (tokens, target, kept, work))
+        _run(
+            _Call(
+                self.kind,
+                count,
+                threads,
+                _CHUNK,
+                self.outputs,
+                *sizes,
+                len(weights),
+                *addresses,
+                layers,
+                *back,
+            ),
+            self.block,
+        )
+        if source is None:
+            return None
+        return slopes.sum(0) if threads > 1 else slopes[0]
+
+
+class _Layer(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, job: Job, keep: bool, tokens: Tensor, *weights: Tensor) -> Tensor:
+        result = tokens.new_empty(*tokens.shape[:-2], job.outputs, LANES)
+        kept = tokens.new_empty(keep * tokens.numel() // job.block.channels * job.sizes()[0])
+        job.launch(tokens, weights, result, kept, None)
+        ctx.job = job
+        ctx.save_for_backward(tokens, kept, *weights)
+        return result
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        tokens, kept, *weights = ctx.saved_tensors
+        wanted = ctx.needs_input_grad[2] or ctx.job.kind != LINEAR
+        result = tokens.new_empty(tokens.shape if wanted else 0)
+        slopes = ctx.job.launch(tokens, weights, result, kept, _aligned(gradient))
+        return None, None, result if wanted else None, *unflatten_dense_tensors(slopes, weights)
+
+
+def suits(job: Job, tokens: Tensor, weights: Sequence[Tensor]) -> bool:
+    """Whether the kernels can run this. They trust every address and size that passes here."""
+    channels = job.block.channels
+    return (
+        tokens.shape[-2:] == (channels, LANES)
+        and channels % 4 == job.outputs % 4 == job.block.hidden % 4 == 0
+        and tokens.numel() % (4 * channels * LANES) == 0 < tokens.numel()
+        and all(each.is_cpu and each.dtype is torch.float32 for each in (tokens, *weights))
+        and all(weight.is_contiguous() for weight in weights)
+    )
+
+
+def apply(job: Job, tokens: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    return _Layer.apply(job, torch.is_grad_enabled(), _aligned(tokens), *weights)
