@@ -5,6 +5,7 @@ Aer's own sampler does the same, but takes one shot count for all rows and repla
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,7 +14,7 @@ import numpy as np
 import psutil
 import torch
 from numpy.typing import NDArray
-from qiskit.circuit import Gate
+from qiskit.circuit import Gate, Qubit
 from qiskit.quantum_info import SuperOp
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveDensityMatrix, SaveProbabilities
@@ -21,8 +22,9 @@ from qiskit_aer.library import SaveDensityMatrix, SaveProbabilities
 from rholink.quantum.backend import Plan
 from rholink.quantum.errors import InputError
 
-from .device import Array, Batch, Counts, Template
-from .noise import Noise
+from . import kraus
+from .device import Array, Batch, Counts, Readout, Template
+from .noise import Noise, NoisyCircuit
 
 # Bounds on one call to Aer, which keeps every row's circuit and result, and cannot be interrupted.
 _MAX_ROWS_PER_CALL = 256
@@ -34,6 +36,8 @@ class _Simulation:
 
     def __init__(self, template: Template, noise: Noise) -> None:
         self.noisy = noisy = noise.apply(template)
+        if noisy.global_epsilon:
+            self.noisy = noisy = _with_global_channel(noisy)
         self.bases = template.bases
         self.circuit = circuit = noisy.circuit.copy()
         self.gates = sum(isinstance(step.operation, Gate) for step in circuit.data)
@@ -144,12 +148,14 @@ class AerDevice:
             self._compile(batch.template).check_memory()
         for batch in batches:
             places = np.arange(len(batch.template.measured))
+            confusion = self._compile(batch.template).noisy.readout
+            readout = None if (confusion == np.eye(2)).all() else Readout(confusion)
             distributions = self._compile(batch.template).probabilities(batch.angles)
             repeats = batch.shots.repeat(len(batch.template.bases))
             for probabilities, shots in zip(distributions, repeats, strict=True):
                 counts = self._generator.multinomial(shots, probabilities)
                 seen = np.flatnonzero(counts)
-                yield Counts((seen[:, None] >> places & 1).astype(np.uint8), counts[seen])
+                yield Counts((seen[:, None] >> places & 1).astype(np.uint8), counts[seen], readout)
 
     def _compile(self, template: Template) -> _Simulation:
         if template not in self._compiled:
@@ -163,3 +169,14 @@ def _misread(probabilities: Array, readout: Array) -> Array:
             probabilities = (confusion.T @ probabilities.reshape(-1, 2, 2**place)).ravel()
     probabilities = probabilities.clip(min=0)  # Rounding leaves a density matrix's zeros slightly negative.
     return probabilities / probabilities.sum()
+
+
+def _with_global_channel(noisy: NoisyCircuit) -> NoisyCircuit:
+    """A flag qubit, set with probability ε, has every measured qubit fully depolarized."""
+    circuit, flag = noisy.circuit.copy(), Qubit()
+    circuit.add_bits([flag])
+    circuit.ry(2 * np.arcsin(np.sqrt(noisy.global_epsilon)), flag)
+    operators = [np.kron(np.diag([1, 0]), np.eye(2)), *np.kron(np.diag([0, 1]), kraus.depolarizing(1, 1))]
+    for qubit in noisy.measured:
+        circuit.append(kraus.as_instruction(np.array(operators)), [qubit, flag])
+    return replace(noisy, circuit=circuit, global_epsilon=0.0)

@@ -1,8 +1,8 @@
 """What everything that samples shots looks like."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,3 +80,11 @@ class Device(Protocol):
 
     def plan(self, batches: Sequence[Batch]) -> Plan:
         """Says what `sample` would cost, and runs nothing."""
+
+
+@runtime_checkable
+class Budgeted(Protocol):
+    """The optional part of `Device`, for one whose time is limited."""
+
+    def reserve(self, batches: Callable[[], Sequence[Batch]]) -> None:
+        """Hears of a forward and a backward pass before the first is sampled, and may refuse them."""

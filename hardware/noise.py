@@ -1,33 +1,36 @@
 """Noise by name, device or model, each as a function from a template to its noisy circuit."""
 
 import copy
-import difflib
 import functools
-import itertools
-import math
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import QuantumCircuit
-from qiskit.circuit import Instruction
+from qiskit.circuit import CircuitInstruction
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.quantum_info import Kraus
 from qiskit.transpiler import Target
-from qiskit_aer.noise import NoiseModel, depolarizing_error
-from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 
 from rholink.quantum.errors import InputError
 
+from . import kraus
 from .device import Template
-from .transpile import active_qubits, basis_change, drop_idle_qubits, restrict, route, translate
+from .fake_devices import fake_target as fake_target
+from .gate_errors import CalibratedErrors, GateErrors, ModelErrors, UniformErrors, confusion_matrix
+from .noise_names import GATE_MICROSECONDS, NoiseName, parse_noise
+from .transpile import active_qubits, basis_change, drop_idle_qubits, route, translate
+
+if TYPE_CHECKING:
+    from qiskit_aer.noise import NoiseModel
 
 # Aer reads the parameters of crx, cry, crz and cp as zero, so no circuit may reach it with them.
 _UNSAFE_GATES = {"crx", "cry", "crz", "cp"}
 _NOISELESS_GATES = ("rx", "ry", "rz", "u", "cx", "cz", "ccx")
+# The gates that named noises follow, and their widths. As on IBM's devices, rz is free.
+_NOISY_GATES = {"sx": 1, "x": 1, "cx": 2}
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,12 @@ class NoisyCircuit:
 
     @property
     def mixed(self) -> bool:
-        """Whether the state needs a density matrix."""
+        """Whether the circuit or an ending holds a channel. `global_epsilon` does not count."""
         parts = [self.circuit, *(ending for choices in self.endings for ending in choices.values())]
         return any(name in ("kraus", "reset") for part in parts for name in part.count_ops())
 
 
+@runtime_checkable
 class Noise(Protocol):
     @property
     def description(self) -> str:
@@ -62,153 +66,200 @@ class Noise(Protocol):
     def apply(self, template: Template) -> NoisyCircuit: ...
 
 
+NoiseLike: TypeAlias = "str | Path | NoiseModel | Noise | None"
+
+
 @dataclass(frozen=True)
 class NoNoise:
     description = "no noise"
 
     def apply(self, template: Template) -> NoisyCircuit:
-        return _insert_errors(template, NoiseModel(), _NOISELESS_GATES)[0]
+        return _insert_errors(_translated(template, _NOISELESS_GATES), UniformErrors({}), _NOISELESS_GATES)[0]
 
 
 @dataclass(frozen=True)
-class ModelNoise:
-    """An Aer noise model. The circuit's qubit i is the model's qubit i, and nothing is routed."""
+class GlobalNoise:
+    """ρ → (1−ε)ρ + εI/2ᵏ on the whole state, after a perfect circuit."""
 
-    model: NoiseModel
+    epsilon: float
+
+    @property
+    def description(self) -> str:
+        return f"global depolarizing noise of {self.epsilon:g}"
+
+    def apply(self, template: Template) -> NoisyCircuit:
+        return replace(NoNoise().apply(template), global_epsilon=self.epsilon)
+
+
+@dataclass(frozen=True)
+class QubitNoise:
+    """ρ → (1−p)ρ + p·I/2 on each qubit, after a perfect circuit."""
+
+    probability: float
+
+    @property
+    def description(self) -> str:
+        return f"depolarizing noise of {self.probability:g} on each qubit"
+
+    def apply(self, template: Template) -> NoisyCircuit:
+        noisy = NoNoise().apply(template)
+        channel = kraus.as_instruction(kraus.depolarizing(self.probability, 1))
+        for qubit in noisy.measured:  # On the others it would change nothing that is read.
+            noisy.circuit.append(channel, [qubit], copy=False)
+        return noisy
+
+
+@dataclass(frozen=True)
+class GateNoise:
+    """Errors that follow gates. The circuit is written in `gates`, and nothing is routed."""
+
+    errors: GateErrors
+    gates: tuple[str, ...]
+    noisy_gates: tuple[str, ...]
     description: str
 
     def apply(self, template: Template) -> NoisyCircuit:
-        # Aer attaches errors only to the gates that a model names, so the circuit must be written in them.
-        noisy, touched = _insert_errors(template, self.model, _standard_gates(self.model.basis_gates))
+        noisy, touched = _insert_errors(_translated(template, self.gates), self.errors, self.gates)
         if not touched:
-            named = ", ".join(self.model.noise_instructions) or "nothing"
             raise InputError(
-                f"The noise model touches no gate of the circuit: it has errors on {named}, and the circuit "
+                "The noise model touches no gate of the circuit: it has errors on "
+                f"{', '.join(self.noisy_gates) or 'nothing'}, and the circuit "
                 f"has {', '.join(noisy.circuit.count_ops()) or 'no gates'}. Check its gates and qubits."
             )
         return noisy
 
 
+class ModelNoise(GateNoise):
+    """An Aer noise model. The circuit's qubit i is the model's qubit i."""
+
+    def __init__(self, model: "NoiseModel", description: str) -> None:
+        # Aer attaches errors only to the gates that a model names, so the circuit must be written in them.
+        gates = _standard_gates(model.basis_gates)
+        super().__init__(ModelErrors(model), gates, tuple(model.noise_instructions), description)
+
+
 @dataclass(frozen=True)
 class DeviceNoise:
-    """The gate errors, relaxation and readout errors in the calibration of one of IBM's fake devices."""
+    """The gate errors, relaxation and readout errors in a device's calibration.
+
+    Attributes:
+        target: The calibration, unless `name` is one of IBM's fake devices.
+    """
 
     name: str
+    target: Target | None = None
 
     @property
     def description(self) -> str:
         return f"the noise of {self.name}"
 
     def apply(self, template: Template) -> NoisyCircuit:
-        target = fake_target(self.name)
-        routed = route(template, target)
-        # Building errors for a whole chip takes seconds.
-        part = restrict(target, active_qubits(routed))
-        model = NoiseModel()
-        for name, qubits, error in basic_device_gate_errors(target=part):
-            model.add_quantum_error(error, name, qubits)
-        for qubits, error in basic_device_readout_errors(target=part):
-            model.add_readout_error(error, qubits)
-        return _insert_errors(drop_idle_qubits(routed), model, _standard_gates(target.operation_names))[0]
+        return self.apply_routed(route(template, self._target))
+
+    def apply_routed(self, routed: Template) -> NoisyCircuit:
+        """Like `apply`, for a template that is already on the device's qubits and in its gates."""
+        errors = _fake_errors(self.name) if self.target is None else CalibratedErrors(self.target)
+        return _insert_errors(routed, errors, _standard_gates(self._target.operation_names))[0]
+
+    @property
+    def _target(self) -> Target:
+        return fake_target(self.name) if self.target is None else self.target
 
 
-def get_noise(noise: str | NoiseModel | None) -> Noise:
-    """Reads `"depolarizing:p"`, the name of a fake device, an Aer `NoiseModel` or None."""
+def get_noise(noise: NoiseLike) -> Noise:
+    """Reads a name from `NOISE_KINDS`, a fake device's name, an Aer `NoiseModel` or its file, or None."""
     if noise is None:
         return NoNoise()
-    if isinstance(noise, NoiseModel):
-        return ModelNoise(copy.deepcopy(noise), "a custom noise model")
-    if not isinstance(noise, str):
+    if isinstance(noise, str | Path):
+        return _named(parse_noise(str(noise)))
+    if isinstance(noise, Noise):
+        return noise
+    from qiskit_aer.noise import NoiseModel
+
+    if not isinstance(noise, NoiseModel):
         raise InputError(f"Noise must be a name or an Aer NoiseModel, got {type(noise).__name__}.")
-    name, _, strength = noise.partition(":")
-    if name == "depolarizing":
-        return _depolarizing(strength)
-    if noise in _fake_devices():
-        return DeviceNoise(noise)
-    close = difflib.get_close_matches(noise, [*_fake_devices(), "depolarizing:0.01"], n=1)
-    cure = f"Did you mean {close[0]}?" if close else "Use depolarizing:P, or a fake device such as fake_fez."
-    raise InputError(f"Unknown noise {noise!r}. {cure}")
+    return ModelNoise(copy.deepcopy(noise), "a custom noise model")
 
 
-def _depolarizing(strength: str) -> Noise:
-    """ρ → (1−p)ρ + p·I/2ᵏ on the k qubits of each sx, x and cx. As on IBM's devices, rz is free."""
-    try:
-        probability = float(strength)
-    except ValueError:
-        probability = math.nan
-    if not 0 <= probability <= 1:
-        raise InputError(
-            f"Depolarizing noise needs a probability from 0 to 1, as in depolarizing:0.01; got {strength!r}."
-        )
-    if probability == 0:
+def _named(name: NoiseName) -> Noise:
+    if name.kind == "device":
+        return DeviceNoise(name.source)
+    if name.kind == "file":
+        from .noise_file import read_noise_model
+
+        path = Path(name.source)
+        return ModelNoise(read_noise_model(path), f"the noise model in {path.name}")
+    if not any(name.numbers):
         return NoNoise()
-    model = NoiseModel(basis_gates=["rz", "sx", "x", "cx"])
-    model.add_all_qubit_quantum_error(depolarizing_error(probability, 1), ["sx", "x"])
-    model.add_all_qubit_quantum_error(depolarizing_error(probability, 2), "cx")
-    return ModelNoise(model, f"depolarizing noise of {probability:g} on each gate")
+    first, last = name.numbers[0], name.numbers[-1]
+    if name.kind == "global":
+        return GlobalNoise(first)
+    if name.kind == "qubit-depolarizing":
+        return QubitNoise(first)
+    if name.kind == "readout":
+        rates = f"{first:g}" if first == last else f"{first:g} on a 0 and {last:g} on a 1"
+        errors = UniformErrors({}, confusion_matrix(first, last))
+        return GateNoise(errors, _NOISELESS_GATES, ("measure",), f"readout error of {rates}")
+    channel_on, words = {
+        "depolarizing": (lambda k: kraus.depolarizing(first, k), f"depolarizing noise of {first:g}"),
+        "amplitude-damping": (lambda k: _each(kraus.damping(first, 0), k), f"amplitude damping of {first:g}"),
+        "phase-damping": (lambda k: _each(kraus.damping(0, first), k), f"phase damping of {first:g}"),
+        "thermal": (
+            lambda k: _each(kraus.relaxation(first, last, GATE_MICROSECONDS[k]), k),
+            f"thermal relaxation of T1 = {first:g} µs and T2 = {last:g} µs",
+        ),
+    }[name.kind]
+    errors = UniformErrors({gate: channel_on(width) for gate, width in _NOISY_GATES.items()})
+    return GateNoise(errors, ("rz", *_NOISY_GATES), tuple(_NOISY_GATES), f"{words} on each gate")
+
+
+def _each(channel: kraus.Operators, qubits: int) -> kraus.Operators:
+    return kraus.side_by_side(*[channel] * qubits)
 
 
 @functools.cache
-def _fake_devices() -> dict[str, type]:
-    from qiskit_ibm_runtime import fake_provider
+def _fake_errors(name: str) -> CalibratedErrors:
+    return CalibratedErrors(fake_target(name))
 
-    classes = vars(fake_provider).values()
-    return {device.backend_name: device for device in classes if getattr(device, "backend_name", None)}
+
+def _standard_gates(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({"unitary", *get_standard_gate_name_mapping()}.intersection(names) - _UNSAFE_GATES))
+
+
+def _translated(template: Template, gates: Sequence[str]) -> Template:
+    return replace(template, circuit=translate(template.circuit, gates))
 
 
 @functools.cache
-def fake_target(name: str) -> Target:
-    """The qubits, gates and calibration of one of IBM's fake devices."""
-    if name not in _fake_devices():
-        raise InputError(f"Unknown device {name!r}; name one of Qiskit's fake devices, such as fake_fez.")
-    return _fake_devices()[name]().target
+def _basis_change(letter: str, gates: tuple[str, ...]) -> QuantumCircuit:
+    return translate(basis_change(letter), gates) if letter != "Z" else QuantumCircuit(1)
 
 
-def _standard_gates(names: Iterable[str]) -> list[str]:
-    return sorted({"unitary", *get_standard_gate_name_mapping()}.intersection(names) - _UNSAFE_GATES)
+def _insert_errors(
+    template: Template, errors: GateErrors, gates: tuple[str, ...]
+) -> tuple[NoisyCircuit, bool]:
+    """Places the errors in a template that is written in `gates`, and says if there were any."""
+    touched = False
 
-
-def _insert_errors(template: Template, model: NoiseModel, gates: Sequence[str]) -> tuple[NoisyCircuit, bool]:
-    """Writes the template in `gates`, places the model's errors as Aer would, and says if there were any.
-
-    Aer has no public way to ask a model for one gate's error.
-    """
-    channels: dict[str, Instruction] = {}
-
-    def errors_on(name: str, qubits: tuple[int, ...]) -> list[Instruction]:
-        error = model._local_quantum_errors.get(name, {}).get(qubits, model._default_quantum_errors.get(name))
-        if error is None:
-            if len(qubits) > 1 and name in model._local_quantum_errors:
-                warnings.warn(
-                    f"The noise model has errors for {name} on other qubits but none on {qubits}, where it "
-                    "runs clean. Transpile the circuit for the model's device first, or name a fake device.",
-                    stacklevel=1,
-                )
-            return []
-        if error.id not in channels:
-            channels[error.id] = Kraus(error.to_quantumchannel()).to_instruction()
-        return [channels[error.id]]
-
-    def with_errors(clean: QuantumCircuit, places: Sequence[int]) -> QuantumCircuit:
-        noisy = clean.copy_empty_like()
+    def with_errors(clean: QuantumCircuit, places: Sequence[int], *, read: bool = False) -> QuantumCircuit:
+        nonlocal touched
+        noisy, place = clean.copy_empty_like(), dict(zip(clean.qubits, places, strict=True))
         for step in clean.data:
-            qubits = tuple(places[clean.find_bit(qubit).index] for qubit in step.qubits)
-            noisy.append(step, copy=False)
-            for error in errors_on(step.label or step.name, qubits):
-                noisy.append(error, step.qubits, copy=False)
+            noisy._append(step)  # Qiskit's documented fast path.
+            if error := errors.after(step.label or step.name, tuple(place[qubit] for qubit in step.qubits)):
+                noisy._append(CircuitInstruction(error, step.qubits))
+        if read and (error := errors.after("measure", tuple(places))):
+            noisy._append(CircuitInstruction(error, noisy.qubits))
+        touched |= len(noisy) > len(clean)
         return noisy
 
-    circuit = with_errors(translate(template.circuit, gates), range(template.circuit.num_qubits))
-    changes = {letter: translate(basis_change(letter), gates) for letter in set("".join(template.bases))}
-    endings = []
-    for qubit, letters in zip(template.measured, zip(*template.bases, strict=True), strict=True):
-        endings.append({letter: with_errors(changes[letter], [qubit]) for letter in set(letters)})
-        for ending, error in itertools.product(endings[-1].values(), errors_on("measure", (qubit,))):
-            ending.append(error, [0])
-    if any(len(qubits) > 1 for qubits in model._local_readout_errors):
-        raise InputError("Correlated readout errors are not simulated. Give each qubit its own ReadoutError.")
-    errors = [model._local_readout_errors.get((q,), model._default_readout_error) for q in template.measured]
-    readout = np.array([np.eye(2) if error is None else error.probabilities for error in errors])
-    compact = drop_idle_qubits(replace(template, circuit=circuit))
-    touched = bool(channels) or any(error is not None for error in errors)
-    return NoisyCircuit(compact.circuit, compact.measured, endings, readout), touched
+    compact = drop_idle_qubits(template)
+    circuit = with_errors(compact.circuit, active_qubits(template))
+    endings = [
+        {letter: with_errors(_basis_change(letter, gates), [qubit], read=True) for letter in set(letters)}
+        for qubit, letters in zip(template.measured, zip(*template.bases, strict=True), strict=True)
+    ]
+    confusions = [errors.confusion(qubit) for qubit in template.measured]
+    touched |= any(confusion is not None for confusion in confusions)
+    readout = np.array([np.eye(2) if confusion is None else confusion for confusion in confusions])
+    return NoisyCircuit(circuit, compact.measured, endings, readout), touched

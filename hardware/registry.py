@@ -1,38 +1,77 @@
 """Backends by name. Their libraries load on demand, so that the command line can import this at once."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rholink.quantum.errors import InputError
 
 if TYPE_CHECKING:
-    from qiskit_aer.noise import NoiseModel
-
     from rholink.quantum import Backend
 
-BACKEND_NAMES = ("exact", "aer")
+    from .noise import NoiseLike
+    from .shots.mitigation import Rescaling
+
+BACKEND_NAMES = ("exact", "aer", "ibm")
 DEFAULT_SHOTS = 4096
 
 
 def get_backend(
-    name: str, *, noise: "str | NoiseModel | None" = None, shots: int = DEFAULT_SHOTS, seed: int = 0
+    name: str,
+    *,
+    noise: "NoiseLike" = None,
+    shots: int = DEFAULT_SHOTS,
+    seed: int = 0,
+    device: str | None = None,
+    correct_readout: bool | None = None,
+    rescale: "Rescaling | float | None" = None,
+    **ibm_options: Any,
 ) -> "Backend":
-    """Returns the exact engine (`"exact"`) or Qiskit Aer with sampled shots (`"aer"`).
+    """Returns the exact engine (`"exact"`), Qiskit Aer with shots (`"aer"`) or an IBM device (`"ibm"`).
 
     Args:
-        noise: `"depolarizing:0.01"`, a fake device such as `"fake_fez"`, or an Aer `NoiseModel`.
+        noise: For `"exact"` and `"aer"`: a name such as `"depolarizing:0.01"`, a fake device such as
+            `"fake_fez"`, or an Aer `NoiseModel` or its JSON file.
         shots: Shots for each row and measurement setting.
-        seed: Fixes the sequence of shots. Successive runs on one backend draw fresh ones.
+        seed: Fixes the sequence of simulated shots. Successive runs on one backend draw fresh ones.
+        device: For `"ibm"`: the device's name. A fake device rehearses the run.
+        correct_readout: Whether to undo readout error. By default IBM does, and Aer does not.
+        rescale: The ε of a global depolarizing channel to undo.
     """
-    if name == "exact":
-        if noise is not None:
-            raise InputError("The exact backend has no noise. Use the backend 'aer' to simulate noise.")
-        from rholink.quantum import Engine
+    if name not in BACKEND_NAMES:
+        raise InputError(f"Unknown backend {name!r}. Choose from {', '.join(BACKEND_NAMES)}.")
+    if name == "ibm":
+        _refuse(name, "A device has its own; to rehearse, name a fake device.", noise=noise)
+        from .ibm.backend import ibm_backend
 
-        return Engine()
+        correct_readout = True if correct_readout is None else correct_readout
+        return ibm_backend(
+            device=device,
+            shots=shots,
+            seed=seed,
+            correct_readout=correct_readout,
+            rescale=rescale,
+            **ibm_options,
+        )
+    _refuse(name, "Use the backend 'ibm', or name a fake device as the noise.", device=device)
+    _refuse(name, "Check its spelling, or use the backend 'ibm'.", **ibm_options)
     if name == "aer":
         from .aer import AerDevice
         from .noise import get_noise
         from .shots.backend import ShotBackend
 
-        return ShotBackend(AerDevice(get_noise(noise), seed=seed), shots=shots)
-    raise InputError(f"Unknown backend {name!r}. Choose from {', '.join(BACKEND_NAMES)}.")
+        sampler = AerDevice(get_noise(noise), seed=seed)
+        return ShotBackend(sampler, shots=shots, correct_readout=bool(correct_readout), rescale=rescale)
+    _refuse(name, "Use the backend 'aer'.", correct_readout=correct_readout or None, rescale=rescale)
+    if noise is None:
+        from rholink.quantum import Engine
+
+        return Engine()
+    from .noise import get_noise
+    from .noisy_engine import NoisyEngine
+
+    return NoisyEngine(get_noise(noise))
+
+
+def _refuse(backend: str, cure: str, **options: object) -> None:
+    for option, value in options.items():
+        if value is not None:
+            raise InputError(f"The backend {backend!r} does not take the option {option!r}. {cure}")

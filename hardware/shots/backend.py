@@ -1,7 +1,9 @@
 """The backend for everything that samples shots: values, standard errors and gradients from counts."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,13 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from rholink.hardware.device import Array, Batch, Device
+from rholink.hardware.device import Array, Batch, Budgeted, Device
 from rholink.quantum.backend import Plan, Request, Result
 from rholink.quantum.errors import InputError
 
 from .gradients import shift, trainable_angles, vector_jacobian_product
 from .grouping import Measurement, measurement_of
+from .mitigation import Estimate, Rescaling
 
 _MAX_SHOTS = 10**12
 
@@ -41,22 +44,43 @@ class ShotBackend:
 
     Each row gets `shots` shots in each measurement setting, and as many again for each shifted circuit
     of a backward pass.
+
+    Args:
+        correct_readout: Whether to undo the readout error that the device reports with its counts.
+        rescale: The ε of a global depolarizing channel to undo, after any readout correction.
     """
 
-    def __init__(self, device: Device, *, shots: int) -> None:
+    def __init__(
+        self,
+        device: Device,
+        *,
+        shots: int,
+        correct_readout: bool = False,
+        rescale: Rescaling | float | None = None,
+    ) -> None:
+        if isinstance(rescale, bool) or not isinstance(rescale, Rescaling | Real | None):
+            raise InputError(f"rescale must be a fitted ε, as a number or a Rescaling; got {rescale!r}.")
         self.device = device
         self.shots = int(_checked_shots(shots))
+        self.correct_readout = bool(correct_readout)
+        self.rescale = rescale if isinstance(rescale, Rescaling | None) else Rescaling(float(rescale))
 
     def run(self, requests: Sequence[Request]) -> list[Result]:
         if not requests:
             return []
         angles = [request.experiment.angles(request.inputs, request.weights) for request in requests]
         works = [self._work(request, values) for request, values in zip(requests, angles, strict=True)]
-        outputs = _Sample.apply(self.device, works, *angles)
-        return [
-            Result(values, self._origin(work), errors)
-            for work, values, errors in zip(works, outputs[::2], outputs[1::2], strict=True)
-        ]
+        if any(each.requires_grad for each in angles) and isinstance(self.device, Budgeted):
+            self.device.reserve(lambda: [each.batch() for each in (*works, *map(_Work.shifted, works))])
+        # The copy keeps the backward pass's mitigation what the forward pass's was.
+        outputs = iter(_Sample.apply(copy.copy(self), works, *angles))
+        results = []
+        for work in works:
+            result = Result(next(outputs), self._origin(work), next(outputs))
+            if self._mitigation:
+                result = Result(next(outputs), f"{result.origin}, {self._mitigation}", next(outputs), result)
+            results.append(result)
+        return results
 
     def plan(self, requests: Sequence[Request], *, gradients: bool = False) -> Plan:
         """With `gradients`, counts the shifts for whichever of the inputs and weights require a gradient."""
@@ -86,17 +110,34 @@ class ShotBackend:
         each = f" in each of {settings} measurement settings" if settings > 1 else ""
         return f"{self.device.description}, {shots} shots{each}"
 
+    @property
+    def _mitigation(self) -> str:
+        steps = ["corrected for readout error"] if self.correct_readout else []
+        return " and ".join([*steps, f"rescaled for {self.rescale}"] if self.rescale else steps)
+
+    def _estimate(self, works: Sequence[_Work]) -> list[list[Estimate]]:
+        """For each work the raw estimate, and then any mitigated one."""
+        counts = self.device.sample([work.batch() for work in works])
+        estimates = []
+        for work in works:
+            versions = work.measurement.estimate(counts, work.shots, correct_readout=self.correct_readout)
+            if self.rescale:
+                versions[1:] = [self.rescale.apply(versions[-1], work.measurement.mixed_values)]
+            estimates.append(versions)
+        return estimates
+
 
 class _Sample(torch.autograd.Function):
-    """Maps each request's angles to its values and errors. All requests share the jobs of each pass."""
+    """Maps each request's angles to each estimate's values and errors. Requests share a pass's jobs."""
 
     @staticmethod
-    def forward(ctx: Any, device: Device, works: list[_Work], *angles: Tensor) -> tuple[Tensor, ...]:
-        ctx.sampler, ctx.works = device, works
+    def forward(ctx: Any, backend: ShotBackend, works: list[_Work], *angles: Tensor) -> tuple[Tensor, ...]:
+        ctx.backend, ctx.works = backend, works
         outputs = tuple(
             torch.from_numpy(array).to(like)
-            for like, estimate in zip(angles, _estimate(device, works), strict=True)
-            for array in estimate
+            for like, versions in zip(angles, backend._estimate(works), strict=True)
+            for estimate in versions
+            for array in (estimate.values, np.sqrt(estimate.variances))
         )
         ctx.mark_non_differentiable(*outputs[1::2])
         ctx.set_materialize_grads(False)
@@ -106,22 +147,22 @@ class _Sample(torch.autograd.Function):
     def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise InputError("Sampled shots give no second derivatives. Do not pass create_graph=True.")
-        wanted = {index: gradient for index, gradient in enumerate(upstream[::2]) if gradient is not None}
-        estimates = _estimate(ctx.sampler, [ctx.works[index].shifted() for index in wanted])
+        versions = len(upstream) // (2 * len(ctx.works))
+        wanted: dict[int, dict[int, Tensor]] = {}
+        for place, gradient in enumerate(upstream[::2]):
+            if gradient is not None:
+                wanted.setdefault(place // versions, {})[place % versions] = gradient
+        estimates = ctx.backend._estimate([ctx.works[index].shifted() for index in wanted])
         gradients: list[Tensor | None] = [None] * len(ctx.works)
-        for (index, gradient), (values, _) in zip(wanted.items(), estimates, strict=True):
+        for (index, by_version), shifted in zip(wanted.items(), estimates, strict=True):
             work = ctx.works[index]
             result = np.zeros_like(work.angles)
-            result[:, work.trainable] = vector_jacobian_product(
-                values, _numbers(gradient), len(work.trainable)
-            )
-            gradients[index] = torch.from_numpy(result).to(gradient)
+            for version, gradient in by_version.items():
+                result[:, work.trainable] += vector_jacobian_product(
+                    shifted[version].values, _numbers(gradient), len(work.trainable)
+                )
+                gradients[index] = torch.from_numpy(result).to(gradient)
         return None, None, *gradients
-
-
-def _estimate(device: Device, works: Sequence[_Work]) -> list[tuple[Array, Array]]:
-    counts = device.sample([work.batch() for work in works])
-    return [work.measurement.estimate(counts, work.shots) for work in works]
 
 
 def _numbers(tensor: Tensor) -> Array:

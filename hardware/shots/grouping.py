@@ -12,35 +12,11 @@ from qiskit.quantum_info import Pauli, PauliList, SparsePauliOp
 from rholink.hardware.device import Array, Counts, Template
 from rholink.quantum.experiment import Experiment
 
+from .mitigation import Correction, Estimate, ReadoutCorrector
+from .settings import Outcomes, PauliSetting, ProbabilitySetting
 
-@dataclass(frozen=True)
-class PauliSetting:
-    """Pauli terms that commute qubit by qubit, so that each shot gives a value of them all.
-
-    Attributes:
-        support: `(measured, terms)`, 1 where a term acts on a measured qubit.
-        coefficients: `(terms, outputs)`.
-    """
-
-    support: Array
-    coefficients: Array
-
-    def moments(self, shots: Counts) -> tuple[Array, Array]:
-        """The mean and variance over shots. Terms are summed within a shot, which keeps their covariance."""
-        values = (1 - 2 * (shots.bits @ self.support % 2)) @ self.coefficients
-        shares = shots.counts / shots.counts.sum()
-        mean = shares @ values
-        return mean, shares @ (values - mean) ** 2
-
-
-class ProbabilitySetting:
-    """The frequency of every outcome in the computational basis."""
-
-    def moments(self, shots: Counts) -> tuple[Array, Array]:
-        width = shots.bits.shape[1]
-        shares = np.zeros(2**width)
-        shares[shots.bits @ (1 << np.arange(width))] = shots.counts / shots.counts.sum()
-        return shares, shares * (1 - shares)
+# Rows are estimated together until their arrays hold about this many numbers.
+_CHUNK_NUMBERS = 2**18
 
 
 @dataclass(frozen=True)
@@ -55,17 +31,58 @@ class Measurement:
     settings: Sequence[PauliSetting | ProbabilitySetting]
     offset: Array
 
-    def estimate(self, counts: Iterator[Counts], shots: NDArray[np.int64]) -> tuple[Array, Array]:
-        """Takes the counts of one batch. Returns values and standard errors, both `(rows, outputs)`."""
-        values = np.tile(self.offset, (len(shots), 1))
+    @property
+    def mixed_values(self) -> Array:
+        """The outputs in the maximally mixed state."""
+        return self.offset + isinstance(self.settings[0], ProbabilitySetting) / len(self.offset)
+
+    def estimate(
+        self, counts: Iterator[Counts], shots: NDArray[np.int64], *, correct_readout: bool = False
+    ) -> list[Estimate]:
+        """Takes the counts of one batch. Returns the raw estimate, and then any corrected one."""
+        values = np.tile(self.offset, (1 + correct_readout, len(shots), 1))
         variances = np.zeros_like(values)
-        for row in range(len(shots)):
-            for setting in self.settings:
-                mean, variance = setting.moments(next(counts))
-                values[row] += mean
-                variances[row] += variance
         # One shot says nothing about the spread.
-        return values, np.sqrt(variances / np.where(shots > 1, shots - 1, np.nan)[:, None])
+        degrees = np.where(shots > 1, shots - 1, np.nan)[:, None]
+        corrector = ReadoutCorrector(len(self.template.measured))
+        for rows, chunk in self._chunks(counts, len(shots)):
+            outcomes = [Outcomes(each) for each in chunk]
+            versions: list[Sequence[Correction | None]] = [[None] * len(chunk)]
+            if correct_readout:
+                corrections = [corrector([row.readout for row in each]) for each in chunk]
+                versions.append(corrections)
+                variances[1, rows] += self._calibration_variance(outcomes, corrections)
+            for index, version in enumerate(versions):
+                for setting, seen, correction in zip(self.settings, outcomes, version, strict=True):
+                    mean, variance = setting.moments(seen, correction)
+                    values[index, rows] += mean
+                    variances[index, rows] += variance / degrees[rows]
+        return [Estimate(*pair) for pair in zip(values, variances, strict=True)]
+
+    def _chunks(self, counts: Iterator[Counts], rows: int) -> Iterator[tuple[slice, list[list[Counts]]]]:
+        """Yields some rows, and their counts in each setting."""
+        start, numbers, taken = 0, 0, []
+        for stop in range(1, rows + 1):
+            for setting in self.settings:
+                taken.append(next(counts))
+                numbers += setting.numbers_for(len(taken[-1].counts))
+            if numbers >= _CHUNK_NUMBERS or stop == rows:
+                count = len(self.settings)
+                yield slice(start, stop), [taken[index::count] for index in range(count)]
+                start, numbers, taken = stop, 0, []
+
+    def _calibration_variance(self, outcomes: list[Outcomes], corrections: list[Correction]) -> Array | float:
+        """To first order. Settings that rest on one calibration err together, so their drifts add up."""
+        if not any(correction.drift.any() for correction in corrections):
+            return 0.0
+        sources = np.array([correction.source for correction in corrections]).T
+        shared = (sources[:, :, None] == sources[:, None]).astype(float)
+        variance = np.zeros((len(sources), len(self.offset)))
+        each = zip(self.settings, outcomes, corrections, strict=True)
+        for by_setting in zip(*(setting.drifts(seen, fix) for setting, seen, fix in each), strict=True):
+            drifts = np.stack(by_setting, axis=1)
+            variance += (drifts * (shared @ drifts)).sum(axis=1)
+        return np.maximum(variance, 0)
 
 
 _measurements: WeakKeyDictionary[Experiment, Measurement] = WeakKeyDictionary()
@@ -76,7 +93,8 @@ def measurement_of(experiment: Experiment) -> Measurement:
         circuit = experiment.template
         if experiment.measured is not None:
             template = Template(circuit, experiment.measured, ("Z" * len(experiment.measured),))
-            measurement = Measurement(template, [ProbabilitySetting()], np.zeros(experiment.outputs))
+            setting = ProbabilitySetting(len(experiment.measured))
+            measurement = Measurement(template, [setting], np.zeros(experiment.outputs))
         else:
             assert experiment.observables is not None
             measurement = _measure_observables(circuit, experiment.observables)

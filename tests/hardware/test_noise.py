@@ -161,7 +161,6 @@ def test_circuits_that_cannot_fit_are_refused(qubits, noise, message):
 @pytest.mark.parametrize(
     ("name", "noise", "message"),
     [
-        ("exact", "fake_fez", "aer"),
         ("ear", None, "Choose from exact, aer"),
         ("aer", "fez", "fake_fez"),
         ("aer", "depolarizing", "from 0 to 1"),
