@@ -107,6 +107,23 @@ class Columns:
         return weighted_sum((_real(c, angle), {(min(i, j), max(i, j)): 1.0}) for i, j, c in terms)
 
 
+class SubstitutedColumns(Columns):
+    """The same columns, for angles that are linear in other parameters, each of which means a polynomial."""
+
+    def __init__(self, columns: Columns, meanings: dict[Parameter, Polynomial]) -> None:
+        vars(self).update(vars(columns))
+        self._others = Columns((), list(meanings))
+        self._meanings = {(0, k): terms for k, terms in enumerate([{CONSTANT: 1.0}, *meanings.values()])}
+
+    def polynomial(self, angle: float | ParameterExpression) -> Polynomial:
+        terms = self._others.polynomial(angle)
+        if not terms.keys() <= self._meanings.keys():
+            raise InputError(
+                f"Noise may shift and scale a gate's angle, but made it {angle}; keep it linear."
+            )
+        return weighted_sum([(scale, self._meanings[pair]) for pair, scale in terms.items()])
+
+
 def _real(number: Any, angle: object) -> float:
     value = complex(number)
     if value.imag or not cmath.isfinite(value):
@@ -119,6 +136,7 @@ class Angles:
 
     def __init__(self, columns: Columns, polynomials: Sequence[Polynomial]) -> None:
         self.columns = columns
+        self.polynomials = polynomials
         self.count = len(polynomials)
         self.monomials = np.array(
             [(angle, *pair, c) for angle, terms in enumerate(polynomials) for pair, c in terms.items()],

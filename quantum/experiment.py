@@ -13,7 +13,7 @@ from qiskit.quantum_info.operators.base_operator import BaseOperator
 from qiskit.transpiler.passes import UnrollForLoops
 from torch import Tensor
 
-from .angles import Angles, Columns
+from .angles import Angles, Columns, SubstitutedColumns
 from .errors import InputError
 from .lower import lower
 
@@ -68,6 +68,12 @@ class Experiment:
         """The values of `template.parameters`: `(rows, parameters)`, with autograd."""
         angles = self._shiftable[1]
         return angles.evaluate(angles.columns.per_row(inputs, weights), weights)
+
+    def template_columns(self) -> Columns:
+        """Writes the angles of the template, however it is transpiled, in the inputs and the weights."""
+        template, angles = self._shiftable
+        meanings = dict(zip(template.parameters, angles.polynomials, strict=True))
+        return SubstitutedColumns(angles.columns, meanings)
 
     @cached_property
     def _shiftable(self) -> tuple[QuantumCircuit, Angles]:

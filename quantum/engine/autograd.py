@@ -6,16 +6,17 @@ import torch
 from torch import Tensor
 
 from .compiled import Compiled
+from .mixed import CompiledMixed
 
 
 class _Adjoint(torch.autograd.Function):
     """One backward sweep gives the gradients of all inputs and weights."""
 
     @staticmethod
-    def forward(ctx: Any, per_row: Tensor, weights: Tensor, compiled: Compiled) -> Tensor:
-        rows = per_row.size(0)
-        runner = compiled.on_cpu(per_row.dtype, rows)
-        outputs, kept = runner.forward(_dense(per_row), _dense(weights), rows, True in ctx.needs_input_grad)
+    def forward(ctx: Any, per_row: Tensor, weights: Tensor, compiled: Compiled | CompiledMixed) -> Tensor:
+        rows, gradients = per_row.size(0), True in ctx.needs_input_grad
+        runner = compiled.on_cpu(per_row.dtype, rows, gradients)
+        outputs, kept = runner.forward(_dense(per_row), _dense(weights), rows, gradients)
         ctx.save_for_backward(per_row, weights)
         ctx.parts = [compiled, runner, kept]
         return outputs
@@ -43,7 +44,7 @@ def _dense(tensor: Tensor) -> Tensor:
 
 
 def _differentiable_slopes(
-    compiled: Compiled, per_row: Tensor, weights: Tensor, slopes: Tensor
+    compiled: Compiled | CompiledMixed, per_row: Tensor, weights: Tensor, slopes: Tensor
 ) -> list[Tensor | None]:
     """For `create_graph=True`: the same gradients by torch operations, which autograd can follow."""
     # Fresh views keep the two apart where the columns were computed from the weights.
@@ -54,13 +55,14 @@ def _differentiable_slopes(
     return [next(found) if view.requires_grad else None for view in views]
 
 
-def evaluate(compiled: Compiled, inputs: Tensor, weights: Tensor) -> Tensor:
+def evaluate(compiled: Compiled | CompiledMixed, inputs: Tensor, weights: Tensor) -> Tensor:
     """The outputs, `(rows, outputs)`, with autograd, on the tensors' own device."""
-    per_row = compiled.fused.angles.columns.per_row(inputs, weights)
+    per_row = compiled.columns.per_row(inputs, weights)
     # Under torch.func's transforms, tensors have no memory that a kernel could read.
     if not per_row.is_cpu or torch._C._are_functorch_transforms_active():
         return compiled.in_torch(per_row.dtype, per_row.device)(per_row, weights)
     if torch.is_grad_enabled():
         return _apply(per_row, weights, compiled)
     rows = per_row.size(0)
-    return compiled.on_cpu(per_row.dtype, rows).forward(_dense(per_row), _dense(weights), rows, False)[0]
+    runner = compiled.on_cpu(per_row.dtype, rows, False)
+    return runner.forward(_dense(per_row), _dense(weights), rows, False)[0]

@@ -1,4 +1,4 @@
-"""Compiles an experiment for a batch size, precision and device, by the method that costs least."""
+"""Compiles a unitary circuit for a batch size, precision and device, by the method that costs least."""
 
 import math
 from functools import cached_property
@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import torch
 
-from rholink.quantum.experiment import Experiment
-
 from . import blocks, memory
 from .cpu import CpuRunner
 from .frames import Frames, absorb_cx
-from .fuse import fuse
+from .fuse import Fused
 from .gpu import TorchRunner
 from .gpu_graph import GraphSteps
 from .gpu_state import StateSteps, states_stored
@@ -39,16 +37,17 @@ class _StatePlan(NamedTuple):
 
 
 class Compiled:
-    """One experiment's programs, each built at first use."""
+    """One circuit's programs, each built at first use."""
 
-    def __init__(self, experiment: Experiment) -> None:
-        self.fused = fuse(experiment)
+    def __init__(self, fused: Fused) -> None:
+        self.fused = fused
+        self.columns, self.gates = fused.angles.columns, len(fused.gates)
         self._on_cpu: dict[tuple[torch.dtype, int], CpuRunner] = {}
         self._in_torch: dict[tuple[torch.dtype, torch.device], TorchRunner] = {}
         self._graph: Graph | None = None
         self._triples_tried = 0
 
-    def on_cpu(self, dtype: torch.dtype, rows: int) -> CpuRunner:
+    def on_cpu(self, dtype: torch.dtype, rows: int, gradients: bool) -> CpuRunner:
         # Beyond a few rows, the choice no longer depends on their number.
         key = (dtype, rows if rows < 8 else LANES)
         if (runner := self._on_cpu.get(key)) is None:

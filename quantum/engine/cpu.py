@@ -15,36 +15,47 @@ from . import threads
 from .blocks import NO_BLOCKS, Blocks
 from .cpu_state import state_vectors
 from .cpu_tiles import BACK, BACK_FROM_KEPT, FORWARD, FORWARD_KEEP, Call, Program, run_tiles
-from .fuse import Fused
+from .fuse import Rotors
 from .graph import NO_GRAPH, Graph
 from .lanes import LANES
 from .memory import give_back, require, spare_bytes, take_workspace
+from .tapes import Tapes
 
 # Up to this size a forward pass keeps its states for the backward pass.
 _KEPT_BYTES = 64 << 20
 # Less work than this does not repay waking a thread.
 _THREAD_CYCLES = 60_000
-_entries: dict[int, Callable[..., None]] = {}
+_entries: dict[tuple[int, type], Callable[..., None]] = {}
 
 
 class CpuRunner:
     """One program in one precision."""
 
     def __init__(
-        self, fused: Fused, method: Blocks | Graph, tile_rows: int, tile_cycles: float, dtype: torch.dtype
+        self,
+        rotors: Rotors,
+        method: Blocks | Graph | Tapes,
+        tile_rows: int,
+        tile_cycles: float,
+        dtype: torch.dtype,
     ) -> None:
         blocks, graph = (method, NO_GRAPH) if isinstance(method, Blocks) else (NO_BLOCKS, method)
-        kept, scratch = (graph.nodes, graph.nodes) if graph.nodes else state_vectors(blocks, tile_rows)
-        columns, factors = fused.angles.columns, len(fused.axes)
-        output_vectors = -(-fused.outputs * tile_rows // LANES) if blocks.outcomes else fused.outputs
+        if isinstance(graph, Tapes):
+            kept, scratch = graph.kept_size, graph.scratch_size
+        else:
+            kept, scratch = (graph.nodes, graph.nodes) if graph.nodes else state_vectors(blocks, tile_rows)
+        # Sums of Pauli expectation values can round a zero probability to just below zero.
+        self._clamps = rotors.probabilities and blocks is NO_BLOCKS
+        columns, factors = rotors.angles.columns, len(rotors.axes)
+        output_vectors = -(-rotors.outputs * tile_rows // LANES) if blocks.outcomes else rotors.outputs
         self._program = Program(
-            fused.angles.monomials,
-            fused.axes,
-            fused.starts,
+            rotors.angles.monomials,
+            rotors.axes,
+            rotors.starts,
             tile_rows,
             weights=columns.weights,
             per_row=len(columns) - columns.weights - 1,
-            outputs=fused.outputs,
+            outputs=rotors.outputs,
             output_vectors=output_vectors,
             kept_size=len(columns) + 3 * factors + kept,
             scratch_size=len(columns) + factors + output_vectors + scratch,
@@ -54,10 +65,13 @@ class CpuRunner:
         self._tile_cycles = tile_cycles
         self._kept_bytes = self._program.kept_size * LANES * dtype.itemsize
         self._scratch_bytes = self._program.scratch_size * LANES * dtype.itemsize
-        self._row_bytes = fused.outputs * dtype.itemsize
+        self._row_bytes = rotors.outputs * dtype.itemsize
 
     def memory_bytes(self, rows: int, keep: bool) -> int:
         return self._arrange(rows, keep)[2] + rows * self._row_bytes
+
+    def cycles(self, rows: int) -> float:
+        return -(-rows // self._program.tile_rows) * self._tile_cycles
 
     def forward(self, per_row: Tensor, weights: Tensor, rows: int, keep: bool) -> tuple[Tensor, Any]:
         """Returns the outputs and, if `keep` and it is small enough, what speeds up one `backward`."""
@@ -67,6 +81,8 @@ class CpuRunner:
         workspace, outputs = take_workspace(size), per_row.new_empty(rows, self._program.outputs)
         mode, given = FORWARD_KEEP if keep else FORWARD, (per_row.data_ptr(), weights.data_ptr())
         self._run((mode, count, rows, workspace.address, *given, outputs.data_ptr(), 0, 0))
+        if self._clamps:
+            outputs.clamp_(min=0)
         if keep:
             return outputs, (workspace, count, rows)
         give_back(workspace)
@@ -110,8 +126,8 @@ class CpuRunner:
     @cached_property
     def _entry(self) -> Callable[..., None]:
         """The machine code's own entry, which skips Numba's look at the arguments' types on every call."""
-        size = self._like.itemsize
-        if size not in _entries:
+        key = (self._like.itemsize, type(self._graph))
+        if key not in _entries:
             arguments = (
                 self._program,
                 self._blocks,
@@ -122,8 +138,8 @@ class CpuRunner:
             )
             threads.start()
             with event.install_listener("numba:compile", _Notice()):
-                _entries[size] = run_tiles.compile(tuple(map(numba.typeof, arguments)))
-        return _entries[size]
+                _entries[key] = run_tiles.compile(tuple(map(numba.typeof, arguments)))
+        return _entries[key]
 
 
 class _Notice(event.Listener):

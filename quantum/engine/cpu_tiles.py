@@ -6,20 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, prange
+from numba.extending import overload
 
 from .blocks import Blocks
+from .cpu_density import sweep_density
 from .cpu_graph import evaluate_graph, undo_graph
 from .cpu_rotors import Factors, add_column_slopes, evaluate_factors
 from .cpu_state import sweep_state
 from .graph import Graph
-from .lanes import LANES, Pointer, ahead, clear, filled, kernel, lanes_at, scalars
+from .lanes import LANES, OPTIONS, Pointer, ahead, clear, filled, kernel, lanes_at, scalars
+from .tapes import Tapes
 
 # FORWARD_KEEP leaves each tile's state in the workspace for one BACK_FROM_KEPT. BACK computes it again.
 FORWARD, FORWARD_KEEP, BACK, BACK_FROM_KEPT = range(4)
 
 
 class Program(NamedTuple):
-    """A circuit's angles and sizes. With it go `Blocks` and a `Graph`, one of them empty.
+    """A circuit's angles and sizes. With it go `Blocks` and a `Graph` or `Tapes`, one of the two empty.
 
     A workspace holds `scratch_size` vectors for each thread, then `kept_size` for each thread or tile.
     """
@@ -80,9 +83,36 @@ def _store(lanes: Pointer, table: Pointer, width: int, rows: int, tile_rows: int
                 table[row * width + column] = scalars(lanes)[column * stride + row]
 
 
+def _sweep(
+    blocks: Blocks, graph: Any, factors: Factors, memory: Any, tile_rows: int, mode: int, back: bool
+) -> None:
+    """Runs a pure state's program on a tile, forwards or back."""
+    kept, scratch, outputs = memory
+    if not graph.nodes:
+        sweep_state(blocks, factors, kept, scratch, outputs, tile_rows, back)
+    elif back:
+        undo_graph(graph, factors, kept, scratch, outputs)
+    else:
+        evaluate_graph(graph, factors, kept, outputs)
+
+
+def _sweep_mixed(
+    blocks: Blocks, graph: Any, factors: Factors, memory: Any, tile_rows: int, mode: int, back: bool
+) -> None:
+    kept, scratch, outputs = memory
+    actions = graph.back if back else graph.forward if mode == FORWARD else graph.keeping
+    sweep_density(graph, actions, factors, kept, scratch, outputs)
+
+
+@overload(_sweep, jit_options=OPTIONS, strict=False)
+def _choose_sweep(blocks: Any, graph: Any, *others: Any) -> Any:
+    """Chosen by type, so that the kernels for channels are compiled only for those who use them."""
+    return _sweep_mixed if graph.instance_class is Tapes else _sweep
+
+
 @kernel
 def _run_thread(
-    program: Program, blocks: Blocks, graph: Graph, call: Call, like: np.ndarray, thread: int
+    program: Program, blocks: Blocks, graph: Graph | Tapes, call: Call, like: np.ndarray, thread: int
 ) -> None:
     tile_rows, width, count = program.tile_rows, program.per_row, len(program.axes)
     column_count = 1 + program.weights + width
@@ -116,12 +146,7 @@ def _run_thread(
             if back:
                 _load(outputs, results, program.outputs, rows, tile_rows, stride)
                 clear(slopes, count)
-            if not graph.nodes:
-                sweep_state(blocks, factors, kept, scratch, outputs, tile_rows, back == 1)
-            elif back:
-                undo_graph(graph, factors, kept, scratch, outputs)
-            else:
-                evaluate_graph(graph, factors, kept, outputs)
+            _sweep(blocks, graph, factors, (kept, scratch, outputs), tile_rows, call.mode, back == 1)
         if call.mode < BACK:
             _store(outputs, results, program.outputs, rows, tile_rows, stride)
         else:
@@ -143,7 +168,7 @@ def _sum_weight_slopes(program: Program, call: Call, like: np.ndarray) -> None:
 def _entry_point(sources: str) -> Any:
     @njit(cache=True, nogil=True, parallel=True)
     def run_tiles(
-        program: Program, blocks: Blocks, graph: Graph, call: Call, like: np.ndarray, parallel: bool
+        program: Program, blocks: Blocks, graph: Graph | Tapes, call: Call, like: np.ndarray, parallel: bool
     ) -> None:
         # Numba's cache watches only this file, but also keys on what a function closes over.
         _ = sources

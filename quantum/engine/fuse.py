@@ -1,4 +1,4 @@
-"""Reduces an experiment to rotors and CX gates.
+"""Reduces a unitary circuit to rotors and CX gates.
 
 A rotor is a run of rotations on one qubit, applied as one gate; each rotation is a factor of it.
 """
@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rholink.quantum.angles import Angles, Columns, Polynomial, weighted_sum
-from rholink.quantum.errors import InputError
-from rholink.quantum.experiment import Experiment
-from rholink.quantum.lower import ROTATIONS, Step, lower
+from rholink.quantum.lower import ROTATIONS, Step
+
+from .reading import Reading
 
 X, Y, Z = range(3)
 NO_ROTOR = -1
@@ -43,67 +43,51 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fused:
+class Rotors:
+    """The factors of rotor r are numbered from `starts[r]` to `starts[r + 1]`, in `axes` and in `angles`."""
+
+    starts: np.ndarray
+    axes: np.ndarray
+    angles: Angles
+    outputs: int
+    probabilities: bool
+
+
+@dataclass(frozen=True)
+class Fused(Rotors):
     """Gates on qubits renumbered from 0. The first gate on each qubit is a rotor, perhaps an empty one.
 
-    The factors of rotor r are numbered from `starts[r]` to `starts[r + 1]`, in `axes` and in `angles`.
     The outputs are sums of `terms`, or else the probabilities of the `measured` qubits.
     """
 
     qubits: int
     gates: list[Gate]
     rotors: list[list[Factor]]
-    starts: np.ndarray
-    axes: np.ndarray
-    angles: Angles
     terms: list[Term]
     measured: list[int]
-    outputs: int
 
 
-def fuse(experiment: Experiment) -> Fused:
-    columns = Columns(experiment.inputs, experiment.weights)
-    steps = _unitary(lower(experiment.circuit, columns))
-    x, z, owners, coefficients = _pauli_table(experiment)
-    read = set(experiment.measured or np.flatnonzero((x | z).any(axis=0)).tolist())
-    steps, alive = _light_cone(steps, read)
+def fuse(steps: list[Step], columns: Columns, reading: Reading) -> Fused:
+    """For unitary steps and an ideal reading."""
+    steps, alive = light_cone(steps, set(reading.qubits))
     number = {qubit: index for index, qubit in enumerate(alive)}
     gates, rotors = _rotors(steps, number)
     factors = [factor for rotor in rotors for factor in rotor]
+    read = [number[qubit] for qubit in reading.qubits]
+    letters = np.zeros((len(reading.letters), len(alive)), np.int8)
+    letters[:, read] = reading.letters
+    x, z = _masks((letters == 1) | (letters == 2)), _masks(letters >= 2)
     return Fused(
-        qubits=len(alive),
-        gates=gates,
-        rotors=rotors,
         starts=np.cumsum([0, *map(len, rotors)]),
         axes=np.array([factor.axis for factor in factors], dtype=np.int64),
         angles=Angles(columns, [factor.angle for factor in factors]),
-        terms=list(map(Term, owners, _masks(x[:, alive]), _masks(z[:, alive]), coefficients)),
-        measured=[number[qubit] for qubit in experiment.measured or ()],
-        outputs=experiment.outputs,
-    )
-
-
-def _unitary(steps: list[Step]) -> list[Step]:
-    touched: set[int] = set()
-    for step in steps:
-        if step.kept is None:
-            touched.update(step.qubits)
-        elif step.name != "reset" or step.qubits[0] in touched:
-            raise InputError(
-                f"The exact engine runs unitary circuits, and '{step.name}' on qubits {list(step.qubits)} "
-                'is not a unitary gate; use get_backend("aer").'
-            )
-    return [step for step in steps if step.kept is None]
-
-
-def _pauli_table(experiment: Experiment) -> tuple[np.ndarray, np.ndarray, list[int], list[float]]:
-    operators = experiment.observables or ()
-    nothing = np.zeros((0, experiment.circuit.num_qubits), dtype=bool)
-    return (
-        np.vstack([nothing, *(operator.paulis.x for operator in operators)]),
-        np.vstack([nothing, *(operator.paulis.z for operator in operators)]),
-        [output for output, operator in enumerate(operators) for _ in range(operator.size)],
-        [coefficient for operator in operators for coefficient in operator.coeffs.real.tolist()],
+        outputs=reading.outputs,
+        probabilities=reading.probabilities,
+        qubits=len(alive),
+        gates=gates,
+        rotors=rotors,
+        terms=list(map(Term, reading.owners.tolist(), x, z, reading.coefficients.tolist())),
+        measured=read if reading.probabilities else [],
     )
 
 
@@ -111,7 +95,7 @@ def _masks(bits: np.ndarray) -> Iterable[int]:
     return (int.from_bytes(row.tobytes(), "little") for row in np.packbits(bits, axis=1, bitorder="little"))
 
 
-def _light_cone(steps: list[Step], read: set[int]) -> tuple[list[Step], list[int]]:
+def light_cone(steps: list[Step], read: set[int]) -> tuple[list[Step], list[int]]:
     """The steps and the qubits that can affect what is read."""
     alive, kept = set(read), []
     for step in reversed(steps):

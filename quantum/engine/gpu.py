@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from .fuse import Fused
+from .fuse import Rotors
 from .memory import spare_bytes
 
 # Below this, asking how much memory is free costs more than it can save.
@@ -24,15 +24,17 @@ class Steps(Protocol):
 class RotorMatrices:
     """Multiplies out all rotors at once, where a factor is fixed + cos(θ)·even + sin(θ)·odd."""
 
-    def __init__(self, fused: Fused, fixed: Tensor, even: Tensor, odd: Tensor) -> None:
-        """Each of the three has one matrix per axis."""
-        lengths = np.append(np.diff(fused.starts), 0)
+    def __init__(
+        self, starts: np.ndarray, kinds: np.ndarray, fixed: Tensor, even: Tensor, odd: Tensor
+    ) -> None:
+        """Each of the three has one matrix per kind of factor. Kind 0 must do nothing at angle zero."""
+        lengths = np.append(np.diff(starts), 0)
         places = np.arange(1 << (max(int(lengths.max()), 1) - 1).bit_length())
         # Short rotors are padded with a zero angle. One more rotor, all padding, is the identity.
-        factors = np.where(places < lengths[:, None], fused.starts[:, None] + places, len(fused.axes))
-        axes = torch.as_tensor(np.append(fused.axes, 0)[factors], device=fixed.device)
+        factors = np.where(places < lengths[:, None], starts[:, None] + places, len(kinds))
+        chosen = torch.as_tensor(np.append(kinds, 0)[factors], device=fixed.device)
         self._factors = torch.as_tensor(factors, device=fixed.device)
-        self._fixed, self._even, self._odd = fixed[axes], even[axes], odd[axes]
+        self._fixed, self._even, self._odd = fixed[chosen], even[chosen], odd[chosen]
 
     def __call__(self, angles: Tensor) -> Tensor:
         """`(rows, factors)` → `(rows, rotors + 1, size, size)`."""
@@ -45,11 +47,16 @@ class RotorMatrices:
         return matrices.squeeze(2)
 
 
+def not_below_zero(probabilities: Tensor) -> Tensor:
+    """Sums of Pauli expectation values can round a zero to just below it. Gradients pass unchanged."""
+    return probabilities - probabilities.detach().clamp(max=0)
+
+
 class TorchRunner:
     """One program on one device, differentiated by autograd."""
 
-    def __init__(self, fused: Fused, steps: Steps, device: torch.device) -> None:
-        self._angles, self._steps, self._device = fused.angles, steps, device
+    def __init__(self, rotors: Rotors, steps: Steps, device: torch.device) -> None:
+        self._angles, self._steps, self._device = rotors.angles, steps, device
 
     def memory_bytes(self, rows: int) -> int:
         return self._rows_at_once(rows) * self._steps.row_bytes

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .fuse import Fused
-from .gpu import RotorMatrices
+from .gpu import RotorMatrices, not_below_zero
 from .graph import Graph
 from .pauli_strings import ONE, ZERO
 
@@ -25,7 +25,9 @@ class GraphSteps:
         axes = np.eye(3)
         along = axes[:, :, None] * axes[:, None, :]
         cross = np.cross(axes[None, :, :], axes[:, None, :])
-        self._matrices = RotorMatrices(fused, numbers(along), numbers(axes - along), numbers(cross))
+        self._matrices = RotorMatrices(
+            fused.starts, fused.axes, numbers(along), numbers(axes - along), numbers(cross)
+        )
         steps = [graph.triples[start:end] for start, end in pairwise(graph.starts)]
         last_use = np.full(graph.nodes, -1)
         for step, triples in enumerate(steps):
@@ -44,6 +46,7 @@ class GraphSteps:
         self._nodes, self._owners = index(place[graph.readings["node"]]), index(graph.readings["output"])
         self._coefficients = numbers(graph.readings["coefficient"])
         self._start, self._outputs = numbers(np.array([0, 1])), fused.outputs
+        self._probabilities = fused.probabilities
         self.row_bytes = (
             6 * len(graph.triples) + 200 * len(fused.rotors) + len(graph.readings)
         ) * dtype.itemsize
@@ -56,4 +59,5 @@ class GraphSteps:
             targets = torch.bmm(live.index_select(1, sources).view(rows, -1, 3), matrices[rotor]) * signs
             live = torch.cat([live.index_select(1, staying), targets.flatten(1)], dim=1)
         terms = live.index_select(1, self._nodes) * self._coefficients
-        return angles.new_zeros(rows, self._outputs).index_add(1, self._owners, terms)
+        outputs = angles.new_zeros(rows, self._outputs).index_add(1, self._owners, terms)
+        return not_below_zero(outputs) if self._probabilities else outputs

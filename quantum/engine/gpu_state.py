@@ -69,7 +69,7 @@ class StateSteps:
         odd = torch.tensor(_MINUS_I_PAULIS, dtype=dtype.to_complex(), device=device)
         odd = odd.real if plan.real else odd
         even = torch.eye(2, dtype=odd.dtype, device=device).expand(3, 2, 2)
-        self._matrices = RotorMatrices(fused, torch.zeros_like(odd), even, odd)
+        self._matrices = RotorMatrices(fused.starts, fused.axes, torch.zeros_like(odd), even, odd)
         self._order = self._index([0])
         self._gates: list[Callable[[Tensor, Tensor, tuple[Tensor, ...]], Tensor]] = []
         self._readings: list[Callable[[Tensor], Tensor]] = []

@@ -7,6 +7,7 @@ gate at any width, and far below that for shallow circuits.
 """
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from rholink.quantum.angles import CONSTANT
 
-from .fuse import NO_ROTOR, Factor, Fused, Gate, Term
+from .fuse import NO_ROTOR, Factor, Fused, Term
 from .pauli_strings import GATE, LETTERS, TRIPLE, trace_back
 
 # Probabilities of k qubits take 4ᵏ terms.
@@ -48,7 +49,8 @@ def build_graph(fused: Fused, most_triples: int) -> Graph | None:
     )
     started: set[int] = set()
     rows = []
-    for qubit, target, rotor in _narrow_order(fused):
+    for index in narrow_order([gate[:2] for gate in fused.gates], fused.qubits):
+        qubit, target, rotor = fused.gates[index]
         factors = [] if rotor == NO_ROTOR else fused.rotors[rotor]
         first = qubit not in started
         started.add(qubit)
@@ -95,20 +97,23 @@ def _pattern(shapes: tuple[tuple[int, bool, bool], ...], first: bool) -> int:
     return sum(1 << int(bit) for bit in np.flatnonzero(reach))
 
 
-def _narrow_order(fused: Fused) -> list[Gate]:
-    """Finishes one qubit at a time: the one that needs the fewest qubits not yet started."""
-    cones = [1 << qubit for qubit in range(fused.qubits)]
-    last = [-1] * fused.qubits
+def narrow_order(gates: Sequence[tuple[int, int]], qubits: int) -> list[int]:
+    """Orders gates, given by their first and last qubit, so that few qubits are alive at once.
+
+    It finishes one qubit at a time: the one that needs the fewest qubits not yet started.
+    """
+    cones = [1 << qubit for qubit in range(qubits)]
+    last = [-1] * qubits
     before = []
-    for index, (qubit, target, _) in enumerate(fused.gates):
+    for index, (qubit, target) in enumerate(gates):
         # Visiting the wider cone first starts each qubit as late as it can.
         needs = [(cones[wire].bit_count(), last[wire]) for wire in {qubit, target}]
         before.append([gate for _, gate in sorted(needs) if gate >= 0])
         cones[qubit] = cones[target] = cones[qubit] | cones[target]
         last[qubit] = last[target] = index
-    order: list[Gate] = []
+    order: list[int] = []
     done = [False] * len(before)
-    unfinished, unstarted = list(range(fused.qubits)), -1
+    unfinished, unstarted = list(range(qubits)), -1
     while unfinished:
         costs = [(cones[qubit] & unstarted).bit_count() for qubit in unfinished]
         qubit = unfinished.pop(costs.index(min(costs)))
@@ -119,5 +124,5 @@ def _narrow_order(fused: Fused) -> list[Gate]:
                 stack.append(before[stack[-1]].pop())
             elif not done[index := stack.pop()]:
                 done[index] = True
-                order.append(fused.gates[index])
+                order.append(index)
     return order

@@ -22,8 +22,8 @@ Lanes = Any
 Pointer = Any
 
 # Kernels allocate nothing, so they can skip reference counts, which threads would contend for.
-_OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-kernel: Any = njit(**_OPTIONS)
+OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+kernel: Any = njit(**OPTIONS)
 # An intrinsic is called without its first parameter, which Numba's own annotations do not say.
 intrinsic: Any = extending.intrinsic
 

@@ -4,7 +4,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, ParameterVector
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit.quantum_info import DensityMatrix, SparsePauliOp, Statevector
 
 from rholink.quantum import Experiment
 
@@ -13,9 +13,10 @@ GATES = {name: gate for name, gate in get_standard_gate_name_mapping().items() i
 
 def qiskit_values(experiment, inputs, weights):
     rows = []
+    simulate = DensityMatrix if {"kraus", "reset"} & experiment.circuit.count_ops().keys() else Statevector
     for row in np.asarray(inputs):
         values = dict(zip(experiment.inputs + experiment.weights, [*row, *np.asarray(weights)], strict=True))
-        state = Statevector(experiment.circuit.assign_parameters(values, strict=False))
+        state = simulate(experiment.circuit.assign_parameters(values, strict=False))
         if experiment.measured:
             rows.append(state.probabilities(experiment.measured))
         else:

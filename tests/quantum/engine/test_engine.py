@@ -195,15 +195,14 @@ def test_a_plan_shows_that_memory_does_not_grow_with_the_batch():
 
 
 @pytest.mark.parametrize("name", ["measure", "reset"])
-def test_what_is_not_unitary_is_named_and_runs_on_aer(name):
+def test_measurements_and_resets_in_mid_circuit_run_as_on_aer(name):
     angle, circuit = Parameter("angle"), QuantumCircuit(2, 1)
     circuit.h(1)
     circuit.measure(1, 0) if name == "measure" else circuit.reset(1)
     circuit.h(1)
     circuit.ry(angle, 0)
     layer, x = QuantumLayer(circuit, [angle]), torch.tensor([[1.0]])
-    with pytest.raises(InputError, match=rf"'{name}' on qubits \[1\].*aer"):
-        layer(x)
+    np.testing.assert_allclose(layer(x).detach(), [[np.cos(1), 0]], atol=1e-6)
     layer.backend = get_backend("aer", shots=20_000, seed=0)
     np.testing.assert_allclose(layer(x).detach(), [[np.cos(1), 0]], atol=0.03)
 

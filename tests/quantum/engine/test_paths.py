@@ -7,8 +7,8 @@ import torch
 from rholink.quantum import Experiment, ansatz, embedding
 from rholink.quantum.engine.autograd import evaluate
 from rholink.quantum.engine.blocks import lay_out
-from rholink.quantum.engine.compiled import Compiled
 from rholink.quantum.engine.cpu import CpuRunner
+from rholink.quantum.engine.engine import simulation_of
 from rholink.quantum.engine.frames import absorb_cx
 from rholink.quantum.engine.gpu import TorchRunner
 from rholink.quantum.engine.gpu_graph import GraphSteps
@@ -24,7 +24,7 @@ LAYOUTS = {"one block": (12, 16), "many blocks": (3, 16), "blocks in lanes": (2,
 
 def every_path(experiment, dtype):
     """Yields a name, a device, and a function from inputs and weights to values."""
-    compiled = Compiled(experiment)
+    compiled = simulation_of(experiment).compiled
     fused = compiled.fused
     frames, graph = absorb_cx(fused), build_graph(fused, 10**6)
     methods = {"graph": (graph, 16)}
@@ -47,7 +47,7 @@ def every_path(experiment, dtype):
             )
 
 
-def assert_all_paths_match_qiskit(experiment, seed):
+def assert_all_paths_match_qiskit(experiment, seed, paths=every_path):
     rng = np.random.default_rng(seed)
     shapes = [(2, len(experiment.inputs)), (len(experiment.weights),)]
     point, direction = (
@@ -61,7 +61,7 @@ def assert_all_paths_match_qiskit(experiment, seed):
         np.tile(a, (9, 1)) for a in (point[0], upstream / 9, values, direction[0])
     )
     for dtype, tolerance, slope_tolerance in ((torch.float64, 1e-10, 1e-7), (torch.float32, 1e-5, 3e-4)):
-        for name, device, function in every_path(experiment, dtype):
+        for name, device, function in paths(experiment, dtype):
             x, w = (
                 torch.tensor(a, dtype=dtype, device=device, requires_grad=True) for a in (inputs, point[1])
             )
@@ -114,7 +114,7 @@ def test_a_long_run_of_rotations_on_one_qubit():
 
 
 def test_torch_path_gives_the_same_in_chunks(monkeypatch):
-    compiled = Compiled(random_experiment(0, qubits=4, gates=20, names=("u", "cx")))
+    compiled = simulation_of(random_experiment(0, qubits=4, gates=20, names=("u", "cx"))).compiled
     runner = compiled.in_torch(torch.float64, torch.device("cpu"))
     x, w = (torch.rand(shape, dtype=torch.float64, requires_grad=True) for shape in ((7, 3), (5,)))
 

@@ -1,0 +1,124 @@
+"""A circuit and its reading, compiled for pure states if that is possible, or else for mixed ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from qiskit import QuantumCircuit
+from torch import Tensor
+
+from rholink.quantum.angles import Columns
+from rholink.quantum.backend import Plan, Request
+from rholink.quantum.errors import InputError
+from rholink.quantum.lower import Step, lower
+
+from .autograd import evaluate
+from .compiled import Compiled
+from .density import Density
+from .fuse import fuse
+from .mixed import CompiledMixed
+from .reading import Reading
+from .transfer import check_channel, transfer_matrix, without_dust
+
+_PRECISIONS = (torch.float32, torch.float64)
+# A product of k noisy operators is a sum of 2ᵏ Pauli strings or more, which a density matrix never needs.
+_MOST_ADDED_TERMS = 1 << 16
+_CYCLES_PER_SECOND = 3e9
+
+
+@dataclass(frozen=True)
+class EnginePlan(Plan):
+    """`cpu_seconds` is one core's time, estimated from sizes alone, and so the same on every machine."""
+
+    cpu_seconds: float = 0.0
+
+
+class Simulation:
+    """Answers requests whose inputs and weights are those of `columns`."""
+
+    def __init__(self, circuit: QuantumCircuit, columns: Columns, reading: Reading) -> None:
+        steps = _without_first_resets(lower(circuit, columns))
+        self._outputs = reading.outputs
+        # For each measured qubit, the probability of reading the first index given the second.
+        self._misreadings: np.ndarray | None = None
+        self.compiled: Compiled | CompiledMixed
+        steps, reading = _fold_last_channels(steps, reading)
+        if all(step.kept is None for step in steps) and (ideal := self._ideal(reading)):
+            self.compiled = Compiled(fuse(steps, columns, ideal))
+        else:
+            self.compiled = CompiledMixed(Density(steps, columns, reading))
+
+    def values(self, request: Request) -> Tensor:
+        inputs, weights = _checked(request)
+        if not inputs.size(0):
+            return (inputs.sum(1, keepdim=True) + weights.sum()).expand(0, self._outputs)
+        values = evaluate(self.compiled, inputs, weights)
+        if self._misreadings is not None:
+            for place, matrix in enumerate(values.new_tensor(self._misreadings)):
+                values = (matrix[:, :, None] * values.unflatten(1, (-1, 1, 2, 1 << place))).sum(3).flatten(1)
+        return values
+
+    def _ideal(self, reading: Reading) -> Reading | None:
+        """A reading of a pure state that, with `_misreadings`, gives the same outputs."""
+        if (reading.effects == np.eye(4)).all():
+            return reading
+        if not reading.probabilities:
+            return reading.in_paulis(_MOST_ADDED_TERMS)
+        effects = reading.outcome_effects()
+        if effects[..., 1:3].any():
+            return None
+        self._misreadings = (effects[..., [0, 3]] @ np.array([[1, 1], [1, -1]])).clip(min=0)
+        return reading
+
+
+def plan(work: Iterable[tuple[Simulation, Request]], gradients: bool) -> EnginePlan:
+    """What these requests cost together. One that cannot fit is refused, as it would be in a run."""
+    gates = peak_bytes = 0
+    cycles = 0.0
+    for simulation, request in work:
+        compiled, (inputs, _) = simulation.compiled, _checked(request)
+        rows = len(inputs)
+        if inputs.is_cpu:
+            runner = compiled.on_cpu(inputs.dtype, rows, gradients)
+            needed, cycles = runner.memory_bytes(rows, gradients), cycles + runner.cycles(rows)
+        else:
+            needed = compiled.in_torch(inputs.dtype, inputs.device).memory_bytes(rows)
+        gates, peak_bytes = gates + compiled.gates, max(peak_bytes, needed)
+    return EnginePlan(gates=gates, memory_bytes=peak_bytes, cpu_seconds=cycles / _CYCLES_PER_SECOND)
+
+
+def _checked(request: Request) -> tuple[Tensor, Tensor]:
+    inputs, weights = request.inputs, request.weights
+    # The kernels read raw memory, so this check is not only a courtesy.
+    if inputs.dtype not in _PRECISIONS or weights.dtype != inputs.dtype or weights.device != inputs.device:
+        raise InputError(
+            "Inputs and weights must both be float32 or float64, on one device; got "
+            f"{inputs.dtype} on {inputs.device} and {weights.dtype} on {weights.device}."
+        )
+    return inputs, weights
+
+
+def _without_first_resets(steps: list[Step]) -> list[Step]:
+    """Drops the resets of qubits that are still in |0⟩, and refuses what is neither gate nor channel."""
+    touched: set[int] = set()
+    kept = []
+    for step in steps:
+        if step.kept is not None:
+            check_channel(step)
+        if step.name != "reset" or step.qubits[0] in touched:
+            touched.update(step.qubits)
+            kept.append(step)
+    return kept
+
+
+def _fold_last_channels(steps: list[Step], reading: Reading) -> tuple[list[Step], Reading]:
+    """Moves the one-qubit channels that no gate follows into the reading; the state may then be pure."""
+    effects, busy, kept = reading.effects.copy(), set[int](), []
+    for step in reversed(steps):
+        if step.kept is None or len(step.qubits) > 1 or step.qubits[0] in busy:
+            busy.update(step.qubits)
+            kept.append(step)
+        elif step.qubits[0] in reading.qubits:
+            effects[reading.qubits.index(step.qubits[0])] @= transfer_matrix(step)
+    return kept[::-1], replace(reading, effects=without_dust(effects))
