@@ -233,3 +233,28 @@ def add_tile_totals(typing: Any, out: Any, left: Any, right: Any, steps: Any) ->
             builder.store(builder.fadd(builder.load(place, align=4), four), place, align=4)
 
     return types.none(out, left, right, types.int64), emit
+
+
+@intrinsic
+def transpose_tile(typing: Any, out: Any, source: Any) -> Any:
+    """Both are LANES rows of one vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        rows = [builder.load(_item(builder, values[1], row, 0)) for row in range(LANES)]
+        half = LANES // 2
+        zips = [[start + lane // 2 + lane % 2 * LANES for lane in range(LANES)] for start in (0, half)]
+        for _ in range(half.bit_length()):
+            rows = [
+                _pick(builder, rows[row], rows[row + half], lanes) for row in range(half) for lanes in zips
+            ]
+        for row, value in enumerate(rows):
+            builder.store(value, _item(builder, values[0], row, 0))
+
+    return types.none(out, source), emit
+
+
+@intrinsic
+def floats(typing: Any, vectors: Any) -> Any:
+    """The same memory, one number at a time."""
+    pointer = types.CPointer(types.float32)
+    return pointer(vectors), lambda c, b, s, v: b.bitcast(v[0], c.get_value_type(pointer))

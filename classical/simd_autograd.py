@@ -1,14 +1,17 @@
 """The kernels as differentiable torch functions of tokens `(..., channels, LANES)`."""
 
+import weakref
 from array import array
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numba import prange
-from torch import Tensor
+from torch import Tensor, nn
 from torch._utils import _unflatten_dense_tensors as unflatten_dense_tensors
 from torch.autograd.function import once_differentiable
 
@@ -21,9 +24,11 @@ LINEAR, NORM, BLOCK = range(3)
 # Tokens that go through a layer together: enough to share the sums over lanes, few enough to stay in cache.
 _CHUNK = 16
 
+_spare_room: weakref.WeakKeyDictionary[nn.Module, deque[Tensor]] = weakref.WeakKeyDictionary()
+
 
 class _Call(NamedTuple):
-    """One pass over `count` tokens. Sizes count vectors a token; the fields from `tokens` on are addresses."""
+    """One pass over `count` tokens. Sizes are in vectors a token; from `tokens` on come addresses."""
 
     kind: int
     count: int
@@ -153,9 +158,8 @@ class Job(NamedTuple):
 
 class _Layer(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, job: Job, keep: bool, tokens: Tensor, *weights: Tensor) -> Tensor:
+    def forward(ctx: Any, job: Job, kept: Tensor, tokens: Tensor, *weights: Tensor) -> Tensor:
         result = tokens.new_empty(*tokens.shape[:-2], job.outputs, LANES)
-        kept = tokens.new_empty(keep * tokens.numel() // job.block.channels * job.sizes()[0])
         job.launch(tokens, weights, result, kept, None)
         ctx.job = job
         ctx.save_for_backward(tokens, kept, *weights)
@@ -183,5 +187,27 @@ def suits(job: Job, tokens: Tensor, weights: Sequence[Tensor]) -> bool:
     )
 
 
-def apply(job: Job, tokens: Tensor, weights: Sequence[Tensor]) -> Tensor:
-    return _Layer.apply(job, torch.is_grad_enabled(), _aligned(tokens), *weights)
+def _borrow(owner: nn.Module, size: int) -> Tensor:
+    """Room for a layer's activations, which goes back to the layer once autograd lets go of it.
+
+    Freed memory would go back to the system, whose fresh pages are slow to touch.
+    """
+    spare = _spare_room.setdefault(owner, deque(maxlen=1))
+    room = None
+    with suppress(IndexError):
+        room = spare.pop()
+    if room is None or not size <= len(room) <= 2 * size:
+        room = torch.empty(size, dtype=torch.float32, device="cpu")
+    loan = room.numpy()
+    weakref.finalize(loan, spare.append, room)
+    return torch.from_numpy(loan)
+
+
+def apply(owner: nn.Module, job: Job, tokens: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    size = tokens.numel() // job.block.channels * job.sizes()[0]
+    if size and torch.is_grad_enabled():
+        kept = _borrow(owner, size)
+    else:
+        kept = tokens.new_empty(0)
+        _spare_room.pop(owner, None)
+    return _Layer.apply(job, kept, _aligned(tokens), *weights)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,8 @@ _PROCESS = os.getpid()
 
 def entry_point(function: Callable[..., None]) -> Any:
     compiled = numba.njit(nogil=True, parallel=True, error_model="numpy")(function)
-    try:
+    with suppress(RuntimeError):  # Where no folder is writable, each process compiles for itself.
         compiled.enable_caching()
-    except RuntimeError:
-        pass  # No folder is writable, so each process compiles for itself.
     return compiled
 
 

@@ -85,7 +85,7 @@ class SwinBlock(nn.Module):
                 f"This block takes {len(order)} tokens, got {tokens.shape[1]} × {tokens.shape[2]}."
             )
         if suits(job, tokens, [*weights, mask]):
-            return apply(job, tokens, weights)
+            return apply(self, job, tokens, weights)
         tokens = tokens.movedim(-1, 1)
         tokens = tokens + attention(self.attention_norm(tokens))
         return (tokens + self.mlp(tokens)).movedim(1, -1)

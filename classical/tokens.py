@@ -43,5 +43,5 @@ def norm(layer: nn.LayerNorm, tokens: Tensor) -> Tensor:
 def _run(layer: nn.Linear | nn.LayerNorm, job: Job, tokens: Tensor, bias: Tensor) -> Tensor:
     weights = (layer.weight, bias)
     if suits(job, tokens, weights):
-        return apply(job, tokens, weights)
+        return apply(layer, job, tokens, weights)
     return layer(tokens.movedim(-1, 1)).movedim(1, -1)

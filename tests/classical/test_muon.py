@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from rholink.classical.muon import Muon
@@ -18,3 +19,21 @@ def test_steps_agree_with_torchs_muon_up_to_its_bfloat16():
         for optimiser in optimisers:
             optimiser.step()
     torch.testing.assert_close(ours, theirs, atol=5e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("rank", "size"), [(1000, 1.0), (1000, 1e-9), (3, 1.0), (1, 1e4), (1, 0.0)])
+@pytest.mark.parametrize("rounds", [1, 4, 5])
+def test_the_kernel_agrees_with_plain_torch_in_double_precision(rank, size, rounds, threads):
+    generator = torch.Generator().manual_seed(rank)
+    shapes = [(1, 1), (17, 19), (19, 17), (32, 32), (32, 32), (24, 300), (530, 40), (96, 64)]
+    single = [torch.randn(shape, generator=generator) for shape in shapes]
+    double = [matrix.double() for matrix in single]
+    optimisers = [Muon(each, lr=0.1, weight_decay=0.5, rounds=rounds) for each in (single, double)]
+    for _ in range(2):
+        for first, second in zip(single, double, strict=True):
+            left, right = (torch.randn(side, rank, generator=generator) for side in first.shape)
+            first.grad = size * left @ right.T
+            second.grad = first.grad.double()
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(single, double, atol=2e-4, rtol=0, check_dtype=False)

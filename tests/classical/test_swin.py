@@ -1,5 +1,3 @@
-from functools import partial
-
 import pytest
 import torch
 from transformers import SwinConfig
@@ -104,12 +102,10 @@ def answers(networks, batch, dtype):
 
 
 @pytest.mark.parametrize(
-    ("batch", "width", "heads", "threads"),
-    [(1, 8, 1, 1), (5, 12, 3, 2), (16, 24, 1, 1), (37, 8, 8, 2), (48, 20, 2, 2), (9, 10, 2, 1), (9, 9, 3, 2)],
+    ("batch", "width", "heads"),
+    [(1, 8, 1), (5, 12, 3), (16, 24, 1), (37, 8, 8), (48, 20, 2), (9, 10, 2), (9, 9, 3)],
 )
-def test_the_kernels_agree_with_plain_torch_in_double_precision(batch, width, heads, threads, request):
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(threads)
+def test_the_kernels_agree_with_plain_torch_in_double_precision(batch, width, heads, threads):
     torch.manual_seed(batch)
     shape = {"size": 32, "width": width, "heads": heads, "depths": (2, 2, 1)}
     encoder = SwinEncoder(colours=3, **shape)
@@ -121,6 +117,17 @@ def test_the_kernels_agree_with_plain_torch_in_double_precision(batch, width, he
         torch.testing.assert_close(ours, exact, atol=1e-4 * (1 + exact.abs().max().item()), rtol=0)
 
 
+def test_passes_that_overlap_keep_their_own_activations():
+    block = SwinBlock(8, 2, 4, shifted=True)
+    inputs = [random(groups, 4, 4, 8, LANES).requires_grad_() for groups in (1, 2, 1)]
+    inputs[2].data *= 3
+    alone = [torch.autograd.grad(block(tokens).square().sum(), tokens)[0] for tokens in inputs]
+    loss = sum(block(tokens).square().sum() for tokens in inputs)
+    for _ in range(2):
+        torch.testing.assert_close(torch.autograd.grad(loss, inputs, retain_graph=True), alone)
+        block(inputs[0] + 1)
+
+
 def test_a_broken_image_spoils_only_its_own_features():
     encoder, images = SwinEncoder(size=16, colours=1, width=8, heads=1, depths=(2, 1)), random(6, 1, 16, 16)
     images[2, 0, 3, 3] = torch.nan
@@ -130,7 +137,7 @@ def test_a_broken_image_spoils_only_its_own_features():
 @pytest.mark.parametrize("shape", [(1, 32, 32), (1, 8, 8), (3, 16, 16)])
 def test_images_of_another_shape_never_reach_the_kernels(shape):
     encoder = SwinEncoder(size=16, colours=1, width=8, heads=1, depths=(2, 1))
-    with pytest.raises((ValueError, RuntimeError), match="tokens|shapes"):
+    with pytest.raises((ValueError, RuntimeError), match=r"tokens|shapes"):
         encoder(random(16, *shape), torch.zeros(16))
 
 
