@@ -17,7 +17,7 @@ from rholink.quantum.channels import depolarizing_circuit
 from rholink.quantum.density import cholesky_factor, dimension_for, qubits_for
 from rholink.quantum.errors import InputError
 
-_NUDGE = 1e-9
+_NUDGE = 1e-8
 
 
 def prepare(y: Tensor) -> QuantumCircuit:
@@ -77,7 +77,7 @@ def purification_angles(factors: Tensor) -> Tensor:
 
 
 def nudged(amplitudes: Tensor) -> Tensor:
-    """Unit vectors in double precision, moved by 10⁻⁹ in a fixed, generic direction.
+    """Unit vectors in double precision, moved by 10⁻⁸ in a fixed, generic direction.
 
     Angles are coordinates, and have no derivative at their poles. Sparse states lie exactly there.
     """
