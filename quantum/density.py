@@ -1,11 +1,11 @@
-"""The Cholesky map from latent vectors to density matrices."""
+"""The Cholesky map from latent vectors to density matrices, and back."""
 
 from math import isqrt
 from numbers import Integral
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import normalize, pad
 
 from .errors import InputError
 
@@ -69,3 +69,51 @@ def density_matrix(y: Tensor) -> Tensor:
     """
     factor = cholesky_factor(y)
     return factor @ factor.mH
+
+
+def latent_vector(rho: Tensor, latent_size: int | None = None) -> Tensor:
+    """The inverse of `density_matrix`: `(..., n, n)` → unit vectors `(..., N)`, by default with N = n².
+
+    It is exact if y's first n numbers are positive. A negative one comes back with its column of L
+    negated, since ρ is the same. A matrix that is not positive definite is replaced by its nearest state,
+    and entries of L that a shorter vector has no room for are dropped.
+    """
+    given = checked_matrices(rho)
+    n = given.shape[-1]
+    if latent_size is not None and dimension_for(latent_size) != n:
+        raise InputError(
+            f"States of {n} levels hold {(n - 1) ** 2 + 1} to {n * n} numbers, not {latent_size}."
+        )
+    rho = (given + given.mH).to(torch.complex128) / 2
+    if (broken := torch.linalg.cholesky_ex(rho.detach()).info > 0).any():
+        rho = rho.clone()
+        rho[broken] = nearest_state(rho[broken]) + 1e-13 * torch.eye(n, device=rho.device)
+    factor = torch.linalg.cholesky(rho)
+    rows, columns = torch.tril_indices(n, n, -1, device=rho.device)
+    below = torch.view_as_real(factor[..., rows, columns]).flatten(-2)
+    numbers = torch.cat([factor.diagonal(dim1=-2, dim2=-1).real, below], dim=-1)
+    return normalize(numbers[..., :latent_size], dim=-1).to(given.real.dtype)
+
+
+def nearest_state(matrix: Tensor) -> Tensor:
+    """The density matrices nearest to `(..., n, n)` matrices, in the Frobenius norm."""
+    matrix = checked_matrices(matrix)
+    values, vectors = torch.linalg.eigh((matrix + matrix.mH) / 2)
+    return (vectors * nearest_probabilities(values)[..., None, :]) @ vectors.mH
+
+
+def nearest_probabilities(values: Tensor) -> Tensor:
+    """Projects `(..., n)` on the simplex: one shift for all, and zero for what falls below it."""
+    sums = values.sort(dim=-1, descending=True).values.cumsum(dim=-1)
+    shifts = (sums - 1) / torch.arange(1, values.shape[-1] + 1, device=values.device)
+    return (values - shifts.amax(dim=-1, keepdim=True)).clamp(min=0)
+
+
+def checked_matrices(matrices: Tensor) -> Tensor:
+    """Finite, square and complex."""
+    matrices = torch.as_tensor(matrices)
+    if matrices.ndim < 2 or not 0 < matrices.shape[-1] == matrices.shape[-2]:
+        raise InputError(f"Density matrices must have shape (..., n, n), got {tuple(matrices.shape)}.")
+    if not matrices.isfinite().all():
+        raise InputError("Density matrices must be finite, but these hold NaN or infinity.")
+    return matrices.to(torch.promote_types(matrices.dtype, torch.complex64))

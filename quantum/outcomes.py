@@ -14,6 +14,7 @@ Seed: TypeAlias = int | np.random.Generator | torch.Generator
 Copies: TypeAlias = Tensor | ArrayLike
 
 _MAX_COPIES = 10**12
+_STREAM = 2**31
 
 
 def populations(rho: Tensor, bases: Tensor | None = None) -> Tensor:
@@ -38,10 +39,11 @@ def draw_frequencies(probabilities: Tensor, copies: Copies, generator: Seed) -> 
     lost. The gradient is that of the mean, which is `probabilities` itself.
     """
     copies = checked_copies(copies, tuple(probabilities.shape[:-1]))
-    shares = probabilities.detach().to("cpu", torch.float64).numpy().clip(min=0)
+    given = probabilities.detach().to("cpu", torch.float64).numpy()
+    shares = given.clip(min=0)
     total = shares.sum(axis=-1, keepdims=True)
-    if not (total < 1.001).all():
-        raise InputError(f"Probabilities must be finite and sum to at most 1, got a sum of {total.max():g}.")
+    if not ((total < 1.001).all() and (given > -0.001).all()):
+        raise InputError("Probabilities must be finite, not negative, and sum to at most 1. Normalise them.")
     # What only rounding took away must lose no copies.
     lost = np.where(total < 1 - 100 * torch.finfo(probabilities.dtype).eps, 1 - total, 0)
     counts = as_generator(generator).multinomial(copies, np.concatenate([lost, shares], -1) / (total + lost))
@@ -81,9 +83,12 @@ def checked_copies(copies: Copies, shape: tuple[int, ...]) -> NDArray[np.int64]:
 def as_generator(seed: Seed) -> np.random.Generator:
     if isinstance(seed, torch.Generator):
         seed = int(torch.randint(2**62, (), generator=seed, device=seed.device))
-    if not isinstance(seed, np.random.Generator) and not (isinstance(seed, Integral) and int(seed) >= 0):
+    if isinstance(seed, np.random.Generator):
+        return seed
+    if not isinstance(seed, Integral) or int(seed) < 0:
         raise InputError(f"The seed must be a whole number from 0 up, or a generator; got {seed!r}.")
-    return np.random.default_rng(seed)
+    # A stream of its own: a backend's shots, or the data, may come from the same number.
+    return np.random.default_rng(np.random.SeedSequence(int(seed), spawn_key=(_STREAM,)))
 
 
 def _real_numbers(matrices: Tensor) -> Tensor:

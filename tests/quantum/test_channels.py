@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 from qiskit.circuit import Parameter
-from qiskit.quantum_info import DensityMatrix, Statevector, partial_trace, random_density_matrix
+from qiskit.quantum_info import DensityMatrix, Statevector, entropy, partial_trace, random_density_matrix
 from qiskit_aer.noise import depolarizing_error
 
 from rholink.quantum import InputError
-from rholink.quantum.channels import depolarize, depolarizing_circuit
+from rholink.quantum.channels import capacity_bits, depolarize, depolarizing_circuit
 from rholink.quantum.density import qubits_for
 
 
@@ -48,3 +48,11 @@ def test_a_strength_outside_the_range_is_refused(epsilon):
         depolarize(torch.eye(2) / 2, epsilon)
     with pytest.raises(InputError, match="between 0 and 1"):
         depolarizing_circuit(2, epsilon)
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 5, 8])
+@pytest.mark.parametrize("epsilon", [0.0, 0.37, 1.0])
+def test_the_capacity_is_the_holevo_quantity_of_basis_states(dimension, epsilon):
+    received = np.diag((1 - epsilon) * np.eye(dimension)[0] + epsilon / dimension)
+    holevo = np.log2(dimension) - entropy(DensityMatrix(received))
+    assert capacity_bits(dimension, epsilon) == pytest.approx(holevo, abs=1e-12)

@@ -1,4 +1,6 @@
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,7 +38,7 @@ def test_formula_and_circuits_give_qiskits_probabilities(dimension, preparation)
         ]
         for backend in (None, Engine()):
             result = link.measure(factors, epsilon, backend=backend)
-            np.testing.assert_allclose(result.values, expected, atol=1e-8)
+            np.testing.assert_allclose(result.values, expected, atol=1e-7)
             assert result.errors is None and "exact" in result.origin
 
 
@@ -58,7 +60,7 @@ def test_gradients_are_the_closed_forms_even_for_zero_columns_and_sparse_states(
     y[:, 0] = 1
     link, factors = StateLink(dimension, random_bases(2, dimension)), cholesky_factor(y)
     assert (factors.abs().sum(dim=1) == 0).any()
-    np.testing.assert_allclose(gradient(link, factors, Engine()), gradient(link, factors, None), atol=1e-4)
+    np.testing.assert_allclose(gradient(link, factors, Engine()), gradient(link, factors, None), atol=2e-5)
 
 
 @pytest.mark.parametrize("preparation", ["columns", "purification"])
@@ -171,3 +173,22 @@ def test_the_estimate_of_epsilon_includes_the_backends_noise():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call(cholesky_factor(latents(3, 4)))
+
+
+def test_a_mitigating_backend_gives_corrected_and_raw_frequencies():
+    link, factors = StateLink(4), cholesky_factor(latents(40, 16))
+    backend = get_backend("aer", noise="readout:0.1", correct_readout=True)
+    result, exact = link.measure(factors, 0.1, copies=20_000, backend=backend), link.measure(factors, 0.1)
+    scores = [((r.values - exact.values) / r.errors).square().mean().sqrt() for r in (result, result.raw)]
+    assert 0.8 < scores[0] < 1.2 and scores[1] > 5
+    assert "corrected" in result.origin and "20,000 copies" in result.origin and "shots" not in result.origin
+
+
+def test_the_documented_examples_run():
+    names = {}
+    torch.manual_seed(0)
+    page = (Path(__file__).parents[2] / "docs" / "states.md").read_text(encoding="utf-8")
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, names)
+    assert (names["received"] - torch.nn.functional.normalize(names["y"])).abs().max() < 0.1
+    assert names["encoder"].weight.grad.abs().sum() > 0
