@@ -1,6 +1,7 @@
 """A sheet's columns as numbers or as names, with the first bad cell pointed out."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Texts
 from rholink.pipelines.data.layout import is_number
-from rholink.pipelines.data.names import quoted
+from rholink.pipelines.data.names import case_twins, quoted
 from rholink.pipelines.data.sheet import Sheet
 
 MAX_NAME_LENGTH = 100
@@ -62,6 +63,9 @@ def to_numbers(sheet: Sheet, columns: Sequence[int]) -> NDArray[np.float64]:
         if pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type):
             raise sheet.fault(column, 0, f"it holds {cells.type}; give each feature a column of numbers")
         try:
+            pc.cast(
+                cells[:10], pa.float64(), safe=False
+            )  # A cast that fails is slow, so it should fail early.
             numbers[place] = pc.cast(cells, pa.float64(), safe=False).to_numpy()
         except pa.ArrowException:
             untidy[place] = column
@@ -76,7 +80,7 @@ def to_numbers(sheet: Sheet, columns: Sequence[int]) -> NDArray[np.float64]:
             value = values[position]
             cause = "the value is missing (NaN)" if np.isnan(value) else f"{value} is infinite or too large"
             raise sheet.fault(column, position, f"{cause}; give a number or remove the row")
-    return np.ascontiguousarray(numbers.T)
+    return numbers.T  # Each column stays contiguous, for the checks that follow.
 
 
 def to_names(sheet: Sheet, column: int, role: str, spell: Callable[[str], str]) -> Texts:
@@ -90,16 +94,16 @@ def to_names(sheet: Sheet, column: int, role: str, spell: Callable[[str], str]) 
         ) from error
     codes, names = texts.indices.to_numpy(), [spell(text) for text in texts.dictionary.to_pylist()]
     all_numbers = all(map(is_number, names))
-    spellings: dict[str, str] = {}
+    twins = case_twins(names)
     for code, name in enumerate(names):
-        # Single letters may well differ by case; longer names that do are more likely slips.
-        other = spellings.setdefault(name.casefold() if len(name) > 1 else name, name)
         if not name or (all_numbers and name.casefold() == "nan"):
             problem = f"the {role} is missing; fill it in or remove the row"
         elif len(name) > MAX_NAME_LENGTH:
             problem = f"the {role} is longer than {MAX_NAME_LENGTH} characters; shorten it"
-        elif other != name:
-            problem = f"{quoted(name)} and {quoted(other)} differ only in case; use one spelling for a {role}"
+        elif twins and name == twins[0]:
+            problem = (
+                f"{quoted(name)} and {quoted(twins[1])} differ only in case; use one spelling for a {role}"
+            )
         else:
             continue
         raise sheet.fault(column, int(np.argmax(codes == code)), problem)
@@ -141,6 +145,10 @@ def _proves_decimal_comma(texts: pa.ChunkedArray) -> bool:
 
 
 def _parse(sheet: Sheet, column: int, *, decimal_comma: bool) -> NDArray[np.float64]:
+    cells = sheet.columns[column]
+    if decimal_comma and _is_text(cells) and not pc.any(pc.match_substring(cells, ".")).as_py():
+        with suppress(pa.ArrowInvalid):  # Mostly, the commas are all that is untidy.
+            return pc.cast(pc.replace_substring(cells, ",", "."), pa.float64()).to_numpy()
     written = _number_texts(sheet, column)
     grouped, mark = (_GROUPED_BY_POINTS, ".") if decimal_comma else (_GROUPED_BY_COMMAS, ",")
     doubtful = _POINT_OR_THOUSANDS if decimal_comma else _COMMA_OR_THOUSANDS

@@ -210,7 +210,7 @@ def _measurements(sheet: Sheet, roles: set[int | None]) -> tuple[list[int], NDAr
                 f"{header}name it 'time' to leave it out, or start its name with 'feature' to keep it"
             )
     if len(kept) < len(candidates):
-        features = np.take(features, kept, axis=1)
+        features = features.T[kept].T
     return [candidates[place] for place in kept], features, notes
 
 

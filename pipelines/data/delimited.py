@@ -1,17 +1,17 @@
 """Text tables as sheets. Python sorts the lines and keeps their row numbers; Arrow splits the cells."""
 
 import csv
+import re
 from array import array
 from collections.abc import Collection, Iterator
 from itertools import islice
-from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from rholink.pipelines.data.files import check_shape, open_text
+from rholink.pipelines.data.files import check_shape, not_text
 from rholink.pipelines.data.layout import SPACES, Layout, find_layout, is_comment, is_number, split_line
 from rholink.pipelines.data.names import quoted, tidy
 from rholink.pipelines.data.sheet import Sheet
@@ -23,41 +23,42 @@ _BATCH_CHARACTERS = 2**23
 _JOINT = "\x1f"  # ASCII's unit separator stands between cells once quotes are resolved.
 
 
-def read_delimited(path: Path, *, expected: Collection[str]) -> Sheet:
+def read_delimited(text: TextIO, source: str, *, expected: Collection[str]) -> Sheet:
     """`expected` holds the keys of column names that are likely to be in the header."""
-    with open_text(path, path.name) as text:
-        try:
-            layout = find_layout(list(_top_lines(text, path.name)), expected, path.name)
-        except csv.Error as error:
-            raise InputError(f"{path.name} has a cell of over 128 KiB; give a table of numbers") from error
-        check_shape(1, layout.width, path.name)
-        text.seek(0)
-        rows, tables, batch, size, comments = array("q"), [], [], 0, 0
-        for row, record in _records(text, layout, path.name):
-            if record is None:
-                comments += 1
-                continue
-            rows.append(row)
-            batch.append(record)
-            size += len(record)
-            if size > _BATCH_CHARACTERS:
-                check_shape(len(rows), layout.width, path.name)
-                tables.append(_split_cells(batch, layout.width))
-                batch, size = [], 0
+    try:
+        layout = find_layout(list(_top_lines(text, source)), expected, source)
+    except csv.Error as error:
+        raise InputError(f"{source} has a cell of over 128 KiB; give a table of numbers") from error
+    check_shape(1, layout.width, source)
+    text.seek(0)
+    rows, tables, batch, size, comments = array("q"), [], [], 0, 0
+    for row, record in _records(text, layout, source):
+        if record is None:
+            comments += 1
+            continue
+        rows.append(row)
+        batch.append(record)
+        size += len(record)
+        if size > _BATCH_CHARACTERS:
+            check_shape(len(rows), layout.width, source)
+            tables.append(_split_cells(batch, layout.width))
+            batch, size = [], 0
     if not rows:
-        raise InputError(f"{path.name} has no rows under its header; give a table with one measurement a row")
-    check_shape(len(rows), layout.width, path.name)
+        raise InputError(f"{source} has no rows under its header; give a table with one measurement a row")
+    check_shape(len(rows), layout.width, source)
     table = pa.concat_tables([*tables, _split_cells(batch, layout.width)] if batch else tables)
     skipped = {"Title rows": layout.title_rows, "Comment rows among the data": comments}
-    notes = tuple(f"{kind} skipped in {path.name}: {count:,}." for kind, count in skipped.items() if count)
-    return Sheet(path.name, layout.names, tuple(table.columns), np.array(rows, dtype=np.intp), notes)
+    notes = [f"{kind} skipped in {source}: {count:,}." for kind, count in skipped.items() if count]
+    if text.encoding == "cp1252":  # Other code pages pass for it, and differ in the letters of names.
+        notes.append(f"{source} is read as Windows-1252; if names look wrong, save it as UTF-8.")
+    return Sheet(source, layout.names, tuple(table.columns), np.array(rows, dtype=np.intp), tuple(notes))
 
 
 def _top_lines(text: TextIO, source: str) -> Iterator[tuple[int, str]]:
     count = size = 0
     for row, line in enumerate(text, start=1):
         if "\0" in line:
-            raise InputError(f"{source} is not UTF-8 text; give CSV saved as UTF-8, Parquet or NPZ")
+            raise not_text(source)
         if len(line) > _TOP_CHARACTERS:
             raise InputError(f"{source}, row {row} is over 1 MiB long; give one measurement a row")
         if line.strip(" \t\n,;|"):
@@ -73,11 +74,16 @@ def _records(text: TextIO, layout: Layout, source: str) -> Iterator[tuple[int, s
     separator, width = layout.separator, layout.width
     lines = islice(enumerate(text, start=1), layout.first_row - 1, None)
     last_name = layout.names[-1] if layout.names else None
+    # Most quotation marks stand round a plain cell, and can simply go.
+    mark = re.escape(separator)
+    plainly_quoted = re.compile(rf'(?:[^"]*+(?<![^{mark}])"[^"{mark}]*+"(?![^{mark}\n]))*+[^"]*+')
     for row, line in lines:
         if is_comment(line):
             _check_comment(line, row, layout, source)
             yield row, None
             continue
+        if '"' in line and separator != SPACES and plainly_quoted.fullmatch(line):
+            line = line.replace('"', "")
         if '"' in line:
             record = _unquoted(line, (more for _, more in lines), layout, f"{source}, row {row}")
         elif separator == SPACES:

@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+import charset_normalizer
+
 from rholink.quantum.errors import InputError
 
 MAX_BYTES = 2**30
 MAX_VALUES = 100_000_000
 MAX_COLUMNS = 20_000
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def check_bytes(size: int, source: str) -> None:
@@ -34,8 +37,23 @@ def check_shape(rows: int, columns: int, source: str) -> None:
 
 @contextmanager
 def open_text(path: Path, source: str) -> Iterator[TextIO]:
+    # A table is no prose to judge an encoding by. With a sample of one byte, the first that fits is taken.
+    match = charset_normalizer.from_bytes(
+        path.read_bytes(), steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise not_text(source)
+    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    del match  # It holds the whole file twice.
     try:
-        with path.open(encoding="utf-8-sig") as text:
+        with path.open(encoding=encoding) as text:
             yield text
     except UnicodeDecodeError:
-        raise InputError(f"{source} is not UTF-8 text; save it as UTF-8 (in Excel: 'CSV UTF-8')") from None
+        raise not_text(source) from None
+
+
+def not_text(source: str) -> InputError:
+    return InputError(
+        f"{source} is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; "
+        "save it as UTF-8 (in Excel: 'CSV UTF-8')"
+    )

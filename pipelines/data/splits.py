@@ -27,7 +27,7 @@ def split(dataset: Dataset, test_sessions: Sequence[str | int] | str | None = No
     """Hold out the named sessions, else the last three sevenths of them, else of each class's rows."""
     if test_sessions is not None:
         method, held_out = "named sessions", _in_named_sessions(dataset, test_sessions)
-    elif dataset.sessions is not None and len(set(dataset.sessions)) > 1:
+    elif dataset.sessions is not None and (dataset.sessions != dataset.sessions[:1]).any():
         method, held_out = "sessions", _in_late_sessions(dataset.sessions, dataset.source)
     else:
         method, held_out = "blocks", _in_class_tails(_labels(dataset), 1 - TRAIN_SHARE)
@@ -72,11 +72,21 @@ def describe_split(train: Dataset, test: Dataset, *, method: str) -> Split:
 def repeats_training_row(train: Dataset, test: Dataset) -> NDArray[np.bool_]:
     """For each test row, whether some training row has the very same features."""
 
-    def rows(dataset: Dataset) -> NDArray[np.float64]:
-        return np.where(np.isnan(dataset.features), np.inf, dataset.features + 0.0)  # One NaN, one zero.
+    weights = np.random.default_rng(0).integers(2**63, size=train.features.shape[1], dtype=np.uint64) * 2 + 1
 
-    seen = {row.tobytes() for row in rows(train)}
-    return np.array([row.tobytes() in seen for row in rows(test)], dtype=bool)
+    def bits(features: NDArray[np.float64]) -> NDArray[np.uint64]:
+        same = np.where(np.isnan(features), np.inf, np.add(features, 0, dtype=float))  # One NaN, one zero.
+        return same.view(np.uint64).byteswap()  # Round numbers differ only in their high bits.
+
+    def hashes(dataset: Dataset) -> NDArray[np.uint64]:
+        return np.concatenate([bits(rows) @ weights for rows in np.array_split(dataset.features, 256)])
+
+    # The hashes only pick the few rows that are worth comparing.
+    train_hashes, test_hashes = hashes(train), hashes(test)
+    repeats = np.isin(test_hashes, train_hashes)
+    seen = {row.tobytes() for row in bits(train.features[np.isin(train_hashes, test_hashes[repeats])])}
+    repeats[repeats] = [row.tobytes() in seen for row in bits(test.features[repeats])]
+    return repeats
 
 
 def validation_indices(dataset: Dataset, *, fraction: float = 0.25) -> tuple[Indices, Indices]:

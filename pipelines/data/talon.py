@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median_high
+from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.files import check_bytes, open_text
-from rholink.pipelines.data.names import class_name, listed, natural_order, session_name
+from rholink.pipelines.data.names import case_twins, class_name, listed, natural_order, session_name
 from rholink.pipelines.data.sectors import MAX_SECTORS, sector_name
 from rholink.pipelines.data.sweeps import read_sweeps
 from rholink.quantum.errors import InputError
@@ -27,12 +28,11 @@ _SECTORS = {sector_name(sector): sector for sector in range(MAX_SECTORS)}
 Snrs = NDArray[np.float64]  # (sweeps, MAX_SECTORS)
 
 
-def is_talon(path: Path) -> bool:
-    """Whether the path is a folder, or a text file that starts like a log of sweep dumps."""
-    if path.is_dir():
-        return True
-    with open_text(path, path.name) as text:
-        return _SIGNATURE.search(text.read(4096)) is not None
+def is_talon(text: TextIO) -> bool:
+    """Whether the file starts like a log of sweep dumps."""
+    start = text.read(4096)
+    text.seek(0)
+    return _SIGNATURE.search(start) is not None
 
 
 def read_talon(path: Path, *, sender: str | None, feature_names: Sequence[str] | None = None) -> Dataset:
@@ -79,7 +79,10 @@ def read_talon(path: Path, *, sender: str | None, feature_names: Sequence[str] |
     if folder:
         if any(anonymous(log.parent.name) != log.parent.name for log in logs):
             raise InputError(f"a class folder in {path.name} is named after a MAC address; rename it")
-        labels = np.repeat([class_name(log.parent.name) for log in logs], lengths)
+        classes = [class_name(log.parent.name) for log in logs]
+        if twins := case_twins(classes):
+            raise InputError(f"the class folders {listed(twins)} differ only in case; use one spelling")
+        labels = np.repeat(classes, lengths)
         sessions = np.repeat([session_name(anonymous(log.stem)) for log in logs], lengths)
     return Dataset(
         features, labels, sessions, tuple(names), anonymous(path.resolve().name), notes=tuple(notes)

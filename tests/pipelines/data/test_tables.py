@@ -88,6 +88,23 @@ def test_untidy_files_give_the_clean_table(saved, text):
     assert_clean(read_features(saved(text), NAMES))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["süß", "Été", "año", "µ°", "€ – “x”", "Ångström±²"])
+@pytest.mark.parametrize("rows_before", [0, 500])
+def test_encodings_give_the_same_names(saved, encoding, name, rows_before):
+    text = (CLEAN + BODY * rows_before + f"10,{name},1,2\n").replace(",", "\t").replace("\n", "\r\n")
+    dataset = read_table(saved(text.encode(encoding), "mes données 1.TXT"))
+    assert (dataset.labels[-1], dataset.sessions[0], dataset.feature_names) == (name, "1", tuple(NAMES))
+    assert any("Windows-1252" in note for note in dataset.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["−1", "座る", "сидеть", "°", "😀", "Ã©"])
+def test_unicode_is_never_taken_for_a_code_page(saved, encoding, name):
+    dataset = read_table(saved(f"{name},label\n1.5,{name}\n0.5,b\n".encode(encoding)))
+    assert (dataset.feature_names, dataset.labels[0]) == ((name,), name)
+
+
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     seed=st.integers(0, 1000),
@@ -146,9 +163,8 @@ MISTAKES = {
     "no feature columns": "label,session\na,1\nb,2\n",
     "no rows of numbers": HEADER,
     "has no rows": "",
-    "not UTF-8": CLEAN.replace("sit", "süß").encode("cp1252"),
-    "is not UTF-8": CLEAN.encode("utf-16"),
-    "not UTF-8 text": CLEAN.encode("utf-16-le"),
+    "not text in UTF-8": CLEAN.encode("utf-16-le"),
+    "not text in UTF-8, Windows-1252": CLEAN.encode() + b"\x81\x8d",
 }
 
 

@@ -151,3 +151,16 @@ def test_mistakes_in_a_folder(folder, name, text, message):
     (folder / name).write_text(text)
     with pytest.raises(InputError, match=message):
         read_table(folder, sender=ONE)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", "\r\r\n"])
+def test_logs_saved_on_other_systems(tmp_path, encoding, line_end):
+    for seed, name in enumerate(["assis é/séance 1.TXT", "debout/séance 1.log"]):
+        (tmp_path / name).parent.mkdir()
+        text = "Début de l'enregistrement\n" + log(frames(readings(3, seed)))
+        (tmp_path / name).write_bytes(text.replace("\n", line_end).encode(encoding))
+    dataset = read_table(tmp_path)
+    np.testing.assert_array_equal(dataset.features, [*readings(3, 0), *readings(3, 1)])
+    assert (set(dataset.labels), set(dataset.sessions)) == ({"assis é", "debout"}, {"séance 1"})
+    np.testing.assert_array_equal(read_features(tmp_path / name, FEATURE_NAMES).features, readings(3, 1))
