@@ -1,0 +1,29 @@
+"""The noise study's defaults and limits. Imports nothing heavy, so that `--help` can read it."""
+
+from rholink.hardware.noise_names import NOISE_KINDS
+from rholink.quantum.errors import InputError
+
+DEFAULT_NOISES = (*(kind.at(kind.strengths[2]) for kind in NOISE_KINDS.values()), "fake_fez")
+DEFAULT_DIMENSION = 4
+DEVICE_SHOTS = 1024
+DEPTHS = (0, 1, 2, 4, 8)
+STRENGTH_FACTORS = (0.25, 0.5, 1, 2, 4, 8)
+MIN_SHOTS, MAX_SHOTS = 16, 10**8
+# The most levels whose whole channel is reconstructed, and the most that are read in every basis.
+MAX_CHANNEL_DIMENSION = 4
+MAX_DIMENSION = 32
+MAX_QUBITS = 10
+SAMPLES = {"sensing": 100, "transcoder": 20}
+
+
+def check_dimension(dimension: int) -> None:
+    if dimension not in (*range(2, MAX_DIMENSION), *(2**qubits for qubits in range(1, MAX_QUBITS + 1))):
+        raise InputError(
+            f"The noise study takes 2 to {MAX_DIMENSION} levels, or 1 to {MAX_QUBITS} qubits; "
+            f"got {dimension} levels."
+        )
+
+
+def check_shots(shots: int) -> None:
+    if not MIN_SHOTS <= shots <= MAX_SHOTS:
+        raise InputError(f"The noise study takes {MIN_SHOTS} to {MAX_SHOTS:,} shots, got {shots:,}.")
