@@ -226,10 +226,11 @@ def add_tile_totals(typing: Any, out: Any, left: Any, right: Any, steps: Any) ->
     """Adds left @ right, summed over the lanes, to TILE × 4 numbers of `out`, whose rows are contiguous."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        totals = _totals(builder, list(_sum_products(builder, *values[1:], TILE, 4).values()))
+        out, left, right, steps = values
+        totals = _totals(builder, list(_sum_products(builder, left, right, steps, TILE, 4).values()))
         for row in range(TILE):
             four = _pick(builder, totals, totals, list(range(4 * row, 4 * row + 4)))
-            place = builder.bitcast(_item(builder, values[0], row, 0), four.type.as_pointer())
+            place = builder.bitcast(_item(builder, out, row, 0), four.type.as_pointer())
             builder.store(builder.fadd(builder.load(place, align=4), four), place, align=4)
 
     return types.none(out, left, right, types.int64), emit

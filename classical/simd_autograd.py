@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor, nn
-from torch._utils import _unflatten_dense_tensors as unflatten_dense_tensors
 from torch.autograd.function import once_differentiable
 
 from .simd import LANES, NO, ahead, kernel, table_at, vectors_at
@@ -28,12 +27,11 @@ _spare_room: weakref.WeakKeyDictionary[nn.Module, deque[Tensor]] = weakref.WeakK
 
 
 class _Call(NamedTuple):
-    """One pass over `count` tokens. Sizes are in vectors a token; from `tokens` on come addresses."""
+    """One pass over all tokens. Sizes are in vectors a token; from `tokens` on come addresses."""
 
     kind: int
-    count: int
+    windows: int
     threads: int
-    chunk: int
     outputs: int
     kept_size: int
     work_size: int
@@ -42,24 +40,23 @@ class _Call(NamedTuple):
     target: int  # The output, or the input's gradient: 0 if nobody wants that.
     kept: int  # 0 if there will be no backward pass.
     work: int
-    layers: int
-    source: int  # The output's gradient.
-    slopes: int  # A table for each thread; 0 in the forward pass.
+    source: int  # The output's gradient; 0 in the forward pass.
+    table: int  # Points to the parameters, and then to each thread's gradients of them.
 
 
 @kernel
 def _run_share(call: _Call, block: Block, thread: int) -> None:
-    inputs, outputs, layers = block.channels, call.outputs, table_at(call.layers)
-    slopes = ahead(table_at(call.slopes), thread * call.parameters)
-    work = ahead(vectors_at(call.work), thread * call.chunk * (call.work_size + call.kept_size))
-    end = call.count // 4 * (thread + 1) // call.threads * 4
-    for start in range(call.count // 4 * thread // call.threads * 4, end, call.chunk):
-        count = min(call.chunk, end - start)
-        kept = ahead(work, call.chunk * call.work_size)
+    inputs, outputs, layers = block.channels, call.outputs, table_at(call.table)
+    slopes = ahead(layers, (1 + thread) * call.parameters)
+    work = ahead(vectors_at(call.work), thread * _CHUNK * (call.work_size + call.kept_size))
+    end = call.windows * (thread + 1) // call.threads * 4
+    for start in range(call.windows * thread // call.threads * 4, end, _CHUNK):
+        count = min(_CHUNK, end - start)
+        kept = ahead(work, _CHUNK * call.work_size)
         if call.kept:
             kept = ahead(vectors_at(call.kept), start * call.kept_size)
         x = ahead(vectors_at(call.tokens), start * inputs)
-        if call.slopes:
+        if call.source:
             dy, dx = (
                 ahead(vectors_at(call.source), start * outputs),
                 ahead(vectors_at(call.target), start * inputs),
@@ -118,42 +115,23 @@ class Job(NamedTuple):
 
     def launch(
         self, tokens: Tensor, weights: Sequence[Tensor], target: Tensor, kept: Tensor, source: Tensor | None
-    ) -> Tensor | None:
-        """Runs forward or, given the output's gradient `source`, back, which gives the weights' gradients."""
-        count, sizes = tokens.numel() // (self.block.channels * LANES), self.sizes()
-        threads = claim_threads(count // 4)
+    ) -> Tensor:
+        """Runs forward, or back from the gradient `source`. Gives the gradients of the weights by thread."""
+        windows, sizes = tokens.numel() // (4 * self.block.channels * LANES), self.sizes()
+        threads = claim_threads(windows)
         work = tokens.new_empty(threads * _CHUNK * sum(sizes), LANES)
-        table = [weight.data_ptr() for weight in weights]
-        if source is not None:
-            *starts, size = accumulate((weight.numel() for weight in weights), initial=0)
-            slopes = tokens.new_zeros(threads, size)
-            table += [
-                row + 4 * start
-                for row in range(slopes.data_ptr(), slopes.data_ptr() + slopes.nbytes, 4 * size)
-                for start in starts
-            ]
-        pointers = array("q", table)
-        layers = pointers.buffer_info()[0]
-        back = (0, 0) if source is None else (source.data_ptr(), layers + 8 * len(weights))
-        addresses = (each.data_ptr() if each.numel() else 0 for each in (tokens, target, kept, work))
-        _run(
-            _Call(
-                self.kind,
-                count,
-                threads,
-                _CHUNK,
-                self.outputs,
-                *sizes,
-                len(weights),
-                *addresses,
-                layers,
-                *back,
-            ),
-            self.block,
-        )
-        if source is None:
-            return None
-        return slopes.sum(0) if threads > 1 else slopes[0]
+        table = array("q", map(Tensor.data_ptr, weights))
+        *starts, size = accumulate(() if source is None else map(Tensor.numel, weights), initial=0)
+        slopes = tokens.new_zeros(threads, size)
+        first = slopes.data_ptr()
+        table.extend([first + 4 * (thread * size + start) for thread in range(threads) for start in starts])
+        addresses = [
+            0 if each is None or not each.numel() else each.data_ptr()
+            for each in (tokens, target, kept, work, source)
+        ]
+        counts = self.kind, windows, threads, self.outputs, *sizes, len(weights)
+        _run(_Call._make([*counts, *addresses, table.buffer_info()[0]]), self.block)
+        return slopes
 
 
 class _Layer(torch.autograd.Function):
@@ -172,7 +150,13 @@ class _Layer(torch.autograd.Function):
         wanted = ctx.needs_input_grad[2] or ctx.job.kind != LINEAR
         result = tokens.new_empty(tokens.shape if wanted else 0)
         slopes = ctx.job.launch(tokens, weights, result, kept, _aligned(gradient))
-        return None, None, result if wanted else None, *unflatten_dense_tensors(slopes, weights)
+        parts = (slopes.sum(0) if len(slopes) > 1 else slopes[0]).split_with_sizes(
+            [*map(Tensor.numel, weights)]
+        )
+        shaped = [
+            part.view_as(like) if like.ndim > 1 else part for part, like in zip(parts, weights, strict=True)
+        ]
+        return None, None, result if wanted else None, *shaped
 
 
 def suits(job: Job, tokens: Tensor, weights: Sequence[Tensor]) -> bool:

@@ -40,7 +40,7 @@ def _pool_size() -> int:
 
 def claim_threads(jobs: int) -> int:
     """The threads for the next kernel: torch's, or one after a fork, which OpenMP's do not survive."""
-    threads = min(_pool_size(), torch.get_num_threads(), jobs) if os.getpid() == _PROCESS else 1
+    threads = min(_pool_size(), torch.get_num_threads(), jobs if os.getpid() == _PROCESS else 1)
     if threads > 1:
         numba.set_num_threads(threads)
     return threads

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 from transformers import SwinConfig
@@ -148,3 +152,26 @@ def test_echonet_passes_features_through_silent_subnets():
         torch.nn.init.zeros_(subnet[-1].weight)
         torch.nn.init.zeros_(subnet[-1].bias)
     assert torch.equal(echonet(features), features)
+
+
+def test_the_kernels_work_with_narrow_registers_and_nowhere_to_cache_them(tmp_path):
+    (tmp_path / "file").touch()
+    settings = {
+        "ATEN_CPU_CAPABILITY": "default",
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+        "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache"),
+    }
+    script = """
+import torch
+from rholink.classical.simd import LANES
+from rholink.classical.swin import SwinBlock
+
+torch.manual_seed(0)
+block, tokens, answers = SwinBlock(12, 2, 4, shifted=True), torch.randn(2, 4, 4, 12, LANES), []
+for dtype in (torch.float32, torch.float64):
+    loss = block.to(dtype)(tokens.to(dtype)).square().mean()
+    answers.append([loss, *torch.autograd.grad(loss, list(block.parameters()))])
+torch.testing.assert_close(*answers, atol=1e-5, rtol=0, check_dtype=False)
+assert LANES == 8
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True, timeout=300)
