@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Texts
 from rholink.pipelines.data.layout import is_number
-from rholink.pipelines.data.names import case_twins, quoted
+from rholink.pipelines.data.names import lookalike_problem, lookalikes, quoted
 from rholink.pipelines.data.sheet import Sheet
 
 MAX_NAME_LENGTH = 100
@@ -94,16 +94,14 @@ def to_names(sheet: Sheet, column: int, role: str, spell: Callable[[str], str]) 
         ) from error
     codes, names = texts.indices.to_numpy(), [spell(text) for text in texts.dictionary.to_pylist()]
     all_numbers = all(map(is_number, names))
-    twins = case_twins(names)
+    twins = lookalikes(names)
     for code, name in enumerate(names):
         if not name or (all_numbers and name.casefold() == "nan"):
             problem = f"the {role} is missing; fill it in or remove the row"
         elif len(name) > MAX_NAME_LENGTH:
             problem = f"the {role} is longer than {MAX_NAME_LENGTH} characters; shorten it"
         elif twins and name == twins[0]:
-            problem = (
-                f"{quoted(name)} and {quoted(twins[1])} differ only in case; use one spelling for a {role}"
-            )
+            problem = lookalike_problem(twins)
         else:
             continue
         raise sheet.fault(column, int(np.argmax(codes == code)), problem)

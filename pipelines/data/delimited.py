@@ -58,7 +58,7 @@ def _top_lines(text: TextIO, source: str) -> Iterator[tuple[int, str]]:
     count = size = 0
     for row, line in enumerate(text, start=1):
         if "\0" in line:
-            raise not_text(source)
+            raise not_text(f"{source}, row {row} holds a NUL character, so it")
         if len(line) > _TOP_CHARACTERS:
             raise InputError(f"{source}, row {row} is over 1 MiB long; give one measurement a row")
         if line.strip(" \t\n,;|"):

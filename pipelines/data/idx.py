@@ -4,7 +4,7 @@ import gzip
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from math import prod
@@ -19,29 +19,32 @@ from rholink.pipelines.data.image_part import ImagePart
 from rholink.pipelines.data.names import listed
 from rholink.quantum.errors import InputError
 
-_NAME = re.compile(r"(?P<set>(?!\.).*)(?P<content>images|labels).*idx[13][-_.]ubyte(\.gz)?", re.IGNORECASE)
+_NAME = re.compile(r"(?!\.)(.*)(images|labels)(.*)idx[13][-_.]ubyte(?:\.gz)?")
 
 
 def idx_parts(path: Path) -> list[ImagePart]:
     """What an IDX image file or a folder holds: nothing, one part, or the training and then the test part."""
-    folder = path if path.is_dir() else path.parent
-    files = {
-        (match["set"].lower(), match["content"].lower()): file
-        for file in sorted(folder.iterdir(), reverse=True)  # A plain file wins over its packed twin.
-        if (match := _NAME.fullmatch(file.name)) and file.is_file()
-    }
     if path.is_dir():
-        sets = {name: file for (name, content), file in files.items() if content == "images"}
+        sets, labels = (_by_set(path.iterdir(), content) for content in ("images", "labels"))
     else:
-        match = _NAME.fullmatch(path.name)
-        sets = {match["set"].lower(): path} if match and match["content"].lower() == "images" else {}
+        sets = _by_set([path], "images")
+        labels = _by_set(path.parent.iterdir(), "labels") if sets else {}
     names = sorted(sets, key=lambda name: ("train" not in name, name))
     if len(names) > 1 and ["train" in name for name in names] != [True, False]:
         raise InputError(
             f"{path} holds {len(names)} IDX image files ({listed([sets[n].name for n in names], limit=3)}). "
             "Keep one 'train' file and one other in a folder, or name one file."
         )
-    return [_part(sets[name], files.get((name, "labels"))) for name in names]
+    return [_part(sets[name], labels.get(name)) for name in names]
+
+
+def _by_set(files: Iterable[Path], content: str) -> dict[str, Path]:
+    """The IDX files of images or of labels, under the rest of their names."""
+    return {
+        match[1] + match[3]: file
+        for file in sorted(files, reverse=True)  # A plain file wins over its packed twin.
+        if (match := _NAME.fullmatch(file.name.lower())) and match[2] == content and file.is_file()
+    }
 
 
 def _part(pictures: Path, labels: Path | None) -> ImagePart:

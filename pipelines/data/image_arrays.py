@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import isqrt, prod
+from math import isqrt
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +100,7 @@ def _layout(shape: tuple[int, ...], source: str) -> tuple[tuple[int, ...], tuple
         full = (shape[0], isqrt(shape[1]), isqrt(shape[1]), 1)
     elif len(shape) == 3:
         full = (*shape, 1)
-    if len(full) == 4 and prod(full):
+    if len(full) == 4 and all(full):
         if full[3] <= 4:
             return full, (0, 1, 2, 3)
         if full[1] <= 4:

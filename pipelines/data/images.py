@@ -19,7 +19,7 @@ from rholink.pipelines.data.files import os_errors_named
 from rholink.pipelines.data.idx import idx_parts
 from rholink.pipelines.data.image_arrays import npz_parts, stack_part
 from rholink.pipelines.data.image_part import ImagePart
-from rholink.pipelines.data.names import case_twins, class_name, quoted
+from rholink.pipelines.data.names import class_name, lookalike_problem, lookalikes
 from rholink.pipelines.data.pictures import picture_parts
 from rholink.pipelines.data.pixels import Pixels, Stored, conform, has_colour, to_grey
 from rholink.pipelines.data.splits import stratified_subset
@@ -182,11 +182,8 @@ def _read(parts: Sequence[ImagePart], size: int, channels: int | None) -> list[I
     _check_pixel_bytes(parts, size, channels or 1)
     labels = [_class_names(part) for part in parts]
     classes = [name for names in labels if names is not None for name in np.unique(names).tolist()]
-    if twins := case_twins(classes):
-        raise InputError(
-            f"The classes {quoted(twins[0])} and {quoted(twins[1])} of {parts[-1].source} differ only in "
-            "case. Use one spelling."
-        )
+    if twins := lookalikes(classes):
+        raise InputError(f"In {parts[-1].source}, the classes {lookalike_problem(twins)}.")
     read = []
     for part, names in zip(parts, labels, strict=True):
         images = _convert(part, names, size, channels)

@@ -159,7 +159,9 @@ def _uncommented(line: str, separator: str, width: int) -> tuple[list[str], bool
     text = text[announced.end() :] if announced else text
     for mark in (separator, *(SEPARATORS if announced else ",")):
         cells = split_line(text, mark)
-        if len(cells) == width and not is_number(cells[-1]):
+        # Columns that are empty throughout do not count towards the width.
+        fits = len(cells) >= width if announced and mark != SPACES else len(cells) == width
+        if fits and not is_number(cells[-1]):
             single_words = mark != SPACES and width > 1 and all(len(cell.split()) <= 1 for cell in cells)
             return cells, bool(announced) or (single_words and sum(map(is_number, cells)) == 0)
     return [], False

@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import product
 
 _DECIMAL = re.compile(r"[+-]?\d+[.,]\d*(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 # Dates that start with the year are in time order already.
 _DATES = ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
 _YEARS = (" %Y", " %y")
@@ -38,13 +39,21 @@ def session_name(text: str) -> str:
     return tidy(text) if "." in number else number
 
 
-def case_twins(names: Iterable[str]) -> tuple[str, str] | None:
-    """The first name that differs from an earlier one only in case, and that one. Single letters may."""
+def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:
+    """The first name that is likely a slip for an earlier one, and that one: `Sit` or `sit.` after `sit`.
+
+    Single letters may well differ by case.
+    """
     spellings: dict[str, str] = {}
     for name in names:
-        if len(name) > 1 and (other := spellings.setdefault(name.casefold(), name)) != name:
+        key = _INVISIBLE.sub("", unicodedata.normalize("NFKC", name)).removesuffix(".")
+        if (other := spellings.setdefault(key.casefold() if len(key) > 1 else key, name)) != name:
             return name, other
     return None
+
+
+def lookalike_problem(pair: tuple[str, str]) -> str:
+    return f"{quoted(pair[0])} and {quoted(pair[1])} differ only in case or form; use one spelling"
 
 
 def natural_order(names: Iterable[str]) -> list[str]:

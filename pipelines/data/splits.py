@@ -101,35 +101,13 @@ def validation_indices(dataset: Dataset, *, fraction: float = 0.25) -> tuple[Ind
         count = min(max(round(fraction * len(sessions)), 1), len(sessions) - 1)
         held_out = np.isin(dataset.sessions, sessions[-count:])
         if _can_validate(dataset, held_out):
-            return _fold(held_out)
+            return _others_and(held_out)
     held_out = _in_class_tails(_labels(dataset), fraction)
     if not held_out.any():
         raise InputError(
             f"{dataset.source} has too few training rows to validate on; give each class several"
         )
-    return _fold(held_out)
-
-
-def validation_folds(dataset: Dataset, count: int) -> list[tuple[Indices, Indices]]:
-    """Up to `count` pairs (fit, validate) that validate on no row twice, and fit every class.
-
-    Folds are runs of whole sessions (fewer folds if there are fewer sessions). Where that would leave
-    a class with nothing to fit, they are contiguous blocks of each class.
-    """
-    if count < 2:
-        raise InputError(f"cross-validation needs at least 2 folds, not {count}")
-    sessions = _sessions_in_order(dataset)
-    if dataset.sessions is not None and len(sessions) > 1:
-        groups = np.array_split(np.array(sessions), min(count, len(sessions)))
-        masks = [np.isin(dataset.sessions, group) for group in groups]
-        if all(_can_validate(dataset, mask) for mask in masks):
-            return [_fold(mask) for mask in masks]
-    rank, size = _rank_in_class(_labels(dataset))
-    blocks = np.where(size > 1, rank * count // size, -1)  # A class's only row is always fitted.
-    folds = [_fold(blocks == block) for block in np.unique(blocks[blocks >= 0])]
-    if not folds:
-        raise InputError(f"{dataset.source} has too few training rows for folds; give each class several")
-    return folds
+    return _others_and(held_out)
 
 
 def stratified_subset(labels: ArrayLike, count: int, seed: int) -> Indices:
@@ -156,7 +134,7 @@ def _sessions_in_order(dataset: Dataset) -> list[str]:
     return [] if dataset.sessions is None else session_orders(dataset.sessions.tolist())[0]
 
 
-def _fold(held_out: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+def _others_and(held_out: NDArray[np.bool_]) -> tuple[Indices, Indices]:
     return np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
 

@@ -15,7 +15,14 @@ from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.files import check_bytes, open_text
-from rholink.pipelines.data.names import case_twins, class_name, listed, natural_order, session_name
+from rholink.pipelines.data.names import (
+    class_name,
+    listed,
+    lookalike_problem,
+    lookalikes,
+    natural_order,
+    session_name,
+)
 from rholink.pipelines.data.sectors import MAX_SECTORS, sector_name
 from rholink.pipelines.data.sweeps import read_sweeps
 from rholink.quantum.errors import InputError
@@ -80,8 +87,8 @@ def read_talon(path: Path, *, sender: str | None, feature_names: Sequence[str] |
         if any(anonymous(log.parent.name) != log.parent.name for log in logs):
             raise InputError(f"a class folder in {path.name} is named after a MAC address; rename it")
         classes = [class_name(log.parent.name) for log in logs]
-        if twins := case_twins(classes):
-            raise InputError(f"the class folders {listed(twins)} differ only in case; use one spelling")
+        if twins := lookalikes(classes):
+            raise InputError(f"the class folders {lookalike_problem(twins)}")
         labels = np.repeat(classes, lengths)
         sessions = np.repeat([session_name(anonymous(log.stem)) for log in logs], lengths)
     return Dataset(

@@ -1,8 +1,10 @@
 import hashlib
+import struct
+import zlib
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, PngImagePlugin
 
 from benchmarks import photos
 from rholink.pipelines.data.images import as_images, load_image_split, read_images
@@ -98,3 +100,16 @@ def test_photo_crops_hold_out_whole_photographs(tmp_path):
     for images, expected in ((train, False), (test, True)):
         first_rows = [shown(images, i)[0].round().astype(np.uint8).tobytes() for i in range(len(images))]
         assert {row in held_out for row in first_rows} == {expected}
+
+
+def test_sixteen_bits_in_colour(tmp_path):
+    """Pillow cannot write such a file."""
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in PICTURE.astype(np.uint16) * 257)
+    with (tmp_path / "a.png").open("wb") as file:
+        file.write(b"\x89PNG\r\n\x1a\n")
+        PngImagePlugin.putchunk(file, b"IHDR", struct.pack(">2I5B", 32, 32, 16, 2, 0, 0, 0))
+        PngImagePlugin.putchunk(file, b"IDAT", zlib.compress(rows))
+        PngImagePlugin.putchunk(file, b"IEND")
+    images = read_images(tmp_path, size=32, channels=None)
+    np.testing.assert_allclose(shown(images), PICTURE, atol=1e-3)
+    assert images.notes == ("Scaled from 16 bits: 1 image.",)

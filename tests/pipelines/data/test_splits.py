@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rholink.pipelines.data.dataset import Dataset
-from rholink.pipelines.data.splits import split, stratified_subset, validation_folds, validation_indices
+from rholink.pipelines.data.splits import repeats_training_row, split, stratified_subset, validation_indices
 from rholink.quantum.errors import InputError
 
 
@@ -91,28 +91,28 @@ def test_facts_state_missing_classes_and_repeats():
 def test_validation_holds_out_whole_sessions():
     dataset = recorded([10, 1, 2, 3])
     assert validation_indices(dataset)[1].tolist() == [0, 1]
-    assert [held.tolist() for _, held in validation_folds(dataset, 2)] == [[2, 3, 4, 5], [0, 1, 6, 7]]
-    assert len(validation_folds(dataset, 9)) == 4
 
 
 def test_validation_takes_blocks_where_a_session_has_a_class_to_itself():
     dataset = table("aaaabbbb", [1] * 4 + [2] * 4)
     assert validation_indices(dataset)[1].tolist() == [3, 7]
-    assert [held.tolist() for _, held in validation_folds(dataset, 2)] == [[0, 1, 4, 5], [2, 3, 6, 7]]
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)
-@given(
-    st.lists(st.tuples(st.sampled_from("abc"), st.integers(1, 4)), min_size=4, max_size=30), st.integers(2, 5)
-)
-def test_every_fold_parts_the_rows_and_fits_every_class(rows, count):
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(1, 4)), min_size=4, max_size=30))
+def test_validation_parts_the_rows_and_fits_every_class(rows):
     dataset = table(*zip(*rows, strict=True))
-    folds = validation_folds(dataset, count)
-    for fit, held in [*folds, validation_indices(dataset)]:
-        assert len(held) and sorted([*fit, *held]) == list(range(len(rows)))
-        assert set(dataset.labels[fit]) == set(dataset.labels)
-    held = np.concatenate([held for _, held in folds])
-    assert len(set(held)) == len(held)
+    fit, held = validation_indices(dataset)
+    assert len(held) and sorted([*fit, *held]) == list(range(len(rows)))
+    assert set(dataset.labels[fit]) == set(dataset.labels)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_repeated_rows_are_those_that_a_set_finds(seed):
+    rows = np.random.default_rng(seed).integers(-2, 3, (2, 500, 4)) / 4
+    train, test = (Dataset(part, None, None, tuple("abcd"), "table") for part in rows)
+    seen = set(map(tuple, rows[0]))
+    assert repeats_training_row(train, test).tolist() == [tuple(row) in seen for row in rows[1]]
 
 
 def test_subsets_are_proportional_nested_and_seeded():

@@ -68,6 +68,7 @@ SAME_TABLE = {
     "Excel's separator line": "sep=;\n" + EUROPEAN,
     "comments": "# by label, then session\n" + HEADER + "# first day\n" + BODY + "% end\n",
     "header in a comment": "# " + CLEAN,
+    "announced empty column": f"# Columns: {HEADER.strip()},spare\n" + BODY.replace("\n", ",\n"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": HEADER + BODY.replace("\n", ",,\n"),
@@ -146,6 +147,9 @@ MISTAKES = {
     "row 3, column 'label': the label is missing": CLEAN.replace("left arm", "", 1),
     "row 4, column 'label': the label is missing": "a,label\n.5,0\n.2,1\n.7,nan\n",
     "row 4, column 'label': 'sit' and 'Sit' differ only in case": CLEAN.replace("sit", "Sit", 1),
+    r"'sit' and 'sit\.' differ only in case or form": CLEAN.replace("sit", "sit.", 1),
+    "'sit' and 'ｓｉｔ' differ": CLEAN.replace("sit", "ｓｉｔ", 1),
+    r"'sit' and 'sit.u200b' differ": CLEAN.replace("sit", "sit\u200b", 1),
     "row 3: a quoted cell does not end": CLEAN.replace("left arm", '"left arm', 1),
     "row 2: a quoted cell does not end": 'a,label\n.5,"x\n.2,y\n.7,x"\n.1,y\n',
     "row 4: '#N/A' may start a comment or a row": CLEAN.replace("2,sit", "#N/A,sit"),
@@ -163,7 +167,7 @@ MISTAKES = {
     "no feature columns": "label,session\na,1\nb,2\n",
     "no rows of numbers": HEADER,
     "has no rows": "",
-    "not text in UTF-8": CLEAN.encode("utf-16-le"),
+    "row 1 holds a NUL character, so it is not text in UTF-8": CLEAN.encode("utf-16-le"),
     "not text in UTF-8, Windows-1252": CLEAN.encode() + b"\x81\x8d",
 }
 
