@@ -1,6 +1,7 @@
 """A circuit as a torch layer."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -102,11 +103,9 @@ class QuantumLayer(TorchConnector):
         return values.to_sparse() if self._sparse else values
 
     def measure(self, input_data: Tensor | None = None) -> Result:
-        """The experiment's outputs with their standard errors and their origin."""
+        """The experiment's outputs with their standard errors, origin, and any values before mitigation."""
         result = self._neural_network.measure(*self._arguments(input_data))
-        shape = (*_batch_shape(input_data), self.experiment.outputs)
-        errors = None if result.errors is None else result.errors.reshape(shape)
-        return Result(result.values.reshape(shape), result.origin, errors)
+        return _reshaped(result, (*_batch_shape(input_data), self.experiment.outputs))
 
     def _arguments(self, inputs: Tensor | None) -> tuple[Tensor, Tensor]:
         weights, width = self._parameters["weight"], self._neural_network.num_inputs
@@ -144,6 +143,15 @@ class QuantumLayer(TorchConnector):
     def extra_repr(self) -> str:
         network = self._neural_network
         return f"inputs={network.num_inputs}, weights={network.num_weights}, outputs={network.output_shape}"
+
+
+def _reshaped(result: Result, shape: tuple[int, ...]) -> Result:
+    return replace(
+        result,
+        values=result.values.reshape(shape),
+        errors=None if result.errors is None else result.errors.reshape(shape),
+        raw=result.raw and _reshaped(result.raw, shape),
+    )
 
 
 def _batch_shape(inputs: Tensor | None) -> torch.Size:

@@ -11,6 +11,7 @@ import torch
 from qiskit_machine_learning.connectors import TorchConnector
 from torch.testing import assert_close
 
+from rholink.hardware import get_backend
 from rholink.quantum import InputError, QuantumLayer, ansatz, embedding
 
 
@@ -209,3 +210,11 @@ def test_cuda_tensors_stay_on_the_gpu():
         torch.cuda.set_sync_debug_mode("default")
     assert all(tensor.is_cuda for tensor in found)
     assert_close(found, expected, check_device=False)
+
+
+def test_measure_keeps_the_values_before_mitigation():
+    features = embedding("angle", 2)
+    backend = get_backend("aer", noise="readout:0.1", correct_readout=True)
+    result = QuantumLayer(features, features.parameters, backend=backend).measure(torch.zeros(3, 1, 2))
+    assert result.raw.errors.shape == (3, 1, 2)
+    torch.testing.assert_close(result.raw.values, 0.8 * result.values)
