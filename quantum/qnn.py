@@ -2,6 +2,7 @@
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Qubit
 from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 
@@ -52,11 +53,18 @@ def require_exact_primitive(qnn: EstimatorQNN | SamplerQNN) -> None:
 
 def _outcome_bits(circuit: QuantumCircuit) -> dict[int, int]:
     """For each measured qubit, the bits of the outcome that it sets."""
-    qubit_of = {
-        circuit.find_bit(instruction.clbits[0]).index: circuit.find_bit(instruction.qubits[0]).index
-        for instruction in circuit.data
-        if instruction.name == "measure"
-    }
+    qubit_of: dict[int, int] = {}
+    used_later: set[Qubit] = set()
+    for instruction in reversed(circuit.data):
+        if instruction.name not in ("measure", "barrier"):
+            used_later.update(instruction.qubits)
+        elif instruction.clbits and (clbit := circuit.find_bit(instruction.clbits[0]).index) not in qubit_of:
+            qubit_of[clbit] = circuit.find_bit(instruction.qubits[0]).index
+            if instruction.qubits[0] in used_later:
+                raise InputError(
+                    f"Bit {clbit} of this SamplerQNN is measured in mid-circuit, and only final measurements "
+                    "are read; copy the qubit to a fresh one with a CX, and measure that."
+                )
     if not qubit_of or qubit_of == {qubit: qubit for qubit in range(circuit.num_qubits)}:
         qubit_of = dict(enumerate(original_qubits(circuit)))
     bits_of: dict[int, int] = {}

@@ -113,3 +113,10 @@ def test_qiskits_classifier_trains_our_network_to_the_same_weights(name):
     ours, stock = fitted(CircuitNetwork.from_qnn(QNNS[name]())), fitted(QNNS[name]())
     np.testing.assert_allclose(ours.weights, stock.weights, atol=1e-6)
     np.testing.assert_array_equal(ours.predict(features), stock.predict(features))
+
+
+def test_a_sampler_that_records_a_bit_in_mid_circuit_is_refused():
+    circuit = PARTLY_MEASURED.copy()
+    circuit.reset(0)
+    with pytest.raises(InputError, match="Bit 1 of this SamplerQNN is measured in mid-circuit"):
+        QuantumLayer.from_qnn(qnn(SamplerQNN, circuit), backend=Engine())
