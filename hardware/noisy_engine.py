@@ -12,7 +12,7 @@ from rholink.quantum.angles import Columns
 from rholink.quantum.backend import Request, Result
 from rholink.quantum.engine.reading import reading_of
 from rholink.quantum.engine.simulation import EnginePlan, Simulation, plan
-from rholink.quantum.engine.transfer import product
+from rholink.quantum.engine.transfer import product, without_dust
 from rholink.quantum.experiment import Experiment
 from rholink.quantum.lower import lower
 
@@ -65,11 +65,10 @@ class _NoisySimulation(Simulation):
 
 def _effects(noisy: NoisyCircuit) -> Array:
     """What is really read in place of each Pauli: the reported sign, after a noisy change of basis."""
-    effects = np.zeros((len(noisy.measured), 4, 4))
-    effects[:, 0, 0] = 1
+    effects = np.tile(np.eye(4), (len(noisy.measured), 1, 1))
     for place, (endings, confusion) in enumerate(zip(noisy.endings, noisy.readout, strict=True)):
         given_zero, given_one = confusion[:, 0] - confusion[:, 1]
         sign = np.array([given_zero + given_one, 0, 0, given_zero - given_one]) / 2
         for letter, ending in endings.items():
             effects[place, "IXYZ".index(letter)] = sign @ product(lower(ending, Columns((), ())), [0])
-    return effects
+    return without_dust(effects)

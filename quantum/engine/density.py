@@ -61,12 +61,9 @@ class Density:
     """
 
     def __init__(self, steps: list[Step], columns: Columns, reading: Reading) -> None:
-        steps, qubits = light_cone(steps, set(reading.qubits) or {0})
+        steps, qubits = light_cone(steps, set(reading.qubits))
         blocks, self._runs, tails = _blocks(steps, qubits)
-        number = {qubit: index for index, qubit in enumerate(qubits)}
-        pairs = [(number[block.qubits[0]], number[block.qubits[-1]]) for block in blocks]
-        ordered = [blocks[index] for index in narrow_order(pairs, len(qubits))]
-        self.moves, self.live_qubits = _moves(ordered, tails, reading.as_terms())
+        self.moves, self.live_qubits = _moves(_ordered(blocks, qubits), tails, reading.as_terms())
         self.gates = sum(step.kept is None for step in steps)
         angles: list[list[Polynomial]] = [
             [step.angle for step in run if step.angle and varies(step)] for run in self._runs
@@ -129,6 +126,26 @@ def _blocks(
         if qubit not in last or any(map(varies, pending[qubit])):
             take_pending((qubit,))
     return blocks, runs, pending
+
+
+def _ordered(blocks: list[Block], qubits: list[int]) -> list[Block]:
+    """The cheaper of two narrow orders: one is found from the start, and one from the end."""
+    number = {qubit: index for index, qubit in enumerate(qubits)}
+
+    def narrowed(given: list[Block]) -> list[Block]:
+        pairs = [(number[block.qubits[0]], number[block.qubits[-1]]) for block in given]
+        return [given[index] for index in narrow_order(pairs, len(qubits))]
+
+    def cost(order: list[Block]) -> int:
+        last = {qubit: block for block in order for qubit in block.qubits}
+        total, live = 0, set[int]()
+        for block in order:
+            live.update(block.qubits)
+            total += 4 ** len(live)
+            live.difference_update([qubit for qubit in block.qubits if last[qubit] is block])
+        return total
+
+    return min(narrowed(blocks), narrowed(blocks[::-1])[::-1], key=cost)
 
 
 def _moves(

@@ -62,7 +62,9 @@ class Reading:
         letters, owners, coefficients = self.letters, self.owners, self.coefficients
         for place, effects in enumerate(self.effects):
             weights = effects[letters[:, place]]
-            terms, paulis = np.nonzero(weights)
+            # A term that noise wipes out stays, with weight zero, so that some term always remains.
+            wiped_out = ~weights.any(axis=1, keepdims=True) & (np.arange(4) == 0)
+            terms, paulis = np.nonzero((weights != 0) | wiped_out)
             if len(terms) > len(self.letters) + most_terms:
                 return None
             letters, owners = letters[terms], owners[terms]

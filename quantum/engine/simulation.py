@@ -16,7 +16,7 @@ from rholink.quantum.lower import Step, lower
 from .autograd import evaluate
 from .compiled import Compiled
 from .density import Density
-from .fuse import fuse
+from .fuse import fuse, light_cone
 from .mixed import CompiledMixed
 from .reading import Reading
 from .transfer import check_channel, transfer_matrix, without_dust
@@ -43,8 +43,9 @@ class Simulation:
         # For each measured qubit, the probability of reading the first index given the second.
         self._misreadings: np.ndarray | None = None
         self.compiled: Compiled | CompiledMixed
-        steps, reading = _fold_last_channels(steps, reading)
-        if all(step.kept is None for step in steps) and (ideal := self._ideal(reading)):
+        if not _unitary(steps):
+            steps, reading = _fold_last_channels(light_cone(steps, set(reading.qubits))[0], reading)
+        if _unitary(steps) and (ideal := self._ideal(reading)):
             self.compiled = Compiled(fuse(steps, columns, ideal))
         else:
             self.compiled = CompiledMixed(Density(steps, columns, reading))
@@ -97,6 +98,10 @@ def _checked(request: Request) -> tuple[Tensor, Tensor]:
             f"{inputs.dtype} on {inputs.device} and {weights.dtype} on {weights.device}."
         )
     return inputs, weights
+
+
+def _unitary(steps: list[Step]) -> bool:
+    return all(step.kept is None for step in steps)
 
 
 def _without_first_resets(steps: list[Step]) -> list[Step]:

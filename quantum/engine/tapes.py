@@ -36,8 +36,8 @@ ACTION = np.dtype([(name, "i8") for name in ("kind", "move", "source", "target",
 
 # Processor cycles for one value of 16 lanes, forwards. Going back, a rotor takes twice as long.
 _BLOCK_CYCLES, _ROTOR_CYCLES, _FINISH_CYCLES, _SETUP_CYCLES, _FACTOR_CYCLES = 4, 2, 2, 100, 150
-# What it adds to fetch a value of a state that has outgrown the caches.
-_CACHED_VECTORS, _MEMORY_CYCLES = 1 << 17, 20
+# What each value adds once a state has outgrown the second-level cache, and again beyond the third.
+_CACHE_VECTORS, _MISS_CYCLES = (1 << 13, 1 << 17), 8
 
 
 class Tapes(NamedTuple):
@@ -90,7 +90,9 @@ class Layout:
         passes = rotors = 0
         for move, (before, after) in zip(self._density.moves, pairwise(self._sizes), strict=True):
             size, each = max(before, after), _BLOCK_CYCLES if isinstance(move, Apply) else _FINISH_CYCLES
-            passes += _SETUP_CYCLES + size * (each + _MEMORY_CYCLES * (size > _CACHED_VECTORS))
+            passes += _SETUP_CYCLES + size * (
+                each + _MISS_CYCLES * sum(size > most for most in _CACHE_VECTORS)
+            )
             rotors += _ROTOR_CYCLES * size * _rotors(move)
         rotors += _FACTOR_CYCLES * len(self._density.rotors.axes)
         if not self._gradients:

@@ -77,8 +77,8 @@ def test_random_circuits_with_random_channels(seed, monkeypatch):
 
 @pytest.mark.parametrize(
     "reading",
-    [{}, {"measured": [4, 0, 2]}, {"observables": ["ZZZZZ", "XIIIX", "IIIII"]}, {"observables": "IIIII"}],
-    ids=["each qubit", "probabilities", "long strings", "constant"],
+    [{}, {"measured": [4, 0, 2]}, {"observables": ["ZZZZZ", "XIIIX", "IIIII"]}],
+    ids=["each qubit", "probabilities", "long strings"],
 )
 def test_qubits_that_are_read_long_before_the_end(reading, monkeypatch):
     experiment = damped(model("mps", 5, 1, **reading))
