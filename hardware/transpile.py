@@ -1,16 +1,19 @@
 """Compiling a template to a set of gates, or routing it onto as few qubits of a device as it has itself."""
 
+import functools
 import math
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit, transpile
-from qiskit.circuit import Instruction
+from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit import CircuitInstruction, Instruction, Qubit
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Kraus
-from qiskit.transpiler import Target, TranspilerError
+from qiskit.transpiler import PassManager, Target, TranspilerError, generate_preset_pass_manager
+from qiskit.transpiler.preset_passmanagers import generate_translation_passmanager
 
 from rholink.quantum.errors import InputError
 
@@ -18,16 +21,26 @@ from .device import Template
 
 # Where a circuit lands on a chip is part of its noise, and must not change with the seed of the shots.
 _LAYOUT_SEED = 0
+# A pass manager keeps state while it runs.
+_compiling = threading.Lock()
+_KEPT_ROUTINGS = 8
+_routings: dict[int, tuple[Target, PassManager]] = {}
 
 
 def translate(circuit: QuantumCircuit, gates: Sequence[str]) -> QuantumCircuit:
     """Rewrites each gate in terms of `gates`. Nothing is merged or cancelled, and no qubit moves."""
+    return _compile(circuit, *_translation(frozenset(gates)))
+
+
+@functools.cache
+def _translation(gates: frozenset[str]) -> tuple[Target, PassManager]:
     # Instructions of any width are given to a target as classes.
     known = get_standard_gate_name_mapping() | {"unitary": UnitaryGate, "kraus": Instruction}
     target = Target(num_qubits=None)
     for name in sorted({*gates, "reset", "measure", "delay", "kraus"}):
         target.add_instruction(known[name], name=name)
-    return _compile(circuit, target, optimization_level=0)
+    # A preset pass manager would import every installed plugin, which takes most of a second.
+    return target, generate_translation_passmanager(target, list(target.operation_names))
 
 
 def basis_change(letter: str) -> QuantumCircuit:
@@ -66,13 +79,13 @@ def active_qubits(template: Template) -> list[int]:
 
 def drop_idle_qubits(template: Template) -> Template:
     """Renumbers the active qubits from zero, in order, and drops barriers and the global phase."""
-    place = {qubit: index for index, qubit in enumerate(active_qubits(template))}
-    circuit = QuantumCircuit(len(place))
+    active = active_qubits(template)
+    circuit = QuantumCircuit(len(active))
+    renamed = {template.circuit.qubits[old]: new for old, new in zip(active, circuit.qubits, strict=True)}
     for step in template.circuit.data:
         if not step.is_directive():
-            qubits = [place[template.circuit.find_bit(qubit).index] for qubit in step.qubits]
-            circuit.append(_without_record(step.operation), qubits, copy=False)
-    return replace(template, circuit=circuit, measured=tuple(place[qubit] for qubit in template.measured))
+            _append(circuit, step, renamed)
+    return replace(template, circuit=circuit, measured=tuple(map(active.index, template.measured)))
 
 
 def restrict(target: Target, qubits: Sequence[int]) -> Target:
@@ -91,11 +104,23 @@ def restrict(target: Target, qubits: Sequence[int]) -> Target:
     return part
 
 
-def _compile(circuit: QuantumCircuit, target: Target, *, optimization_level: int) -> QuantumCircuit:
-    try:
-        return transpile(
-            circuit, target=target, optimization_level=optimization_level, seed_transpiler=_LAYOUT_SEED
+def _routing(target: Target) -> PassManager:
+    """Setting the passes up takes longer than running them. A kept target keeps its id."""
+    with _compiling:
+        _, passes = _routings.pop(id(target), None) or (
+            target,
+            generate_preset_pass_manager(2, target=target, seed_transpiler=_LAYOUT_SEED),
         )
+        _routings[id(target)] = target, passes
+        if len(_routings) > _KEPT_ROUTINGS:
+            del _routings[next(iter(_routings))]
+        return passes
+
+
+def _compile(circuit: QuantumCircuit, target: Target, passes: PassManager) -> QuantumCircuit:
+    try:
+        with _compiling:
+            return passes.run(circuit)
     except TranspilerError as error:
         raise InputError(
             f"The circuit ({', '.join(circuit.count_ops())}) cannot be written in the gates of this noise or "
@@ -109,22 +134,22 @@ def _lay_out(template: Template, target: Target) -> Template:
     bits = ClassicalRegister(len(template.measured))
     measuring.add_register(bits)
     measuring.measure(template.measured, bits)
-    routed = _compile(measuring, target, optimization_level=2)
+    routed = _compile(measuring, target, _routing(target))
     circuit, ends = QuantumCircuit(routed.num_qubits), {}
+    renamed = dict(zip(routed.qubits, circuit.qubits, strict=True))
     for step in routed.data:
-        qubits = [routed.find_bit(qubit).index for qubit in step.qubits]
         if step.name == "measure" and step.clbits[0] in bits:
-            ends[step.clbits[0]] = qubits[0]
+            ends[step.clbits[0]] = routed.find_bit(step.qubits[0]).index
         else:
-            circuit.append(_without_record(step.operation), qubits, copy=False)
+            _append(circuit, step, renamed)
     return replace(template, circuit=circuit, measured=tuple(ends[bit] for bit in bits))
 
 
-def _without_record(operation: Instruction) -> Instruction:
+def _append(circuit: QuantumCircuit, step: CircuitInstruction, renamed: dict[Qubit, Qubit]) -> None:
     """A measurement in mid-circuit whose result nothing reads is the channel that erases coherence."""
-    if operation.name != "measure":
-        return operation
-    return Kraus([np.diag([1, 0]), np.diag([0, 1])]).to_instruction()
+    if step.name == "measure":
+        step = CircuitInstruction(Kraus([np.diag([1, 0]), np.diag([0, 1])]).to_instruction(), step.qubits)
+    circuit._append(step.replace(qubits=[renamed[qubit] for qubit in step.qubits]))
 
 
 def _busiest_patch(circuit: QuantumCircuit, target: Target, size: int) -> list[int]:

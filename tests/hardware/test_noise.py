@@ -146,7 +146,7 @@ def test_a_model_that_touches_nothing_is_an_error():
 @pytest.mark.parametrize(
     ("qubits", "noise", "message"),
     [
-        (20, "depolarizing:0.01", "GiB for the density matrix of 20"),
+        (40, "depolarizing:0.01", "density matrix of 40 qubits needs"),
         (60, None, "state vector of 60"),
         (17, "fake_guadalupe", "the device has 16"),
     ],
