@@ -22,6 +22,7 @@ from .superoperators import Matrix, Step, as_step, fuse, narrow, product, steps_
 # Bounds on one call to Aer, which keeps every row's circuit and result, and cannot be interrupted.
 _MAX_ROWS_PER_CALL = 1024
 _MAX_BYTES_PER_CALL = 2**27
+_BYTES_PER_STEP = 2**11
 
 
 class _Run:
@@ -58,7 +59,8 @@ class _Run:
     def _saved(self, circuit: QuantumCircuit, angles: Array) -> Iterator[list[dict[str, Any]]]:
         """Yields what Aer saves for each row, some rows at a time."""
         columns = [parameter.index for parameter in circuit.parameters]
-        step = min(_MAX_ROWS_PER_CALL, max(1, _MAX_BYTES_PER_CALL // self.memory_bytes))
+        row_bytes = self.memory_bytes + _BYTES_PER_STEP * len(circuit)
+        step = min(_MAX_ROWS_PER_CALL, max(1, _MAX_BYTES_PER_CALL // row_bytes))
         for start in range(0, len(angles), step):
             rows = angles[start : start + step, columns]
             binds = dict(zip(circuit.parameters, rows.T.tolist(), strict=True))
