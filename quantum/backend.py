@@ -55,12 +55,35 @@ class Result:
 
 @dataclass(frozen=True)
 class Plan:
-    """What a run would cost. An execution is one shot of one circuit."""
+    """What a run would cost. An execution is one shot of one circuit, which may carry several rows.
+
+    The fields from `circuits` on are filled in by devices that take jobs.
+
+    Attributes:
+        circuits: The circuits to send, counting each set of parameter values.
+        depth, two_qubit_gates: Of the largest circuit of one row, in the device's gates.
+        shots: The shots to buy, summed over rows and measurement settings.
+        rows_per_shot: The most rows that lie side by side on the chip.
+        stored_shots: The shots that earlier jobs already paid for.
+    """
 
     gates: int
     memory_bytes: int = 0
     executions: int = 0
     device_seconds: float = 0.0
+    circuits: int = 0
+    depth: int = 0
+    two_qubit_gates: int = 0
+    shots: int = 0
+    jobs: int = 0
+    rows_per_shot: int = 1
+    stored_shots: int = 0
+
+    def __add__(self, later: "Plan") -> "Plan":
+        """One run after the other: costs add up, and sizes are the larger of the two."""
+        sizes = ("gates", "memory_bytes", "depth", "two_qubit_gates", "rows_per_shot")
+        pairs = {name: (value, getattr(later, name)) for name, value in vars(self).items()}
+        return Plan(**{name: max(pair) if name in sizes else sum(pair) for name, pair in pairs.items()})
 
 
 class Backend(Protocol):

@@ -1,0 +1,45 @@
+"""Whether a run can start at all. This imports nothing heavy and connects to nothing."""
+
+import json
+import os
+from pathlib import Path
+
+from rholink.hardware.noise_names import fake_device_folders
+from rholink.quantum.errors import InputError
+
+SIGN_UP = "https://quantum.cloud.ibm.com"
+
+
+def is_rehearsal(device: str | None) -> bool:
+    return device is not None and device.startswith("fake_")
+
+
+def account_file() -> Path:
+    return Path.home() / ".qiskit" / "qiskit-ibm.json"
+
+
+def check_access(device: str | None = None) -> None:
+    """Raises `InputError` unless `device` is a known fake device, or there are IBM credentials."""
+    if is_rehearsal(device):
+        if device not in fake_device_folders():
+            raise InputError(
+                f"Unknown device {device!r}; name one of Qiskit's fake devices, such as fake_fez."
+            )
+    elif not os.environ.get("QISKIT_IBM_TOKEN") and not _has_saved_account():
+        raise InputError(
+            f"No IBM Quantum credentials were found. Create a free account and an API key at {SIGN_UP}, then "
+            "set QISKIT_IBM_TOKEN or call QiskitRuntimeService.save_account(token=…). To rehearse on a "
+            "simulated device, run: make run-ibm DEVICE=fake_fez"
+        )
+
+
+def _has_saved_account() -> bool:
+    try:
+        accounts = json.loads(account_file().read_bytes()).values()
+        # The channel ibm_quantum has closed, and its tokens open nothing.
+        return any(each.get("token") and each.get("channel") != "ibm_quantum" for each in accounts)
+    except FileNotFoundError:
+        return False
+    except (ValueError, AttributeError):
+        pass  # The parser's error holds the file's text, so it must not be chained.
+    raise InputError(f"{account_file()} is damaged. Remove it, and save the account again.")

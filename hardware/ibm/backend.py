@@ -1,0 +1,74 @@
+"""The backend for IBM's devices, and for rehearsing on a fake one."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from pathlib import Path
+
+from rholink.hardware.shots.backend import ShotBackend
+from rholink.hardware.shots.mitigation import Rescaling
+from rholink.quantum.backend import Plan
+from rholink.quantum.errors import InputError
+
+from .account import check_access, is_rehearsal
+from .device import IBMDevice, Settings
+from .ledger import Ledger, ScratchLedger
+from .progress import Progress, get_progress
+from .tracker import Tracker
+
+
+def ibm_backend(
+    *,
+    device: str | None = None,
+    shots: int,
+    seed: int = 0,
+    correct_readout: bool | None = None,
+    rescale: Rescaling | float | None = None,
+    max_qpu_seconds: float = 60,
+    instance: str | None = None,
+    twirling: bool = False,
+    decoupling: bool = False,
+    pack: bool = True,
+    optimization_level: int = 2,
+    ledger: str | Path | None = None,
+    on_plan: Callable[[Plan], None] | None = None,
+    progress: bool | Progress = True,
+    **unknown: object,
+) -> ShotBackend:
+    """Connects to nothing until it is used. Its `device` is an `IBMDevice`.
+
+    Args:
+        device: A name such as "ibm_fez", or None for the least busy. "fake_fez" and its like rehearse.
+        seed: Names the measurement. The same seed finds its shots in the ledger, and another buys new ones.
+        correct_readout: On unless it is False.
+        max_qpu_seconds: The most device time that the backend may buy in its whole life.
+        instance: A name or CRN. The default is the account's own setting, or else a free instance.
+        pack: Whether each shot carries several rows, on separated parts of the chip.
+        ledger: The ledger's folder, in place of $RHOLINK_LEDGER or ~/.rholink/ledger.
+        on_plan: Gets the plan of each pass before anything is sent, and may raise to stop it.
+        progress: True for news on stderr, False for none, or a function that takes each line.
+    """
+    if unknown:
+        raise InputError(f"The backend 'ibm' does not take the option {min(unknown)!r}. Check its spelling.")
+    if not isinstance(device, str | None):
+        raise InputError(f"The device must be a name such as 'ibm_fez', got {type(device).__name__}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"The seed must be a whole number from 0 up, got {seed!r}.")
+    if not isinstance(max_qpu_seconds, Real) or not max_qpu_seconds >= 0:
+        raise InputError(f"max_qpu_seconds must be a number from 0 up, got {max_qpu_seconds!r}.")
+    if optimization_level not in (0, 1, 2, 3):
+        raise InputError(f"optimization_level must be 0, 1, 2 or 3, got {optimization_level!r}.")
+    check_access(device)
+    say = get_progress(progress)
+    # Each of the two services loads libraries that the other does not need.
+    if device and is_rehearsal(device):
+        from .rehearsal import Rehearsal
+
+        tracker = Tracker(ScratchLedger(), Rehearsal(device, int(seed)), say)
+    else:
+        from .cloud import Cloud
+
+        tracker = Tracker(Ledger(ledger), Cloud(instance, say), say)
+    settings = Settings(int(seed), bool(twirling), bool(decoupling), bool(pack), int(optimization_level))
+    sampler = IBMDevice(device or None, tracker, settings, float(max_qpu_seconds), on_plan)
+    correct = correct_readout is None or correct_readout
+    return ShotBackend(sampler, shots=shots, correct_readout=correct, rescale=rescale)

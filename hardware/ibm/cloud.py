@@ -1,0 +1,265 @@
+"""IBM's service, through qiskit-ibm-runtime. No error of the client's gets out, since it may hold the key."""
+
+import math
+import textwrap
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, Sampler
+from qiskit_ibm_runtime.accounts import AccountManager
+from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobNotFound
+from requests import RequestException
+from requests.adapters import HTTPAdapter
+
+from rholink.hardware.packing import REGISTER
+from rholink.quantum.errors import InputError
+
+from .account import SIGN_UP, account_file, check_access
+from .errors import ServiceError
+from .ledger import Job
+from .orders import Chip, Order
+from .payload import Bits, Pub
+from .secrets import keep_secret, scrub
+from .service import Remote
+
+T = TypeVar("T")
+
+# The waits before each further try. While nothing is at stake, only the first two are used.
+PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)
+# How long a request that was cut off may take to show up as a job.
+SETTLE_SECONDS = 5
+_TIMEOUTS = (10, 120)
+_STATES = {"RUNNING": "running", "DONE": "done", "ERROR": "failed", "CANCELLED": "cancelled"}
+_NO_ANSWER = 0
+
+
+class _Failure(Exception):
+    """A client's error without its secrets. `status` is HTTP's, or None if the network had no part in it."""
+
+    def __init__(self, text: str, status: int | None) -> None:
+        super().__init__(text)
+        self.status = status
+
+    @property
+    def passes(self) -> bool:
+        return self.status is not None and (self.status in (_NO_ANSWER, 401, 408, 429) or self.status >= 500)
+
+
+class Cloud:
+    def __init__(self, instance: str | None, progress: Callable[[str], None]) -> None:
+        self._named, self._progress = instance, progress
+        self._crn: str | None = None
+        self._clients: dict[str, QiskitRuntimeService] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_clients": {}}
+
+    def chip(self, name: str | None) -> Chip:
+        def fetch(client: QiskitRuntimeService) -> Chip:
+            backend = _device(client, name)
+            limits, target = backend.configuration(), backend.target
+            calibrated = backend.properties().last_update_date.isoformat()
+            rest = getattr(limits, "default_rep_delay", 0.0)
+            return Chip(backend.name, target, calibrated, limits.max_shots, rest, self._crn)
+
+        return self._call(None, fetch)
+
+    def quota_seconds(self, waiting: list[Job]) -> float:
+        def fetch(client: QiskitRuntimeService) -> float:
+            usage = client.usage()
+            left = 0.0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds", math.inf)
+            queued = client.jobs(limit=200, pending=True) if waiting else []
+            tags = {tag for each in queued for tag in each.tags or ()}
+            return left - sum(job.estimated_seconds for job in waiting if job.tag in tags)
+
+        return self._call(None, fetch)
+
+    def submit(self, job: Job, order: Order, pubs: list[Pub], *, max_seconds: int, decoupling: bool) -> str:
+        options: dict[str, Any] = {
+            "max_execution_time": max_seconds,
+            "environment": {"job_tags": [job.tag, "rholink"]},
+            "dynamical_decoupling": {"enable": decoupling},
+        }
+        if job.randomizations:
+            options["twirling"] = {
+                "enable_gates": True,
+                "enable_measure": True,
+                "num_randomizations": job.randomizations,
+                "shots_per_randomization": job.chunk // job.randomizations,
+            }
+
+        def send(client: QiskitRuntimeService) -> str:
+            sampler = Sampler(mode=_device(client, job.device), options=options)
+            return sampler.run(pubs, shots=job.chunk).job_id()
+
+        def arrived(failure: _Failure) -> str | None:
+            found = self.find(job) if failure.status in (401, 429) else self.await_arrival(job)
+            return found[0].job_id if found else None
+
+        return self._call(job, send, instead=arrived)
+
+    def find(self, job: Job) -> list[Remote]:
+        def fetch(client: QiskitRuntimeService) -> list[Remote]:
+            found = client.jobs(limit=50, job_tags=[job.tag], descending=False)
+            # The listing may lag, and a user may have changed the tags.
+            if job.job_id and job.job_id not in [each.job_id() for each in found]:
+                try:
+                    found.insert(0, client.job(job.job_id))
+                except RuntimeJobNotFound:
+                    return [*map(_remote, found), Remote(job.job_id, "failed", "IBM no longer has the job")]
+            return [_remote(each) for each in found]
+
+        return self._call(job, fetch)
+
+    def await_arrival(self, job: Job) -> list[Remote]:
+        if found := self.find(job):
+            return found
+        time.sleep(SETTLE_SECONDS)
+        return self.find(job)
+
+    def queue_length(self, job: Job) -> int:
+        return self._call(job, lambda client: _device(client, job.device).status().pending_jobs)
+
+    def cancel(self, job: Job, job_id: str) -> None:
+        def send(client: QiskitRuntimeService) -> None:
+            with suppress(RuntimeInvalidStateError):
+                client.job(job_id).cancel()
+
+        self._call(job, send)
+
+    def results(self, job: Job) -> Iterator[Bits]:
+        result = self._call(job, lambda client: list(client.job(job.job_id).result()))
+        return (pub.data[REGISTER].to_bool_array(order="little") for pub in result)
+
+    def seconds(self, job: Job, job_id: str) -> float | None:
+        try:
+            usage = self._try(job, lambda client: client.job(job_id).metrics().get("usage", {}))
+        except _Failure:  # The bill is not worth holding up the results for.
+            return None
+        return None if usage.get("status", "pending") == "pending" else usage.get("qpu_charge_time_seconds")
+
+    def _call(
+        self,
+        job: Job | None,
+        action: Callable[[QiskitRuntimeService], T],
+        instead: Callable[[_Failure], T | None] = lambda failure: None,
+    ) -> T:
+        """Tries until the trouble passes. `instead` may supply the answer of a try that seemed to fail."""
+        for pause in (*(PAUSES if job else PAUSES[:2]), None):
+            try:
+                return self._try(job, action)
+            except _Failure as caught:
+                failure = caught
+            if failure.status is not None and (answer := instead(failure)) is not None:
+                return answer
+            if pause is None or not failure.passes:
+                break
+            trouble = "asks for a pause" if failure.status == 429 else f"did not answer well ({failure})"
+            self._progress(f"IBM {trouble}. Trying again in {pause} s.")
+            time.sleep(pause)
+        cure = "Run the same command again later" if failure.passes else "Mend that, and run it again"
+        raise ServiceError(f"A request to IBM failed: {failure}. {cure}; no job is lost or sent twice.")
+
+    def _try(self, job: Job | None, action: Callable[[QiskitRuntimeService], T]) -> T:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return action(self._client(job.instance if job else self._crn))
+        except InputError as error:
+            failure: Exception = ServiceError(scrub(str(error)))
+        except Exception as error:
+            failure = _Failure(_one_line(getattr(error, "message", None) or error), _status(error))
+            if _status(error) == 401:
+                self._clients.clear()  # The access token has expired, and a new client logs in again.
+        raise failure  # Outside the handler, so that nothing is chained.
+
+    def _client(self, crn: str | None) -> QiskitRuntimeService:
+        if crn is None or crn not in self._clients:
+            chosen = _instance(crn or self._named)
+            if crn is None:
+                self._progress(f"Using the IBM instance {chosen['name']} ({chosen['plan']} plan).")
+                crn = self._crn = chosen["crn"]
+            client = QiskitRuntimeService(instance=crn, filename=str(account_file()))
+            # Left alone, the client sends a job again after a 502, and waits for ever on a dead connection.
+            session = client._active_api_client._session
+            session._timeout = _TIMEOUTS
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, HTTPAdapter(max_retries=0))
+            self._clients[crn] = client
+        return self._clients[crn]
+
+
+def _instance(named: str | None) -> dict[str, Any]:
+    """The instance that the user has named, here or with the account, or else a free one."""
+    check_access()
+    account = AccountManager.get(filename=str(account_file()))
+    keep_secret(account.token)
+    try:
+        instances = account.list_instances()
+    except Exception as error:
+        if _status(error) not in (400, 401, 403):
+            raise
+        raise InputError(
+            f"IBM refused the API key, which may have expired. Create another at {SIGN_UP}, set "
+            "QISKIT_IBM_TOKEN or save the account again, and run the same command; no job is lost."
+        ) from None
+    named = named or (account.instance if account.instance != "auto" else None)
+    known = ", ".join(f"{each['name']} ({each['plan']} plan)" for each in instances) or "none"
+    if named:
+        found = [each for each in instances if named in (each["crn"], each["name"])]
+        if len(found) != 1:
+            raise InputError(
+                f"The account has {len(found) or 'no'} instances called {named!r}; it has {known}. Name one "
+                "of its own by its CRN, or use the account that has this one."
+            )
+        return found[0]
+    free = [each for each in instances if each["pricing_type"] == "free"]
+    if not free:
+        raise InputError(
+            f"The account has no free instance; it has {known}. Create one on the Open Plan at {SIGN_UP} or, "
+            "to pay, name one with instance= or QISKIT_IBM_INSTANCE."
+        )
+    return min(free, key=lambda each: f":{account.region}:" not in each["crn"])
+
+
+def _device(client: QiskitRuntimeService, name: str | None) -> IBMBackend:
+    # Asked directly, since the service reports a lost connection as an instance without devices.
+    listed = [each for each in client._active_api_client.list_backends() if each.get("class") != "mock"]
+    online = [each for each in listed if each["status"]["name"] == "online"]
+    known = ", ".join(each["name"] for each in listed) or "none"
+    if name is None:
+        if not online:
+            raise InputError(f"No device of the instance is online; it has {known}. Wait, or name one.")
+        name = min(online, key=lambda each: each["queue_length"])["name"]
+    elif name not in [each["name"] for each in listed]:
+        raise InputError(
+            f"The instance has no device {name!r}; it has {known}. Name one of these, or fake_fez to rehearse."
+        )
+    if not (found := client.backends(name)):
+        raise RequestException(f"the description of {name} did not arrive")
+    return found[0]
+
+
+def _remote(job: Any) -> Remote:
+    state = _STATES.get(job.status(), "queued")
+    reason = job._reason or job.error_message() if state in ("failed", "cancelled") else None
+    return Remote(job.job_id(), state, _one_line(reason) if reason else None)
+
+
+def _one_line(text: object) -> str:
+    return textwrap.shorten(scrub(str(text)), 500, placeholder=" …").rstrip(".")
+
+
+def _status(error: BaseException | None) -> int | None:
+    """The client wraps its errors in several ways, and the innermost HTTP status tells what happened."""
+    status = None
+    while error is not None:
+        code = getattr(getattr(error, "response", None), "status_code", getattr(error, "status_code", None))
+        if isinstance(code, int) and code > 0:
+            return code
+        if isinstance(error, RequestException):
+            status = _NO_ANSWER
+        error = error.__cause__ or error.__context__
+    return status

@@ -1,0 +1,32 @@
+"""What can stop a run on IBM's devices. Each message is one line with the cause and the cure."""
+
+from dataclasses import dataclass
+
+from rholink.quantum.errors import InputError
+
+
+class ServiceError(InputError):
+    """IBM could not be reached, or refused a request."""
+
+
+class JobError(ServiceError):
+    """A job failed or was cancelled. The results of all others are in the ledger."""
+
+
+@dataclass(eq=False)
+class BudgetError(InputError):
+    """A run would take more device time than is left. Nothing of it was sent.
+
+    Attributes:
+        limit: "budget" for `max_qpu_seconds`, or "quota" for what IBM still allows the instance.
+        fitting_share: The share of the rows, or of the shots, that would fit.
+    """
+
+    message: str
+    limit: str
+    needed_seconds: float
+    available_seconds: float
+    fitting_share: float
+
+    def __str__(self) -> str:
+        return self.message

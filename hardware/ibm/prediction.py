@@ -1,0 +1,70 @@
+"""The noise that a device's calibration predicts for packed rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from statistics import fmean, harmonic_mean
+
+import numpy as np
+from qiskit.transpiler import InstructionProperties, QubitProperties, Target
+
+from rholink.hardware.device import Template
+from rholink.hardware.noise import DeviceNoise, NoisyCircuit
+from rholink.hardware.packing import Packing
+from rholink.hardware.transpile import restrict
+
+from .orders import Chip
+
+
+@dataclass(frozen=True)
+class PackedNoise:
+    """Runs the circuit that the device would run, with each error averaged over the parts of the chip."""
+
+    chip: Chip
+    pack: Callable[[Template], Packing]
+    readout: bool
+
+    @property
+    def description(self) -> str:
+        noise = "noise" if self.readout else "gate noise"
+        return f"the {noise} of {self.chip.name} as calibrated on {self.chip.calibrated[:10]}"
+
+    def apply(self, template: Template) -> NoisyCircuit:
+        packing = self.pack(template)
+        mean = _mean([restrict(self.chip.target, part) for part in packing.parts])
+        circuit = packing.circuits[0]
+        # A parameter that only serves to repeat the circuit is none of the template's.
+        circuit = circuit.assign_parameters(
+            dict.fromkeys({*circuit.parameters} - {*template.circuit.parameters}, 0)
+        )
+        noisy = DeviceNoise(self.chip.name, mean).apply_routed(
+            Template(circuit, packing.measured, template.bases)
+        )
+        return (
+            noisy if self.readout else replace(noisy, readout=np.tile(np.eye(2), (len(noisy.measured), 1, 1)))
+        )
+
+
+def _mean(parts: list[Target]) -> Target:
+    """The first part's gates, whichever way the others' couplers point. Times average as rates."""
+    first = parts[0]
+    qubits = first.qubit_properties and [
+        QubitProperties(*(_rate_mean([getattr(each, time) for each in alike]) for time in ("t1", "t2")))
+        for alike in zip(*(part.qubit_properties for part in parts), strict=True)
+    ]
+    mean = Target(num_qubits=first.num_qubits, dt=first.dt, qubit_properties=qubits)
+    for name in first.operation_names:
+        calibration = {}
+        for on in first[name]:
+            found = (part[name].get(on) or part[name].get(on[::-1]) for part in parts if name in part)
+            entries = [entry for entry in found if entry]
+            values = (
+                fmean([getattr(e, kind) or 0 for e in entries] or [0]) for kind in ("duration", "error")
+            )
+            calibration[on] = InstructionProperties(*values)
+        mean.add_instruction(first.operation_from_name(name), calibration, name=name)
+    return mean
+
+
+def _rate_mean(times: list[float | None]) -> float | None:
+    known = [time for time in times if time]
+    return harmonic_mean(known) if known else None

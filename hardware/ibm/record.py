@@ -1,0 +1,41 @@
+"""What a backend has measured, as plain data for a report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .demand import as_records
+from .ledger import Job
+from .stock import Reading
+
+
+def record_of(
+    name: str, simulated: bool, jobs: Sequence[Job], sent: set[str], readings: list[list[Reading]] | None
+) -> dict[str, Any]:
+    """`jobs` gave the shots. Those whose tags are not in `sent` were paid for by an earlier run."""
+    record = {
+        "device": name,
+        "simulated": simulated,
+        "calibrated": max((job.calibrated for job in jobs), default=None),
+        "job_ids": [job.job_id for job in jobs],
+        "jobs": [job.summary() | {"from_ledger": job.tag not in sent} for job in jobs],
+        "seconds": sum((job.charged_seconds for job in jobs), 0.0),
+        "seconds_estimated": any(job.seconds is None for job in jobs),
+        "qubits": sorted({q for job in jobs for block in job.blocks for part in block.parts for q in part}),
+    }
+    if readings is not None:
+        record["counts"] = [[_row(reading) for reading in batch] for batch in readings]
+    return record
+
+
+def _row(reading: Reading) -> dict[str, Any]:
+    """Outcomes and bases read as in Qiskit: the first measured qubit is the rightmost character."""
+    outcomes = np.char.decode(
+        as_records(reading.counts.bits[:, ::-1] + ord("0")).view(f"S{len(reading.basis)}")
+    )
+    return {
+        "basis": reading.basis[::-1],
+        "counts": dict(sorted(zip(outcomes.tolist(), reading.counts.counts.tolist(), strict=True))),
+        "read_on": [{"qubits": list(qubits), "shots": shots} for qubits, shots in reading.qubits.items()],
+    }

@@ -1,0 +1,151 @@
+"""The shots that the ledger holds or awaits, and dealing them out so that a backend gets none twice."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from rholink.hardware.device import Batch, Counts, Readout
+
+from .demand import ANGLE_STEP, Claim, Demand, Integers, as_records
+from .ledger import Job, Ledger
+from .payload import from_bytes
+
+# Another run's arithmetic may round differently, so rows this near are the same row.
+_TOLERANCE = 2.5 * ANGLE_STEP
+_NEIGHBOURS = 4
+
+# For a job's tag and a block's number, how many shots of each stored row have been dealt.
+Dealt = dict[tuple[str, int], Integers]
+
+
+class Span(NamedTuple):
+    """A run of a block's shots, counted through its slots."""
+
+    tag: str
+    block: int
+    start: int
+    stop: int
+
+
+@dataclass
+class Allotment:
+    """Which stored shots would go to each row of some demands, and how many would still be missing."""
+
+    spans: dict[Demand, list[deque[Span]]]
+    missing: dict[Demand, Integers]
+    dealt: Dealt
+    jobs: dict[str, Job] = field(default_factory=dict)
+
+    @property
+    def missing_shots(self) -> int:
+        return sum(int(shots.sum()) for shots in self.missing.values())
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The shots of one row in one basis, and how many of them each set of qubits read."""
+
+    counts: Counts
+    basis: str
+    qubits: dict[tuple[int, ...], int]
+
+
+def allot(ledger: Ledger, jobs: Sequence[Job], demands: Sequence[Demand], dealt: Dealt) -> Allotment:
+    """Takes from the oldest job first, so that a program gets the same shots each time that it runs."""
+    result = Allotment(
+        {demand: [deque() for _ in demand.rows] for demand in demands},
+        {demand: demand.shots.copy() for demand in demands},
+        dict(dealt),
+    )
+    by_key = {demand.key: demand for demand in demands}
+    for job in jobs:
+        arrays = None
+        for number, block in enumerate(job.blocks):
+            demand = by_key.get(block.key)
+            if demand is None or not result.missing[demand].any():
+                continue
+            arrays = arrays or from_bytes(ledger.rows(job.tag))
+            rows, held = arrays[f"rows{number}"], arrays[f"slots{number}"] * job.chunk
+            taken = result.dealt.get((job.tag, number), np.zeros_like(held)).copy()
+            starts, missing = np.cumsum(held) - held, result.missing[demand]
+            wanting = np.flatnonzero(missing)
+            _, near = KDTree(rows).query(
+                demand.rows[wanting], _NEIGHBOURS, p=np.inf, distance_upper_bound=_TOLERANCE
+            )
+            # Every row takes from its nearest stored row before any takes from its second nearest.
+            for rank, place in zip(*np.nonzero(len(rows) > near.T), strict=True):
+                row, stored = wanting[place], near[place, rank]
+                if shots := int(min(missing[row], held[stored] - taken[stored])):
+                    start = int(starts[stored] + taken[stored])
+                    result.spans[demand][row].append(Span(job.tag, number, start, start + shots))
+                    missing[row] -= shots
+                    taken[stored] += shots
+                    result.jobs[job.tag], result.dealt[job.tag, number] = job, taken
+    return result
+
+
+class Dealer:
+    """Reads the shots of an allotment whose jobs are done."""
+
+    def __init__(self, ledger: Ledger, allotment: Allotment) -> None:
+        self._jobs, self._spans = allotment.jobs, allotment.spans
+        self._file = cache(lambda tag: from_bytes(ledger.shots(tag)))
+        self._array = cache(lambda tag, name: self._file(tag)[name])
+        self._read_qubits = cache(lambda tag: self._jobs[tag].read_qubits)
+        self._readout = cache(self._mixed_readout)
+
+    def deal(self, batch: Batch, claim: Claim) -> Iterator[Reading]:
+        """Row by row and basis by basis, each with exactly its own number of shots."""
+        for row, shots in zip(claim.rows.tolist(), batch.shots.tolist(), strict=True):
+            for demand in claim.demands:
+                yield self._read(_take(self._spans[demand][row], shots), demand)
+
+    def _read(self, spans: list[Span], demand: Demand) -> Reading:
+        pieces: list[NDArray[np.uint8]] = []
+        sources: Counter[tuple[str, tuple[int, ...]]] = Counter()
+        for tag, number, start, stop in spans:
+            pieces.append(self._array(tag, f"shots{number}")[start:stop])
+            block = self._jobs[tag].blocks[number]
+            each = block.repeats * self._jobs[tag].chunk
+            for part in range(start // each, -(-stop // each)):
+                sources[tag, tuple(block.read[part])] += min(stop, (part + 1) * each) - max(
+                    start, part * each
+                )
+        outcomes, counts = np.unique(as_records(np.concatenate(pieces)), return_counts=True)
+        width = len(demand.template.measured)
+        bits = np.unpackbits(outcomes[:, None].view(np.uint8), axis=1, count=width)
+        readout = self._readout(
+            tuple((*source, shots / sources.total()) for source, shots in sources.items())
+        )
+        qubits: Counter[tuple[int, ...]] = Counter()
+        for (_, read), shots in sources.items():
+            qubits[read] += shots
+        return Reading(Counts(bits, counts, readout), demand.basis, qubits)
+
+    def _mixed_readout(self, sources: tuple[tuple[str, tuple[int, ...], float], ...]) -> Readout:
+        """A row that was read on several parts has the mean of their errors."""
+        flips: Any = 0.0
+        variance = 0.0
+        for tag, qubits, share in sources:
+            flips += share * self._array(tag, "misread")[np.searchsorted(self._read_qubits(tag), qubits)]
+            variance += share**2 / (self._jobs[tag].readout_repeats * self._jobs[tag].chunk)
+        confusion = np.array([[1 - flips[:, 0], flips[:, 0]], [flips[:, 1], 1 - flips[:, 1]]])
+        return Readout(confusion.transpose(2, 0, 1).copy(), round(1 / variance))
+
+
+def _take(spans: deque[Span], shots: int) -> list[Span]:
+    taken = []
+    while shots:
+        span = spans.popleft()
+        if span.stop - span.start > shots:
+            spans.appendleft(span._replace(start=span.start + shots))
+            span = span._replace(stop=span.start + shots)
+        taken.append(span)
+        shots -= span.stop - span.start
+    return taken
