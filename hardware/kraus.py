@@ -35,7 +35,7 @@ def relaxation(t1: float, t2: float, time: float) -> Operators:
 
 def side_by_side(*channels: Operators) -> Operators:
     """The first channel on qubit 0, the next on qubit 1, and so on."""
-    return functools.reduce(lambda low, high: np.kron(high, low), channels)
+    return functools.reduce(lambda low, high: np.kron(high, low).astype(complex), channels)
 
 
 def in_turn(first: Operators, second: Operators) -> Operators:

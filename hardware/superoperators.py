@@ -175,7 +175,7 @@ def _widened(step: Step, qubits: tuple[int, ...]) -> Matrix:
         return step.action
     if len(step.qubits) == 2:
         return step.action[_SWAP_QUBITS]
-    low = (np.eye(4)[:, None, :, None] * step.action[:, None]).reshape(16, 16)
+    low = (np.eye(4, dtype=complex)[:, None, :, None] * step.action[:, None]).reshape(16, 16)
     return low if step.qubits[0] == qubits[0] else low[_SWAP_QUBITS]
 
 

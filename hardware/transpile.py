@@ -107,10 +107,10 @@ def restrict(target: Target, qubits: Sequence[int]) -> Target:
 def _routing(target: Target) -> PassManager:
     """Setting the passes up takes longer than running them. A kept target keeps its id."""
     with _compiling:
-        _, passes = _routings.pop(id(target), None) or (
-            target,
-            generate_preset_pass_manager(2, target=target, seed_transpiler=_LAYOUT_SEED),
-        )
+        if id(target) in _routings:
+            _, passes = _routings.pop(id(target))
+        else:
+            passes = generate_preset_pass_manager(2, target=target, seed_transpiler=_LAYOUT_SEED)
         _routings[id(target)] = target, passes
         if len(_routings) > _KEPT_ROUTINGS:
             del _routings[next(iter(_routings))]

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rholink.hardware.device import Array, Readout
 from rholink.quantum.errors import InputError
@@ -62,7 +63,7 @@ class Correction:
 
     inverse: Array
     drift: Array
-    source: np.ndarray
+    source: NDArray[np.intp]
 
 
 class ReadoutCorrector:
@@ -97,4 +98,4 @@ def _invert(readout: Readout) -> tuple[Array, Array]:
             f"Measured qubit {place} misreads {flips[place, 0]:.0%} of its 0s and {flips[place, 1]:.0%} of "
             "its 1s, too near guessing to be undone. Turn readout correction off, or use other qubits."
         )
-    return np.linalg.inv(readout.confusion), errors / contrast[:, None]
+    return np.linalg.inv(readout.confusion).astype(float), errors / contrast[:, None]
