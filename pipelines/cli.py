@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _execute(argv: Sequence[str]) -> None:
     args = parse(argv)
     saved = None
-    if "model" in args:
+    if getattr(args, "model", None) is not None:
         saved = read_model(args.model)
         args = parse(argv, kind=saved.kind)
         args.kind = saved.kind
@@ -67,6 +67,10 @@ def _work(args: Namespace, saved: SavedModel | None, run: Run) -> tuple[dict[str
         from . import tour, tour_views
 
         return tour.simulate(args, run), tour_views
+    if args.command == "noise":
+        from .noise import commands, views
+
+        return commands.noise(saved and saved.restore(), args, run), views
     folder = f"{__package__}.{_FOLDERS[args.kind]}"
     command = getattr(import_module(f"{folder}.commands"), args.command.split()[0])
     result = command(args, run) if saved is None else command(saved.restore(), args, run)

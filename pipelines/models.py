@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from rholink.quantum.errors import InputError
 
 from .files import scratch_beside, write_atomically
+from .transcoding.settings import BUILTIN_DIGITS
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from .transcoding.link import Transcoder
 
 FORMAT_VERSION = 1
+BUILTIN_MODELS = ("digits", "poses")
 _DESCRIPTION = "model.json"
 _WEIGHTS = "weights.safetensors"
 
@@ -75,9 +77,11 @@ def write_model(
 
 
 def read_model(path: str | Path) -> SavedModel:
-    """Reads and checks the model in a run folder or a model folder."""
+    """Reads and checks the model in a run folder or a model folder, or else a built-in one of that name."""
     path = Path(path)
-    folder = next((place for place in (path, path / "model") if (place / _DESCRIPTION).is_file()), None)
+    builtin = Path(__file__).parent / "builtin" / path.name
+    places = [path, path / "model", *([builtin] if str(path) in BUILTIN_MODELS else [])]
+    folder = next((place for place in places if (place / _DESCRIPTION).is_file()), None)
     if folder is None:
         inside = sorted(str(found.parent.parent) for found in path.glob(f"*/model/{_DESCRIPTION}"))
         cure = (
@@ -107,11 +111,13 @@ def read_model(path: str | Path) -> SavedModel:
         raise damaged("its files do not match their checksum")
     if kind not in ("sensing", "transcoder"):
         raise InputError(f"The model in {folder} is of the unknown kind {kind!r}. Upgrade rholink.")
+    if folder == builtin and kind == "transcoder":
+        settings["data"] = BUILTIN_DIGITS  # Its own test set would be a download.
     return SavedModel(kind, settings, weights)
 
 
 def load_model(path: str | Path) -> "SensingModel | Transcoder":
-    """Opens the model in a run folder, or in a folder that a model's `save` wrote."""
+    """Opens the model in a run folder, or a folder that `save` wrote, or `"digits"` or `"poses"`."""
     return read_model(path).restore()
 
 

@@ -1,6 +1,6 @@
 """The command line's grammar. It imports no numerical library, so that `--help` answers at once."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -8,12 +8,19 @@ from typing import Any, NoReturn
 from rholink.hardware.registry import BACKEND_NAMES, DEFAULT_SHOTS
 from rholink.quantum.errors import InputError
 
+from .models import BUILTIN_MODELS
+from .noise import options as noise
 from .sensing import options as sensing
 from .transcoding import options as transcoding
+from .transcoding.settings import MNIST
 
 TOUR_NOISE = "fake_fez"
 _OPTIONS = {"sensing": sensing, "transcoder": transcoding}
 _TABLE = "a CSV, Parquet or NPZ table, or a folder of Talon sweeps (default: simulated poses)"
+_IMAGES = "a folder, an NPZ file, or mnist to download it (default: 5,000 built-in MNIST digits)"
+_MODEL = f"a run folder, a model folder, or one of {', '.join(BUILTIN_MODELS)}"
+# Names that stand for something other than a path.
+_NAMES = {"model": BUILTIN_MODELS, "start": BUILTIN_MODELS, "data": [MNIST], "input": [MNIST]}
 _MAX_SEED = 2**31 - 1
 
 
@@ -38,14 +45,18 @@ def parse(argv: Sequence[str], *, kind: str | None = None) -> Namespace:
     if unknown:
         raise InputError(f"Unknown arguments: {' '.join(unknown)}. See `rholink {args.command} --help`.")
     for name, path in vars(args).items():
-        if name != "out" and isinstance(path, Path) and not path.exists():
+        if (
+            name != "out"
+            and isinstance(path, Path)
+            and not path.exists()
+            and str(path) not in _NAMES.get(name, ())
+        ):
             raise InputError(f"{path} does not exist. Check the path.")
     if getattr(args, "backend", None) == "exact":
-        for name in ("noise", "shots"):
+        for name in ("shots", "correct_readout", "rescale"):
             if getattr(args, name) is not None:
-                raise InputError(f"--{name} has no effect on the exact backend. Add --backend aer.")
-    elif hasattr(args, "shots") and args.shots is None:
-        args.shots = DEFAULT_SHOTS
+                option = name.replace("_", "-")
+                raise InputError(f"--{option} has no effect on the exact backend. Add --backend aer.")
     return args
 
 
@@ -75,14 +86,14 @@ def _build(kinds: Sequence[str]) -> ArgumentParser:
     _add_data(simulate, _TABLE)
     sensing.add_evaluate_options(simulate)
     _add_sampling(simulate.add_argument_group("runs on Aer"), noise=TOUR_NOISE)
-    simulate.set_defaults(backend="aer")
+    simulate.set_defaults(backend="aer", shots=DEFAULT_SHOTS)
 
     train = add_family("train", "train one model")
     train_sensing = add(train, "train sensing", "train a quantum classifier on a table", kind="sensing")
     _add_data(train_sensing, _TABLE)
     sensing.add_train_options(train_sensing)
     train_link = add(train, "train transcoder", "train a quantum link for images", kind="transcoder")
-    _add_data(train_link, "the images (default: 5,000 MNIST digits)", name="IMAGES")
+    _add_data(train_link, _IMAGES, name="IMAGES")
     transcoding.add_train_options(train_link)
 
     search = add(commands, "search", "search for the best circuit for a table, and save it", kind="sensing")
@@ -93,20 +104,32 @@ def _build(kinds: Sequence[str]) -> ArgumentParser:
     versus = add(compare, "compare sensing", "plot accuracy against training rows, by model", kind="sensing")
     _add_data(versus, _TABLE)
     sensing.add_compare_options(versus)
+    links = add(
+        compare, "compare transcoder", "run the paper's experiments, and count copies", kind="transcoder"
+    )
+    _add_data(links, _IMAGES, name="IMAGES")
+    transcoding.add_compare_options(links)
 
     evaluate = add(commands, "evaluate", "score a saved model on any backend")
     predict = add(commands, "predict", "label a table's rows, or send images through the link")
     for command in (evaluate, predict):
-        command.add_argument("model", type=_path, metavar="MODEL", help="a run folder or a model folder")
+        command.add_argument("model", type=_path, metavar="MODEL", help=_MODEL)
         group = command.add_argument_group("where circuits run")
         group.add_argument("--backend", choices=BACKEND_NAMES, default="exact", help="(default: exact)")
         _add_sampling(group)
+        group.add_argument("--correct-readout", action=BooleanOptionalAction, help="(default: on IBM only)")
+        group.add_argument("--rescale", type=float, metavar="E", help="undo depolarizing of this fitted ε")
         group.add_argument("--samples", type=_whole(1), metavar="N", help="use a seeded, stratified subset")
     _add_data(evaluate, "a table or images (default: the model's own test set)")
     predict.add_argument("input", type=_path, metavar="INPUT", help="a table or images")
     for kind in kinds:
         _OPTIONS[kind].add_evaluate_options(evaluate)
         _OPTIONS[kind].add_predict_options(predict)
+
+    study = add(commands, "noise", "hold noise models against depolarizing theory")
+    study.add_argument("model", type=_path, nargs="?", metavar="MODEL", help=_MODEL)
+    _add_data(study, "a table or images (default: the model's own test set)")
+    noise.add_options(study)
     return parser
 
 

@@ -19,7 +19,7 @@ from .sensing.model import SensingModel
 from .sensing.origin import READING, SPLITTING, record
 from .sensing.tour import tour_sensing
 from .transcoding.link import Transcoder
-from .transcoding.study import tour_transcoder
+from .transcoding.tour import tour_transcoder
 
 AER_SAMPLES = 100
 _Training = Callable[[], tuple[SensingModel | Transcoder, dict[str, Any]]]
@@ -41,9 +41,9 @@ def simulate(args: Namespace, run: Run) -> dict[str, Any]:
 
     _announce(f"2/3 Training the QNN, an SVM and the DNN on {split.train.source}; then the QNN on Aer")
     sensing = _once("sensing", train_sensing, run)
-    _announce("3/3 Training the transcoder on MNIST digits; then its circuits on Aer")
-    train_link = partial(tour_transcoder, backends[1], samples=AER_SAMPLES, seed=args.seed, progress=True)
-    transcoder = _once("transcoder", train_link, run)
+    _announce("3/3 Sending digits through the built-in transcoder; then its circuits on Aer")
+    send = partial(tour_transcoder, backends[1], samples=AER_SAMPLES, seed=args.seed)
+    transcoder = _once("transcoder", send, run)
     return {"sensing": sensing, "transcoder": transcoder, "noise": noise}
 
 

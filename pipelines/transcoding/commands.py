@@ -1,61 +1,151 @@
 """The transcoder's commands: from parsed options to the typed functions, and from their results to files."""
 
+import math
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from rholink.hardware import get_backend
+from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.images import read_images
+from rholink.pipelines.models import load_model
 from rholink.pipelines.runs import Run
 from rholink.quantum.backend import Backend
+from rholink.quantum.errors import InputError, check_count
 
+from .findings import describe_images, judge, png_bytes, price
 from .link import Transcoder
-from .settings import Architecture, Recipe
-from .study import describe_reception, evaluate_transcoder, png_bytes, train_transcoder
+from .settings import IMAGE_SIZE, Architecture, Recipe
+from .sources import training_split, unseen_images, where
+from .study import evaluate_transcoder, run_circuits, train_and_score
+
+NOISY_TEST_IMAGES = 1000
 
 
 def train(args: Namespace, run: Run) -> dict[str, Any]:
-    model, result = train_transcoder(
-        args.data,
-        architecture=Architecture(latent_size=args.latent_size, observables=args.observables),
-        recipe=Recipe(epochs=args.epochs),
+    start = None if args.start is None else load_model(args.start)
+    if start is not None and not isinstance(start, Transcoder):
+        raise InputError(f"{args.start} is a sensing model. Give --from a transcoder.")
+    shape, recipe = _architecture(args, start), _recipe(args, start)
+    Transcoder(shape, recipe)  # Checks them together, before any image is read.
+    noisy = None if args.noise is None else get_backend("exact", noise=args.noise)
+    channels = shape.channels if start else args.channels
+    images, test = training_split(args.data, size=shape.size, channels=channels, seed=args.seed)
+    model = Transcoder(replace(shape, channels=images.pixels.shape[1]), recipe, seed=args.seed)
+    checkpoint = run.folder / "checkpoint.pt"
+    result = train_and_score(
+        model,
+        images,
+        test,
         epsilon=args.epsilon,
-        seed=args.seed,
+        start=start,
+        backend=get_backend("exact") if args.circuits else None,
+        noise=args.noise,
+        checkpoint=checkpoint,
+        gpu=args.gpu,
         progress=True,
     )
+    model.data = where(args.data)
     model.save(run.folder / "model")
+    if noisy is not None:
+        few = test.sample(NOISY_TEST_IMAGES, args.seed)
+        result["circuits"] = run_circuits(model, few, args.epsilon, noisy, seed=args.seed)
+        if start is not None:
+            result["circuits"]["before"] = judge(
+                few,
+                start.transmit(
+                    few, args.epsilon, backend=noisy, copies=recipe.copies or math.inf, seed=args.seed
+                ),
+            )
+    checkpoint.unlink(missing_ok=True)
     return result
 
 
+def compare(args: Namespace, run: Run) -> dict[str, Any]:
+    from .compare import Comparison, compare_transcoder
+
+    names = ("experiments", "epochs", "paper", "task", "epsilon", "copies", "states", "seed", "seeds")
+    comparison = Comparison(**_given(args, *names))
+    if args.workers is not None:
+        check_count("The number of workers", args.workers, 1024)
+    size = Architecture(size=args.size or IMAGE_SIZE).size
+    images, test = training_split(args.data, size=size, channels=args.channels, seed=args.seed)
+    if args.samples is not None:
+        test = test.sample(args.samples, args.seed)
+    return compare_transcoder(images, test, comparison, run.folder / "models", workers=args.workers)
+
+
 def evaluate(model: Transcoder, args: Namespace, run: Run) -> dict[str, Any]:
-    return evaluate_transcoder(
-        model, args.data, epsilon=args.epsilon, backend=_backend(args), samples=args.samples, seed=args.seed
-    )
+    sending = _sending(model, args)
+    images = unseen_images(model, args.data)
+    if args.samples is not None:
+        images = images.sample(args.samples, args.seed)
+    return evaluate_transcoder(model, images, epsilon=args.epsilon, **sending)
 
 
 def predict(model: Transcoder, args: Namespace, run: Run) -> dict[str, Any]:
-    backend = _backend(args)
-    images = read_images(args.input, size=model.architecture.size)
+    sending = _sending(model, args)
+    images = read_images(args.input, size=model.architecture.size, channels=model.architecture.channels)
     if args.samples is not None:
         images = images.sample(args.samples, args.seed)
-    reception = model.transmit(images, args.epsilon, backend=backend)
-    files = _file_names(images.names.tolist())
-    for file, picture in zip(files, reception.pictures, strict=True):
-        run.write_bytes(file, png_bytes(picture))
-    table = pd.DataFrame({"image": images.names, "received": files})
+    reception = model.transmit(images, args.epsilon, **sending)
+    table = pd.DataFrame({"image": images.names})
+    if reception.pictures is not None:
+        table["received"] = _file_names(images.names.tolist())
+        for file, picture in zip(table["received"], reception.pictures, strict=True):
+            run.write_bytes(file, png_bytes(picture))
     if reception.confidences is not None:
         table = table.assign(prediction=reception.labels, probability=reception.confidences.round(6))
     run.write_csv("predictions.csv", table)
-    return describe_reception(model, images, reception, args.epsilon)
+    return {
+        **describe_images(model, images),
+        **price(model.dimension, args.epsilon, model.copies_for(sending["copies"], sending["backend"])),
+        **judge(images, reception),
+        "labels": None if reception.labels is None else reception.labels.tolist(),
+    }
 
 
-def _backend(args: Namespace) -> Backend | None:
-    """None stands for the closed form, which equals the noiseless circuits and costs far less."""
-    if args.backend == "exact" and args.noise is None:
-        return None
-    shots = {} if args.shots is None else {"shots": args.shots}
-    return get_backend(args.backend, noise=args.noise, seed=args.seed, **shots)
+def _given(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
+
+
+def _architecture(args: Namespace, start: Transcoder | None) -> Architecture:
+    given = _given(args, "latent_size", "observables", "states", "task", "size", "channels", "width")
+    if args.outcomes is not None:
+        given["histograms"] = args.outcomes == "histograms"
+    if start is None:
+        if given.setdefault("histograms", given.get("states", 1) > 1):
+            given.setdefault("observables", 1)
+        return Architecture(**given)
+    for name, value in given.items():
+        if name != "task" and value != getattr(start.architecture, name):
+            option = "outcomes" if name == "histograms" else name.replace("_", "-")
+            raise InputError(f"--from keeps the model's shape, and --{option} would change it. Leave it out.")
+    return replace(start.architecture, **given)
+
+
+def _recipe(args: Namespace, start: Transcoder | None) -> Recipe:
+    given = _given(args, "epochs", "copies")
+    if start is not None:
+        given.setdefault("copies", start.recipe.copies)
+    if given.get("copies") == math.inf:
+        given["copies"] = None
+    if args.paper:
+        return Recipe.paper(**given)
+    return Recipe(**given) if start is None else Recipe.fine_tuning(**given)
+
+
+def _sending(model: Transcoder, args: Namespace) -> dict[str, Any]:
+    """The options of `Transcoder.transmit`."""
+    if args.shots is not None and args.copies is not None:
+        raise InputError("--shots and --copies both set the number of copies. Give one of them.")
+    copies = args.copies if args.shots is None else args.shots * model.architecture.settings
+    # The closed form equals the noiseless circuits, and costs far less.
+    backend: Backend | None = None if args.backend == "exact" and args.noise is None else backend_from(args)
+    model.copies_for(copies, backend)
+    return {"backend": backend, "copies": copies, "preparation": args.preparation, "seed": args.seed}
 
 
 def _file_names(names: list[str]) -> list[str]:

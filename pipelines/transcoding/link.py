@@ -1,34 +1,33 @@
 """`Transcoder`: images → states → a noisy channel → outcomes → pictures and labels."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from qiskit.circuit import Parameter, QuantumRegister
 from torch import Tensor
 
+from rholink.hardware import get_backend
 from rholink.pipelines.data.images import Images, as_images
-from rholink.pipelines.data.names import natural_order
 from rholink.pipelines.models import write_model
-from rholink.quantum.backend import Backend, Request, Result
-from rholink.quantum.channels import check_epsilon, depolarize, depolarizing_circuit
-from rholink.quantum.circuits.preparation import preparation_angles, preparation_template
-from rholink.quantum.density import density_matrix, dimension_for, qubits_for
-from rholink.quantum.errors import InputError
-from rholink.quantum.experiment import Experiment
+from rholink.quantum.backend import Backend, Result
+from rholink.quantum.channels import check_epsilon
+from rholink.quantum.errors import InputError, check_count
 
+from .fitting import fit
+from .measurement import Circuits, Measurement
 from .model import TranscoderNetwork
-from .scores import accuracy, psnr
-from .settings import DEFAULT_EPSILON, Architecture, Recipe, check_count
-from .train import train_epochs
+from .settings import Architecture, Recipe
 
-CLOSED_FORM = "exact expectation values from the channel's formula"
+if TYPE_CHECKING:
+    from qiskit_aer.noise import NoiseModel
+
+PILOT_COPIES = 2**16
 _IMAGES_AT_ONCE = 256
-_MAX_VALIDATION_IMAGES = 200
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,12 @@ class Reception:
     """What the receiver makes of one transmission.
 
     Attributes:
-        pictures: `(images, 1, size, size)`, from 0 to 1.
+        pictures: `(images, channels, size, size)`, from 0 to 1, or None for a model that only classifies.
         labels, confidences: The likeliest class and its probability, or None for a model without classes.
-        outcomes: The K values that were read, `(images, K)`, with their standard errors and origin.
+        outcomes: What was read, `(images, outcomes)`, with its standard errors and origin.
     """
 
-    pictures: NDArray[np.float32]
+    pictures: NDArray[np.float32] | None
     labels: NDArray[np.str_] | None
     confidences: NDArray[np.float32] | None
     outcomes: Result
@@ -52,9 +51,14 @@ class Transcoder:
 
     Images are `Images`, or an array `(images, height, width)` that `as_images` can convert.
 
+    `copies` counts all the copies of an image's states, and `math.inf` stands for exact expectation
+    values. The default is what the model was trained for; a model trained without copies gets exact
+    values, or a backend's shots in each setting. Each call draws fresh outcomes, unless it has a `seed`.
+
     Attributes:
         history: After each epoch of `fit`, the training loss and the validation scores at ε = 0.5.
         fingerprints, brightness_range: Those of the images that `fit` was given.
+        noise: The noise that `fit` trained under, if any.
         data: Where the training and test images lie, if `train_transcoder` read them.
     """
 
@@ -64,13 +68,18 @@ class Transcoder:
         check_count("The seed", seed, 2**63 - 1, smallest=0)
         self.architecture = architecture or Architecture()
         self.recipe = recipe or Recipe()
+        if self.recipe.copies is not None:
+            self.architecture.check_copies(self.recipe.copies)
         self.seed = seed
         self.classes: tuple[str, ...] = ()
         self.history: dict[str, list[float]] = {}
         self.fingerprints = np.empty(0, np.int64)
         self.brightness_range = (0.0, 1.0)
+        self.noise: str | None = None
         self.data: str | None = None
         self._network: TranscoderNetwork | None = None
+        self._random = np.random.default_rng(seed)
+        self._measurements: dict[str, tuple[Tensor, Measurement]] = {}
 
     @property
     def network(self) -> TranscoderNetwork:
@@ -78,98 +87,162 @@ class Transcoder:
             raise InputError("This transcoder is not trained. Call fit, or open a saved one with load_model.")
         return self._network
 
+    @network.setter
+    def network(self, network: TranscoderNetwork) -> None:
+        self._network = network
+
     @property
     def dimension(self) -> int:
-        return dimension_for(self.architecture.latent_size)
+        return self.architecture.dimension
 
     def fit(
-        self, images: Images | ArrayLike, labels: ArrayLike | None = None, *, progress: bool = False
+        self,
+        images: Images | ArrayLike,
+        labels: ArrayLike | None = None,
+        *,
+        start: "Transcoder | None" = None,
+        backend: Backend | None = None,
+        noise: "str | NoiseModel | None" = None,
+        checkpoint: str | Path | None = None,
+        gpu: bool = False,
+        progress: bool = False,
     ) -> Self:
-        """Trains afresh. With fewer than two classes it learns to reconstruct only."""
-        images = self._images(images, labels)
-        classes = natural_order(() if images.labels is None else images.labels)
-        self.classes = tuple(classes) if len(classes) > 1 else ()
-        self.fingerprints = np.unique(images.fingerprints)
-        brightness = images.pixels.mean(axis=(1, 2, 3))
-        self.brightness_range = (float(brightness.min()), float(brightness.max()))
-        self.history, self.data = {}, None
-        self._network = TranscoderNetwork(self.architecture, len(self.classes), seed=self.seed)
+        """Trains afresh, through the channel's formula. With fewer than two classes it only reconstructs.
 
-        train, validation = images.hold_out(min(_MAX_VALIDATION_IMAGES, len(images) // 20), self.seed)
-        targets = None
-        if self.classes and train.labels is not None:
-            numbers = {name: number for number, name in enumerate(self.classes)}
-            targets = torch.tensor([numbers[label] for label in train.labels])
-        pixels = torch.from_numpy(train.pixels)
-        for loss in train_epochs(
-            self.network, pixels, targets, self.recipe, seed=self.seed, progress=progress
-        ):
-            for name, value in {"loss": loss, **self._validate(validation)}.items():
-                if value is not None:
-                    self.history.setdefault(name, []).append(value)
+        Args:
+            start: A trained model of the same architecture to fine-tune. It is left as it is.
+            backend: Trains through a `QuantumLayer` on this backend, in place of the formula.
+            noise: Trains through the circuits of `transmit`, simulated exactly with this noise.
+            checkpoint: A file that is saved between epochs. The same call takes it up again.
+        """
+        if backend is not None and noise is not None:
+            raise InputError("Train on a backend or under a noise, not both.")
+        noisy = None if noise is None else get_backend("exact", noise=noise)
+        self.noise = noise if noise is None or isinstance(noise, str) else "a custom noise model"
+        path = None if checkpoint is None else Path(checkpoint)
+        images = self._images(images, labels)
+        fit(
+            self,
+            images,
+            start=start,
+            backend=backend,
+            noisy=noisy,
+            checkpoint=path,
+            gpu=gpu,
+            progress=progress,
+        )
         return self
 
     @torch.no_grad()
     def encode(self, images: Images | ArrayLike, epsilon: float) -> Tensor:
-        """The sender: unit latent vectors `(images, N)` for a channel of strength ε."""
+        """The sender: `(images, B·N)`, a unit vector for each state, for a channel of strength ε."""
         check_epsilon(epsilon)
         batches = torch.from_numpy(self._images(images).pixels).split(_IMAGES_AT_ONCE)
-        return torch.cat([self.network.sender(batch, _each(epsilon, batch)) for batch in batches])
-
-    def circuits(self, latents: Tensor, epsilon: float) -> Request:
-        """One circuit that prepares and depolarizes a state, the K observables, and a row for each latent.
-
-        A row holds the preparation's angles and then ε. At ε = 0 the channel and its ancillas are left out.
-        """
-        check_epsilon(epsilon)
-        circuit = preparation_template(self.dimension)
-        inputs = list(circuit.parameters)
-        rows = preparation_angles(_matrix(latents, self.architecture.latent_size, "Latent vectors").double())
-        if epsilon > 0:
-            inputs.append(Parameter("epsilon"))
-            rows = torch.column_stack([rows, _each(epsilon, rows)])
-            channel = depolarizing_circuit(self.dimension, inputs[-1])
-            qubits = qubits_for(self.dimension)
-            circuit.add_register(QuantumRegister(channel.num_qubits - qubits, "ancilla"))
-            circuit.compose(channel, [*range(qubits), *range(2 * qubits, circuit.num_qubits)], inplace=True)
-        observables = self.network.receiver.observables.operators(circuit.num_qubits)
-        return Request(Experiment(circuit, inputs, observables=observables), rows, rows.new_empty(0))
+        return torch.cat(
+            [self.network.sender(*self._told(each, epsilon)).flatten(1).cpu() for each in batches]
+        )
 
     @torch.no_grad()
-    def measure(self, latents: Tensor, epsilon: float, *, backend: Backend | None = None) -> Result:
-        """The channel: outcomes `(images, K)`, from `circuits` on a backend, or else in closed form."""
-        if backend is not None:
-            return backend.run([self.circuits(latents, epsilon)])[0]
-        batches = _matrix(latents, self.architecture.latent_size, "Latent vectors").split(_IMAGES_AT_ONCE)
-        observables = self.network.receiver.observables
-        values = [observables(depolarize(density_matrix(batch), epsilon)) for batch in batches]
-        return Result(torch.cat(values), CLOSED_FORM)
+    def circuits(
+        self,
+        latents: Tensor,
+        epsilon: float,
+        *,
+        copies: float | None = None,
+        seed: int | None = None,
+        preparation: str = "columns",
+    ) -> Circuits:
+        """The requests that prepare, depolarize and measure the states, and how to read their results."""
+        measurement, latents = self._measurement(preparation), self._latents(latents)
+        shares = measurement.copies(self.copies_for(copies), len(latents))
+        factors, random = measurement.factors(latents.double()), self._generator(seed)
+        sending = measurement.link.circuits(factors, epsilon, copies=shares, seed=random)
+        return Circuits(measurement, sending, shares)
+
+    @torch.no_grad()
+    def measure(
+        self,
+        latents: Tensor,
+        epsilon: float,
+        *,
+        backend: Backend | None = None,
+        copies: float | None = None,
+        seed: int | None = None,
+        preparation: str = "columns",
+    ) -> Result:
+        """The channel: outcomes `(images, outcomes)`, from circuits on a backend, or else in closed form."""
+        measurement, latents = self._measurement(preparation), self._latents(latents)
+        copies, random = self.copies_for(copies, backend), self._generator(seed)
+        parts = []
+        # A backend gets all images at once, so that they share its jobs and its budget.
+        for batch in [latents.double()] if backend else latents.split(_IMAGES_AT_ONCE):
+            shares = measurement.copies(copies, len(batch))
+            frequencies = measurement.link.measure(
+                measurement.factors(batch), epsilon, copies=shares, backend=backend, seed=random
+            )
+            parts.append(measurement.outcomes(frequencies, shares))
+        errors = None if parts[0].errors is None else torch.cat([part.errors for part in parts])  # type: ignore[misc]
+        return replace(parts[0], values=torch.cat([part.values for part in parts]), errors=errors)
 
     @torch.no_grad()
     def decode(self, outcomes: Result | ArrayLike, epsilon: float) -> Reception:
-        """The receiver, which sees the outcomes `(images, K)` and ε, and nothing else."""
+        """The receiver, which sees the outcomes and ε, and nothing else."""
         check_epsilon(epsilon)
         if not isinstance(outcomes, Result):
             outcomes = Result(torch.as_tensor(outcomes), "given outcomes")
         batches = (
-            _matrix(outcomes.values, self.architecture.observables, "Outcomes").float().split(_IMAGES_AT_ONCE)
+            _matrix(outcomes.values, self.architecture.outcomes, "Outcomes").float().split(_IMAGES_AT_ONCE)
         )
-        pictures, logits = zip(
-            *(self.network.receiver(batch, _each(epsilon, batch)) for batch in batches), strict=True
-        )
-        reception = Reception(torch.cat(pictures).numpy(), None, None, outcomes)
-        if not self.classes:
+        heads = zip(*(self.network.receiver(*self._told(each, epsilon)) for each in batches), strict=True)
+        pictures, logits = (None if parts[0] is None else torch.cat(parts).cpu() for parts in heads)
+        reception = Reception(None if pictures is None else pictures.numpy(), None, None, outcomes)
+        if logits is None:
             return reception
-        confidences, numbers = torch.cat(logits).softmax(dim=1).max(dim=1)
+        confidences, numbers = logits.softmax(dim=1).max(dim=1)
         return replace(
             reception, labels=np.array(self.classes)[numbers.numpy()], confidences=confidences.numpy()
         )
 
     def transmit(
-        self, images: Images | ArrayLike, epsilon: float, *, backend: Backend | None = None
+        self,
+        images: Images | ArrayLike,
+        epsilon: float,
+        *,
+        backend: Backend | None = None,
+        copies: float | None = None,
+        seed: int | None = None,
+        preparation: str = "columns",
     ) -> Reception:
         """`encode`, `measure` and `decode`, one after the other."""
-        return self.decode(self.measure(self.encode(images, epsilon), epsilon, backend=backend), epsilon)
+        latents = self.encode(images, epsilon)
+        outcomes = self.measure(
+            latents, epsilon, backend=backend, copies=copies, seed=seed, preparation=preparation
+        )
+        return self.decode(outcomes, epsilon)
+
+    def estimate_epsilon(
+        self,
+        epsilon: float,
+        *,
+        backend: Backend | None = None,
+        copies: int = PILOT_COPIES,
+        seed: int | None = None,
+    ) -> tuple[float, float]:
+        """The ε that known pilot states meet, a backend's noise included, and its standard error."""
+        link = self._measurement("columns").link
+        return link.estimate_epsilon(epsilon, copies=copies, backend=backend, seed=self._generator(seed))
+
+    def copies_for(self, copies: float | None = None, backend: Backend | None = None) -> int | None:
+        """The copies that an image gets, or None for exact values."""
+        shots = backend and backend.shots
+        if copies == math.inf and shots:
+            raise InputError("A backend that samples shots gives no exact values. Name a number of copies.")
+        if copies is None:
+            return self.recipe.copies or (shots * self.architecture.settings if shots else None)
+        if copies == math.inf:
+            return None
+        self.architecture.check_copies(copies)  # type: ignore[arg-type]
+        return int(copies)
 
     def save(self, folder: str | Path) -> None:
         settings = {
@@ -179,6 +252,7 @@ class Transcoder:
             "classes": self.classes,
             "brightness_range": self.brightness_range,
             "history": self.history,
+            "noise": self.noise,
             "data": self.data,
         }
         tensors = {**self.network.state_dict(), "fingerprints": torch.from_numpy(self.fingerprints)}
@@ -194,10 +268,14 @@ class Transcoder:
             )
             model.classes = tuple(settings["classes"])
             model.brightness_range = tuple(settings["brightness_range"])
-            model.history, model.data = settings["history"], settings["data"]
+            model.history, model.noise, model.data = (
+                settings["history"],
+                settings.get("noise"),
+                settings["data"],
+            )
             model.fingerprints = weights.pop("fingerprints").numpy()
-            model._network = TranscoderNetwork(model.architecture, len(model.classes))
-            model._network.load_state_dict(weights)
+            model.network = TranscoderNetwork(model.architecture, len(model.classes))
+            model.network.load_state_dict(weights)
         except (KeyError, TypeError, RuntimeError) as error:
             raise InputError(
                 "The saved settings and weights do not fit this rholink. Upgrade, or train the model again."
@@ -205,32 +283,41 @@ class Transcoder:
         return model
 
     def _images(self, images: Images | ArrayLike, labels: ArrayLike | None = None) -> Images:
-        size = self.architecture.size
+        size, channels = self.architecture.size, self.architecture.channels
         if not isinstance(images, Images):
-            return as_images(images, labels, size=size)
+            return as_images(images, labels, size=size, channels=channels)
         if labels is not None:
             raise InputError("Images carry their own labels. Pass labels only with an array of pixels.")
-        if images.pixels.shape[-1] != size:
-            raise InputError(f"The images have size {images.pixels.shape[-1]}. Read them with size={size}.")
+        if images.pixels.shape[1:3] != (channels, size):
+            raise InputError(
+                f"The images have size {images.pixels.shape[2]} and {images.pixels.shape[1]} channel(s). "
+                f"Read them with size={size}, channels={channels}."
+            )
         return images
 
-    def _validate(self, images: Images) -> dict[str, float | None]:
-        if not len(images):
-            return {}
-        reception = self.transmit(images, DEFAULT_EPSILON)
-        return {
-            "validation_psnr": float(psnr(images.pixels, reception.pictures).mean()),
-            "validation_accuracy": accuracy(images.labels, reception.labels),
-        }
+    def _latents(self, latents: Tensor) -> Tensor:
+        return _matrix(latents, self.architecture.numbers, "Latent vectors")
 
+    def _told(self, batch: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+        batch = batch.to(self.network.receiver.project.weight.device)
+        return batch, batch.new_full((len(batch),), epsilon)
 
-def _each(epsilon: float, batch: Tensor) -> Tensor:
-    return batch.new_full((len(batch),), epsilon)
+    def _generator(self, seed: int | None) -> np.random.Generator:
+        return self._random if seed is None else np.random.default_rng(seed)
+
+    def _measurement(self, preparation: str) -> Measurement:
+        """Kept while the observables stay the same, so that backends transpile its circuits once."""
+        observables = self.network.receiver.observables
+        now, kept = observables.coordinates.detach().cpu(), self._measurements.get(preparation)
+        if kept is None or not torch.equal(kept[0], now):
+            kept = now.clone(), Measurement(observables, self.architecture, preparation)
+            self._measurements[preparation] = kept
+        return kept[1]
 
 
 def _matrix(values: Tensor, columns: int, name: str) -> Tensor:
     values = torch.as_tensor(values)
-    if values.ndim != 2 or values.shape[1] != columns:
+    if values.ndim != 2 or values.shape[1] != columns or not len(values):
         raise InputError(f"{name} must have shape (images, {columns}), got {tuple(values.shape)}.")
     if len(broken := (~values.isfinite()).nonzero()):
         raise InputError(f"{name} must be finite, but row {int(broken[0, 0])} is not.")

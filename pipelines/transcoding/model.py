@@ -7,33 +7,34 @@ from torch.nn.functional import normalize
 from rholink.classical.echonet import ChannelEchoNet
 from rholink.classical.heads import ClassificationHead, ReconstructionHead
 from rholink.classical.swin import SwinDecoder, SwinEncoder
-from rholink.quantum.density import dimension_for
 from rholink.quantum.observables import Observables
 
-from .settings import Architecture
+from .settings import DEFAULT_EPSILON, Architecture
 
 # Caps the receiver's gain, which would otherwise amplify noise without bound as ε nears 1.
 GAIN_FLOOR = 0.1
+_MAX_DECODER_INPUTS = 256
 
 
 class Sender(nn.Module):
-    """Images and ε → Swin encoder → Channel EchoNet → unit vectors `(batch, N)`."""
+    """Images and ε → Swin encoder → Channel EchoNet → a unit vector for each state, `(batch, B, N)`."""
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
+        self.shape = shape
         self.encoder = SwinEncoder(
-            size=shape.size, colours=1, width=shape.width, heads=shape.heads, depths=shape.depths
+            size=shape.size, colours=shape.channels, width=shape.width, heads=shape.heads, depths=shape.depths
         )
         channels = max(4 * shape.width, shape.latent_size)
         self.gather = nn.Linear(self.encoder.features, channels)
         self.echonet = ChannelEchoNet(channels, subnets=shape.echo_subnets)
-        self.project = nn.Linear(channels, shape.latent_size)
+        self.project = nn.Linear(channels, shape.numbers)
         # Starts with a positive diagonal of L, where the map from y to ρ loses no sign.
-        nn.init.ones_(self.project.bias[: dimension_for(shape.latent_size)])
+        nn.init.ones_(self.project.bias.view(shape.states, -1)[:, : shape.dimension])
 
     def forward(self, images: Tensor, epsilon: Tensor) -> Tensor:
-        features = self.echonet(self.gather(self.encoder(images, epsilon)))
-        return normalize(self.project(features), dim=-1)
+        features = self.echonet(self.gather(self.encoder(images, _told(epsilon, self.shape))))
+        return normalize(self.project(features).unflatten(1, (self.shape.states, -1)), dim=-1)
 
 
 class Receiver(nn.Module):
@@ -41,27 +42,36 @@ class Receiver(nn.Module):
 
     def __init__(self, shape: Architecture, classes: int, *, seed: int) -> None:
         super().__init__()
-        self.observables = Observables(dimension_for(shape.latent_size), shape.observables, seed=seed)
-        self.project = nn.Linear(shape.observables, shape.latent_size)
+        self.shape = shape
+        self.observables = Observables(shape.dimension, shape.observables, seed=seed)
+        inputs = max(shape.latent_size, min(shape.numbers, _MAX_DECODER_INPUTS))
+        self.project = nn.Linear(shape.outcomes, inputs)
         self.decoder = SwinDecoder(
-            latent_size=shape.latent_size,
-            size=shape.size,
-            width=shape.width,
-            heads=shape.heads,
-            depths=shape.depths,
+            latent_size=inputs, size=shape.size, width=shape.width, heads=shape.heads, depths=shape.depths
         )
-        self.reconstruct = ReconstructionHead(width=shape.width, colours=1)
+        self.reconstruct = (
+            None
+            if shape.task == "classify"
+            else ReconstructionHead(width=shape.width, colours=shape.channels)
+        )
         self.classify = (
             ClassificationHead(size=shape.size, width=shape.width, classes=classes) if classes else None
         )
 
-    def forward(self, outcomes: Tensor, epsilon: Tensor) -> tuple[Tensor, Tensor | None]:
-        n = self.observables.dimension
+    def forward(self, outcomes: Tensor, epsilon: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        n, epsilon = self.shape.dimension, _told(epsilon, self.shape)
         # The channel shrinks each outcome by 1 − ε towards its value on I/n, and ε is known.
-        signal = outcomes - self.observables(torch.eye(n, dtype=torch.complex64, device=outcomes.device) / n)
-        gain = 2 * n * ((1 - epsilon) ** 2 + GAIN_FLOOR**2).rsqrt()
+        if self.shape.histograms:
+            signal = (outcomes - 1 / n) * n**0.5
+        else:
+            mixed = self.observables(torch.eye(n, dtype=torch.complex64, device=outcomes.device) / n)
+            signal = (outcomes - mixed.repeat(self.shape.states)) * 2 * n
+        gain = ((1 - epsilon) ** 2 + GAIN_FLOOR**2).rsqrt()
         tokens = self.decoder(self.project(signal * gain[:, None]), epsilon)
-        return self.reconstruct(tokens), self.classify(tokens) if self.classify else None
+        return (
+            self.reconstruct(tokens) if self.reconstruct else None,
+            self.classify(tokens) if self.classify else None,
+        )
 
 
 class TranscoderNetwork(nn.Module):
@@ -73,3 +83,7 @@ class TranscoderNetwork(nn.Module):
             torch.default_generator.manual_seed(seed)
             self.sender = Sender(shape)
             self.receiver = Receiver(shape, classes, seed=seed)
+
+
+def _told(epsilon: Tensor, shape: Architecture) -> Tensor:
+    return epsilon if shape.epsilon_input else torch.full_like(epsilon, DEFAULT_EPSILON)

@@ -6,7 +6,10 @@ from skimage.metrics import structural_similarity
 
 Pixels = NDArray[np.float32]
 Labels = NDArray[np.str_] | None
+SCORES = ("psnr", "ssim", "test_accuracy")
 MAX_PSNR = 100  # A perfect picture would score infinity, and take every mean with it.
+_SSIM_MARGIN = 3
+_IMAGES_AT_ONCE = 64
 
 
 def psnr(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
@@ -16,20 +19,28 @@ def psnr(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
 
 
 def ssim(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
-    """The structural similarity of each image, with scikit-image's default window."""
-    pairs = zip(sent, received, strict=True)
-    return np.array([structural_similarity(*pair, data_range=1, channel_axis=0) for pair in pairs], float)
+    """The structural similarity of each image, with scikit-image's default window.
+
+    It ignores an image's margin, where the window would stick out. So many images can go as one tall one.
+    """
+    means, inside = [], slice(_SSIM_MARGIN, -_SSIM_MARGIN)
+    for start in range(0, len(sent), _IMAGES_AT_ONCE):
+        pair = [pixels[start : start + _IMAGES_AT_ONCE] for pixels in (sent, received)]
+        tall = (pixels.reshape(-1, pixels.shape[-1]) for pixels in pair)
+        local = structural_similarity(*tall, data_range=1, full=True)[1].reshape(pair[0].shape)
+        means.append(local[..., inside, inside].mean(axis=(1, 2, 3), dtype=np.float64))
+    return np.concatenate(means)
 
 
 def accuracy(true: Labels, predicted: Labels) -> float | None:
     return None if true is None or predicted is None else float(np.mean(true == predicted))
 
 
-def score(sent: Pixels, received: Pixels, true: Labels, predicted: Labels) -> dict[str, float | None]:
+def score(sent: Pixels, received: Pixels | None, true: Labels, predicted: Labels) -> dict[str, float | None]:
     """`psnr`, `ssim` and `test_accuracy` as means over images, each with its standard error over images."""
     each = {
-        "psnr": psnr(sent, received),
-        "ssim": ssim(sent, received),
+        "psnr": None if received is None else psnr(sent, received),
+        "ssim": None if received is None else ssim(sent, received),
         "test_accuracy": None if true is None or predicted is None else true == predicted,
     }
     scores = {}

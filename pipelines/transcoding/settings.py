@@ -1,19 +1,26 @@
 """The transcoder's shape and its training recipe. Imports nothing heavy, so that `--help` can read it."""
 
 from dataclasses import dataclass, fields
+from math import ceil
+from typing import Any, Self
 
-from rholink.quantum.errors import InputError
+from rholink.quantum.errors import InputError, check_count
 
 IMAGE_SIZE = 32
 DEFAULT_EPSILON = 0.5
 SWEPT_EPSILONS = (0.0, 0.25, 0.5, 0.75, 0.9, 0.95)
+BUILTIN_DIGITS = "built-in digits"
+MNIST = "mnist"
+EXPERIMENTS = ("copies", "trends", "ablations")
+TASKS = ("both", "reconstruct", "classify")
 MAX_LATENT_SIZE = 1024
 MAX_OBSERVABLES = 1024
-
-
-def check_count(name: str, value: object, largest: int, *, smallest: int = 1) -> None:
-    if not isinstance(value, int) or not smallest <= value <= largest:
-        raise InputError(f"{name} must be a whole number from {smallest} to {largest:,}, got {value!r}.")
+MAX_STATES = 1024
+MAX_COPIES = 10**12
+# Bounds the numbers that describe one image, at the sender and at the receiver.
+MAX_NUMBERS = 2**16
+DEFAULT_EPOCHS = 15
+DEFAULT_STEPS = (900, 15_000)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,26 +28,37 @@ class Architecture:
     """The shape of a transcoder.
 
     Attributes:
-        latent_size: N, the numbers in a latent vector. The state has dimension n = ⌈√N⌉.
-        observables: K, the expectation values that the receiver reads.
-        size: The side of an image, in pixels.
+        latent_size: N, the numbers that fill one state. The state has dimension n = ⌈√N⌉.
+        observables: K. Each is measured in its own eigenbasis, on each state.
+        states: B, the states that carry one image. The latent vector has B·N numbers.
+        histograms: Whether the receiver keeps each outcome's frequency, and not only the mean. A single
+            observable is then the computational basis, since the sender could undo any other.
+        task: `"reconstruct"`, `"classify"`, or `"both"` where the images have classes.
+        size, channels: The side of an image in pixels, and 1 for grey or 3 for colour.
         width, heads: The channels and attention heads of the finest Swin stage. Each merge doubles both.
         depths: The Swin blocks in each stage, finest first, at both ends.
         echo_subnets: The residual subnets in Channel EchoNet.
+        epsilon_input: Whether the two ends are told ε.
     """
 
     latent_size: int = 16
     observables: int = 16
+    states: int = 1
+    histograms: bool = False
+    task: str = "both"
     size: int = IMAGE_SIZE
+    channels: int = 1
     width: int = 24
     heads: int = 1
     depths: tuple[int, ...] = (2, 2, 1)
     echo_subnets: int = 2
+    epsilon_input: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "depths", tuple(self.depths))
         check_count("The latent size", self.latent_size, MAX_LATENT_SIZE, smallest=2)
         check_count("The number of observables", self.observables, MAX_OBSERVABLES)
+        check_count("The number of states", self.states, MAX_STATES)
         check_count("The image size", self.size, 256)
         check_count("The width", self.width, 128, smallest=8)
         check_count("The number of heads", self.heads, self.width)
@@ -48,10 +66,46 @@ class Architecture:
         check_count("The number of EchoNet subnets", self.echo_subnets, 16, smallest=0)
         for depth in self.depths:
             check_count("A stage's depth", depth, 18)
+        if self.task not in TASKS:
+            raise InputError(f"The task must be one of {', '.join(TASKS)}; got {self.task!r}.")
+        if self.channels not in (1, 3):
+            raise InputError(f"Images have 1 channel (grey) or 3 (colour), got {self.channels!r}.")
         if self.width % self.heads:
             raise InputError(f"The heads must divide the width, got {self.heads} and {self.width}.")
         if self.size % (step := 4 << len(self.depths)):
             raise InputError(f"The image size must be a multiple of {step}, got {self.size}.")
+        if (numbers := max(self.numbers, self.settings * self.dimension)) > MAX_NUMBERS:
+            raise InputError(
+                f"An image would take {numbers:,} numbers, and the limit is {MAX_NUMBERS:,}. "
+                "Use fewer states or observables, or a smaller latent size."
+            )
+
+    @property
+    def dimension(self) -> int:
+        return ceil(self.latent_size**0.5)
+
+    @property
+    def numbers(self) -> int:
+        """The length of an image's latent vector."""
+        return self.states * self.latent_size
+
+    @property
+    def settings(self) -> int:
+        """The measurement settings that share an image's copies."""
+        return self.states * self.observables
+
+    @property
+    def outcomes(self) -> int:
+        """The numbers that the receiver gets for an image."""
+        return self.settings * (self.dimension if self.histograms else 1)
+
+    def check_copies(self, copies: int) -> None:
+        check_count("The number of copies", copies, MAX_COPIES)
+        if copies < self.settings:
+            raise InputError(
+                f"{copies:,} copies cannot serve {self.settings:,} measurement settings (states × "
+                f"observables). Give at least {self.settings:,}."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,27 +113,48 @@ class Recipe:
     """How a transcoder trains: on MSE + `class_weight` × cross-entropy, with a new ε for each image.
 
     Attributes:
-        matrix_learning_rate, learning_rate: The peaks for Muon, which trains the wide matrices, and for
-            AdamW, which trains the rest. Both rise over a tenth of the steps, then fall to zero.
-        outcome_noise: The standard deviation of noise on each expectation value, as from finite shots.
-        gate_noise: The most depolarizing that is added without telling either end, as from noisy gates.
+        epochs: By default 15, or as many as keep training between 900 and 15,000 steps.
+        copies: The copies of an image's states, whose sampled outcomes training sees. None is exact.
+        muon: Muon for the wide matrices and AdamW for the rest, with rates that rise over a tenth of the
+            steps and then fall to zero. Otherwise AdamW for everything, at a constant rate.
+        matrix_learning_rate, learning_rate: Those of Muon and of AdamW.
+        outcome_noise: Without copies, the standard deviation of noise on each expectation value.
+        gate_noise: Without copies, the most depolarizing that is added without telling either end.
         jitter: The size of random shifts, turns and stretches of the images; 0 turns them off.
     """
 
-    epochs: int = 15
+    epochs: int | None = None
+    copies: int | None = None
     batch_size: int = 64
+    muon: bool = True
     matrix_learning_rate: float = 0.015
     learning_rate: float = 0.002
     weight_decay: float = 0.05
     class_weight: float = 0.01
-    outcome_noise: float = 0.01
-    gate_noise: float = 0.4
-    jitter: float = 0.04
+    outcome_noise: float = 0.004
+    gate_noise: float = 0.2
+    jitter: float = 0.02
 
     def __post_init__(self) -> None:
-        check_count("The number of epochs", self.epochs, 100_000)
+        if self.epochs is not None:
+            check_count("The number of epochs", self.epochs, 100_000)
         check_count("The batch size", self.batch_size, 4096)
         for name in (field.name for field in fields(self) if field.type is float):
             value, largest = getattr(self, name), 100 if name == "class_weight" else 1
             if not 0 <= value <= largest:
                 raise InputError(f"{name} must lie between 0 and {largest}, got {value}.")
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """Exact expectation values, AdamW at a constant 1e-4, and 50 epochs."""
+        plain = {"outcome_noise": 0.0, "gate_noise": 0.0, "jitter": 0.0, "weight_decay": 0.01}
+        return cls(**{"epochs": 50, "muon": False, "learning_rate": 1e-4, **plain, **changes})
+
+    @classmethod
+    def fine_tuning(cls, **changes: Any) -> Self:
+        """Lower rates, which keep what a model has learned."""
+        return cls(**{"matrix_learning_rate": 0.002, "learning_rate": 0.0004, **changes})
+
+    def epochs_for(self, images: int) -> int:
+        fewest, most = (ceil(steps / ceil(images / self.batch_size)) for steps in DEFAULT_STEPS)
+        return self.epochs or min(max(DEFAULT_EPOCHS, fewest), most)

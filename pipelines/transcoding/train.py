@@ -1,67 +1,123 @@
-"""Trains both ends together, through the channel's closed form."""
+"""Trains both ends together."""
 
-from collections.abc import Iterator
 from math import ceil
+from typing import Any
 
+import numpy as np
 import torch
-from torch import Generator, Tensor, nn
+from torch import Tensor, nn
 from torch.nn.functional import affine_grid, cross_entropy, grid_sample, mse_loss
 from torch.optim import AdamW, Optimizer
-from torch.optim.lr_scheduler import LambdaLR
 from tqdm import tqdm
 
 from rholink.classical.muon import Muon
-from rholink.quantum.channels import depolarize
-from rholink.quantum.density import density_matrix
-from rholink.quantum.observables import hermitian
+from rholink.quantum.errors import InputError
 
+from .channel import TrainingChannel
 from .model import TranscoderNetwork
-from .settings import Recipe
+from .settings import MAX_COPIES, Recipe
 
 WARM_UP = 0.1
 MIN_MUON_SIDE = 16
+# An untrained sender's states all look alike through few copies. The receiver would learn to ignore them
+# and paint the mean image, so training starts with more copies, and comes down to the real number.
+EASY_COPIES = 2**16
+EASY_SHARE = 0.2
+# With copies, 1 − ε is drawn log-uniformly down to this, since each halving of it costs 4× the copies.
+FAINTEST_SIGNAL = 0.04
 
 
-def train_epochs(
-    network: TranscoderNetwork,
-    pixels: Tensor,
-    targets: Tensor | None,
-    recipe: Recipe,
-    *,
-    seed: int,
-    progress: bool,
-) -> Iterator[float]:
-    """Trains on `(images, colours, size, size)` pixels and class numbers, yielding each epoch's mean loss."""
-    generator = Generator().manual_seed(seed)
-    batches = ceil(len(pixels) / recipe.batch_size)
-    steps = recipe.epochs * batches
-    optimisers = _optimisers(network, recipe)
-    schedules = [
-        LambdaLR(
-            each, lambda step: min(1, (step + 1) / (WARM_UP * steps), (1 - step / steps) / (1 - WARM_UP))
+class Trainer:
+    """Holds the optimisers. An epoch's randomness depends on its number alone, so training can resume."""
+
+    def __init__(
+        self,
+        network: TranscoderNetwork,
+        channel: TrainingChannel,
+        recipe: Recipe,
+        *,
+        images: int,
+        seed: int,
+        afresh: bool,
+    ) -> None:
+        self.network, self.channel, self.recipe = network, channel, recipe
+        self.seed, self.afresh = seed, afresh
+        self.epochs = recipe.epochs_for(images)
+        self.batches = ceil(images / recipe.batch_size)
+        self.optimisers = _optimisers(network, recipe)
+        self.peak_rates = [group["lr"] for group in self._groups()]
+
+    def epoch(self, number: int, pixels: Tensor, rows: Tensor, targets: Tensor | None, bar: tqdm) -> float:
+        """One pass over `rows` of the pixels and class numbers. Returns the mean loss."""
+        random = np.random.default_rng([self.seed, number])
+        device = next(self.network.parameters()).device
+        total = torch.zeros((), device=device)
+        for step, batch in enumerate(rows[random.permutation(len(rows))].tensor_split(self.batches)):
+            progress = (number * self.batches + step) / (self.epochs * self.batches)
+            for group, peak in zip(self._groups(), self.peak_rates, strict=True):
+                group["lr"] = peak * self._rate(progress)
+            images = _jitter(pixels[batch].to(device), self.recipe.jitter, random)
+            loss = self._loss(
+                images, None if targets is None else targets[batch].to(device), progress, random
+            )
+            loss.backward()
+            for optimiser in self.optimisers:
+                optimiser.step()
+                optimiser.zero_grad()
+            total += loss.detach() * len(batch)
+            bar.update()
+        if not total.isfinite():
+            raise InputError(f"Training diverged in epoch {number + 1}. Lower the learning rates.")
+        return float(total) / len(rows)
+
+    def state(self) -> list[dict[str, Any]]:
+        return [self.network.state_dict(), *(optimiser.state_dict() for optimiser in self.optimisers)]
+
+    def resume(self, state: list[dict[str, Any]]) -> None:
+        self.network.load_state_dict(state[0])
+        for optimiser, saved in zip(self.optimisers, state[1:], strict=True):
+            optimiser.load_state_dict(saved)
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in self.optimisers for group in optimiser.param_groups]
+
+    def _rate(self, progress: float) -> float:
+        if not self.recipe.muon:
+            return 1
+        rising = (progress + 1 / (self.epochs * self.batches)) / WARM_UP
+        return min(1, rising, (1 - progress) / (1 - WARM_UP))
+
+    def _copies(self, progress: float) -> int | None:
+        copies = self.recipe.copies
+        if copies is None or not self.afresh:
+            return copies
+        return min(
+            MAX_COPIES, round(copies * max(1, EASY_COPIES / copies) ** max(0, 1 - progress / EASY_SHARE))
         )
-        for each in optimisers
-    ]
-    with tqdm(
-        total=steps, desc="Training the transcoder", unit="step", disable=not progress, mininterval=1
-    ) as bar:
-        for _ in range(recipe.epochs):
-            total = 0.0
-            for batch in torch.randperm(len(pixels), generator=generator).tensor_split(batches):
-                images = _jitter(pixels[batch], recipe.jitter, generator)
-                loss = _loss(network, images, None if targets is None else targets[batch], recipe, generator)
-                loss.backward()
-                for optimiser, schedule in zip(optimisers, schedules, strict=True):
-                    optimiser.step()
-                    optimiser.zero_grad()
-                    schedule.step()
-                total += loss.item() * len(batch)
-                bar.update()
-            yield total / len(pixels)
+
+    def _loss(
+        self, images: Tensor, targets: Tensor | None, progress: float, random: np.random.Generator
+    ) -> Tensor:
+        copies = self._copies(progress)
+        epsilon = torch.from_numpy(random.random(len(images))).to(images)
+        if copies is not None:
+            epsilon = 1 - FAINTEST_SIGNAL**epsilon
+        outcomes = self.channel(self.network.sender(images, epsilon), epsilon, copies, random)
+        pictures, logits = self.network.receiver(outcomes, epsilon)
+        if targets is None:
+            return mse_loss(pictures, images)
+        mistakes = cross_entropy(logits, targets)
+        return (
+            mistakes if pictures is None else mse_loss(pictures, images) + self.recipe.class_weight * mistakes
+        )
 
 
 def _optimisers(network: TranscoderNetwork, recipe: Recipe) -> list[Optimizer]:
-    """Muon for the wide matrices, which it trains in a fraction of AdamW's steps, and AdamW for the rest."""
+    """Muon trains the wide matrices in a fraction of AdamW's steps."""
+    if not recipe.muon:
+        return [
+            AdamW(network.parameters(), lr=recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
+        ]
     matrices = [
         layer.weight
         for layer in network.modules()
@@ -75,24 +131,9 @@ def _optimisers(network: TranscoderNetwork, recipe: Recipe) -> list[Optimizer]:
     ]
 
 
-def _loss(
-    network: TranscoderNetwork, images: Tensor, targets: Tensor | None, recipe: Recipe, generator: Generator
-) -> Tensor:
-    epsilon, hidden = torch.rand(2, len(images), generator=generator)
-    rho = density_matrix(network.sender(images, epsilon))
-    rho = depolarize(depolarize(rho, recipe.gate_noise * hidden), epsilon)
-    # All observables are read from the same shots. So the noise goes on the state, where two equal
-    # observables cannot average it away, and tr O² = 1 gives each outcome the same standard deviation.
-    noise = hermitian(torch.randn(len(images), rho.shape[-1] ** 2, generator=generator))
-    outcomes = network.receiver.observables(rho + recipe.outcome_noise * noise)
-    pictures, logits = network.receiver(outcomes, epsilon)
-    loss = mse_loss(pictures, images)
-    return loss if targets is None else loss + recipe.class_weight * cross_entropy(logits, targets)
-
-
-def _jitter(images: Tensor, amount: float, generator: Generator) -> Tensor:
+def _jitter(images: Tensor, amount: float, random: np.random.Generator) -> Tensor:
     if not amount:
         return images
-    maps = torch.eye(2, 3) + amount * torch.randn(len(images), 2, 3, generator=generator)
+    maps = torch.from_numpy(np.eye(2, 3) + amount * random.normal(size=(len(images), 2, 3))).to(images)
     grid = affine_grid(maps, list(images.shape), align_corners=False)
     return grid_sample(images, grid, padding_mode="border", align_corners=False)

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ import pytest
 from rholink.pipelines import tour
 from rholink.pipelines.cli import main
 from rholink.pipelines.sensing import commands
-from rholink.pipelines.transcoding.settings import Recipe
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SENSING, TRANSCODER = (str(FIXTURES / f"{kind}-format-1") for kind in ("sensing", "transcoder"))
@@ -57,7 +55,13 @@ finally:
         (["train", "sensing", "--seed", "-1"], "whole number"),
         (["train", "sensing", "t.csv", "--out", "t.csv/inside"], "Not a directory"),
         (["evaluate", SENSING, "--shots", "10"], "--backend aer"),
-        (["evaluate", SENSING, "--noise", "fake_fez"], "--backend aer"),
+        (["evaluate", SENSING, "--rescale", "0.1"], "--backend aer"),
+        (["evaluate", TRANSCODER, "--copies", "many"], "or the word exact"),
+        (["train", "transcoder", "--epsilon", "2"], "between 0 and 1"),
+        (["train", "transcoder", "--copies", "3"], "at least 16"),
+        (["train", "transcoder", "--from", TRANSCODER, "--size", "64"], "--size would change it"),
+        (["train", "transcoder", "--from", SENSING], "is a sensing model"),
+        (["compare", "transcoder", "--experiments", "all"], "copies, trends, ablations"),
         (["evaluate", SENSING, "--epsilon", "0.5"], "--epsilon does not apply to a sensing model"),
         (["evaluate", TRANSCODER, "--label=pose"], "--label does not apply to a transcoder model"),
         (["predict", "t.csv", "t.csv"], "no model in t.csv"),
@@ -117,11 +121,11 @@ def test_the_tour_resumes_and_leaves_a_report_and_two_models(monkeypatch, capsys
 
     argv = ["simulate", "t.csv", "--noise", "depolarizing:0.001", "--shots", "500"]
     monkeypatch.setattr(tour, "AER_SAMPLES", 2)
-    small = partial(tour.tour_transcoder, recipe=Recipe(epochs=1))
+    real = tour.tour_transcoder
     monkeypatch.setattr(tour, "tour_transcoder", interrupted)
     assert main(argv) == 130
     monkeypatch.setattr(tour, "tour_sensing", interrupted)
-    monkeypatch.setattr(tour, "tour_transcoder", small)
+    monkeypatch.setattr(tour, "tour_transcoder", real)
     assert main(argv) == 0
 
     (run,) = Path("runs").iterdir()

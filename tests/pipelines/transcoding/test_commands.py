@@ -1,45 +1,31 @@
 import json
-from argparse import Namespace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from rholink.hardware import get_backend
 from rholink.pipelines import load_model
+from rholink.pipelines.cli import main
 from rholink.pipelines.data.images import load_image_split
-from rholink.pipelines.report.page import render_report
-from rholink.pipelines.runs import Run
-from rholink.pipelines.transcoding import commands, views
-from rholink.pipelines.transcoding.scores import psnr
-from rholink.pipelines.transcoding.settings import Recipe
-from rholink.pipelines.transcoding.study import tour_transcoder
-from rholink.quantum import InputError
+from rholink.pipelines.transcoding import compare
+from rholink.pipelines.transcoding.claims import judge_claims
+from rholink.pipelines.transcoding.settings import SWEPT_EPSILONS
+
+MNIST = Path(__file__).parents[4] / "shared" / "data" / "mnist"
+OLD = Path(__file__).parents[1] / "fixtures" / "transcoder-format-1"
 
 
-def options(**given):
-    defaults = {
-        "data": None,
-        "epsilon": 0.5,
-        "seed": 0,
-        "backend": "exact",
-        "noise": None,
-        "shots": None,
-        "samples": None,
-    }
-    return Namespace(**defaults | given)
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
 
+    def run(*argv):
+        assert main([*map(str, argv), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
 
-def report(result):
-    plain_data = json.loads(json.dumps(result, allow_nan=False))
-    return render_report("Transcoder", views.sections(plain_data), {})
-
-
-@pytest.fixture(scope="module")
-def tour():
-    backend = get_backend("aer", noise="depolarizing:0.002", seed=0)
-    return tour_transcoder(backend, samples=10, recipe=Recipe(epochs=3))
+    return run
 
 
 @pytest.fixture(scope="module")
@@ -49,66 +35,142 @@ def digits():
 
 def save(path, picture):
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray((255 * picture[0]).astype(np.uint8)).save(path)
+    Image.fromarray((255 * np.moveaxis(picture, 0, -1).squeeze()).astype(np.uint8)).save(path)
 
 
-def test_a_short_tour_learns_the_digits_and_survives_noisy_circuits(tour, digits):
-    _, result = tour
-    mean_image = psnr(digits.pixels, digits.pixels.mean(axis=0, keepdims=True)).mean()
-    assert result["test_accuracy"] > 0.85
-    assert result["psnr"] > mean_image + 2
+def test_the_built_in_model_is_small_and_scores_offline_on_unseen_digits(run):
+    result = run("evaluate", "digits", "--epsilon", 0.9)
+    assert (result["images"], result["copies"], result["model"]["dimension"]) == (1000, 4096, 8)
+    assert result["psnr"] > 19 and result["test_accuracy"] > 0.97
+    assert result["capacity_bits"] == pytest.approx(176, abs=1)
+    assert sum(weight.nbytes for weight in load_model("digits").network.parameters()) < 4e6
+
+
+@pytest.mark.skipif(not MNIST.exists(), reason="MNIST is not in ../shared/data")
+def test_the_built_in_model_on_mnists_test_images(run):
+    result = run("evaluate", "digits", MNIST, "--epsilon", 0.9, "--copies", 4096, "--samples", 2000)
+    assert result["psnr"] > 19 and result["test_accuracy"] > 0.97
+
+
+def test_aer_gives_the_closed_forms_psnr(run):
+    result = run("evaluate", "digits", "--backend", "aer", "--samples", 30)
     circuits = result["circuits"]
-    assert circuits["psnr"] > circuits["closed_form"]["psnr"] - 1
-    assert circuits["outcome_rms_difference"] > circuits["outcome_rms_error"] > 0
-    assert {f"transcoder-{name}.png" for name in ("received", "scores", "circuits", "learning")} < set(
-        report(result)
+    assert "Aer" in result["origin"]
+    assert result["psnr"] == circuits["psnr"] == pytest.approx(circuits["closed_form"]["psnr"], abs=0.3)
+    assert circuits["outcome_rms_difference"] == pytest.approx(circuits["outcome_rms_error"], rel=0.1)
+
+
+def test_shots_count_for_each_setting(run):
+    result = run("evaluate", OLD, "--backend", "aer", "--shots", 5, "--samples", 4, *digits_file())
+    assert result["copies"] == 5 * result["model"]["observables"]
+
+
+def digits_file():
+    np.savez("few.npz", images=np.random.default_rng(0).random((8, 16, 16)) ** 4)
+    return ["few.npz"]
+
+
+def test_fine_tuning_under_a_devices_noise_raises_the_psnr_there(run):
+    images = load_image_split(None, size=32, seed=0)[0].sample(1500, 0)
+    np.savez("digits.npz", images=images.pixels, labels=images.labels)
+    result = run(
+        "train",
+        "transcoder",
+        "digits.npz",
+        "--from",
+        "digits",
+        "--noise",
+        "fake_manila",
+        "--epochs",
+        2,
+        "--epsilon",
+        0.9,
     )
+    assert result["circuits"]["psnr"] > result["circuits"]["before"]["psnr"]
+    assert result["model"]["trained_noise"] == "fake_manila"
 
 
-def test_evaluate_leaves_out_the_training_images_whatever_the_seed(tour, tmp_path):
-    model, trained = tour
-    result = commands.evaluate(model, options(seed=7), Run(tmp_path))
-    assert (result["images"], result["psnr"]) == (1000, trained["psnr"])
-
-
-def test_evaluate_on_a_backend_reports_that_backends_scores(tour, tmp_path):
-    result = commands.evaluate(tour[0], options(backend="aer", shots=4, samples=5), Run(tmp_path))
-    assert "4 shots" in result["origin"]
-    assert result["psnr"] == result["circuits"]["psnr"] < result["circuits"]["closed_form"]["psnr"]
-    assert views.summary(result).rows[-1][:3] == ["Circuits", 0.5, 5]
-
-
-def test_predict_writes_each_picture_and_label(tour, digits, tmp_path):
+def test_predict_writes_each_picture_and_label(run, digits):
     names = ["a.jpg", "a.jpg.png", "a.png"]
-    for name, picture in zip(
-        names, [digits.pixels[0], digits.pixels[100], 1 - digits.pixels[200]], strict=True
-    ):
-        save(tmp_path / "in" / name, picture)
-    result = commands.predict(tour[0], options(input=tmp_path / "in"), Run(tmp_path / "out"))
-    table = pd.read_csv(tmp_path / "out" / "predictions.csv", dtype=str)
+    pictures = [digits.pixels[0], digits.pixels[100], 1 - digits.pixels[200]]
+    for name, picture in zip(names, pictures, strict=True):
+        save(Path("in") / name, picture)
+    result = run("predict", "digits", "in", "--copies", "exact", "--out", "out")
+    table = pd.read_csv("out/predictions.csv", dtype=str)
     assert table["image"].tolist() == names
     assert table["prediction"].tolist() == result["labels"]
-    received = np.asarray(Image.open(tmp_path / "out" / table["received"][1]))
-    np.testing.assert_allclose(
-        received / 255, tour[0].transmit(digits.pixels[[100]], 0.5).pictures[0, 0], atol=0.03
-    )
+    assert result["labels"][:2] == digits.labels[[0, 100]].tolist()
+    received = np.asarray(Image.open(Path("out") / table["received"][1])) / 255
+    assert np.square(received - digits.pixels[100, 0]).mean() < 0.005
     assert table["received"].is_unique
     assert result["notes"][-1].endswith("perhaps inverted: 'a.png'.")
-    assert "transcoder-received.png" in report(result)
 
 
-@pytest.mark.parametrize("folders", [("$\\bad{$", "<b>"), ("", "")])
-def test_train_on_a_folder(digits, tmp_path, folders):
+@pytest.mark.parametrize(
+    ("folders", "options"),
+    [
+        (("$\\bad{$", "<b>"), ["--task", "classify", "--paper"]),
+        (("", ""), ["--states", 2, "--copies", 9, "--size", 64]),
+    ],
+)
+def test_train_on_a_folder(run, digits, capsys, folders, options):
     for index in range(6):
-        save(tmp_path / "in" / folders[index % 2] / f"{index}.png", digits.pixels[index])
-    given = options(data=tmp_path / "in", latent_size=5, observables=1, epochs=1, epsilon=0.1)
-    result = commands.train(given, Run(tmp_path))
-    assert (result["images"], result["model"]["dimension"]) == (1, 3)
-    assert (result["test_accuracy"] is None) == (not folders[0])
-    assert b"<b>" not in report(result)["report.html"]
-    for data in (None, tmp_path / "in"):
-        again = commands.evaluate(load_model(tmp_path), options(data=data, epsilon=0.1), Run(tmp_path))
-        assert again["psnr"] == result["psnr"]
-    (tmp_path / "in").rename(tmp_path / "moved")
-    with pytest.raises(InputError, match="Name the images"):
-        commands.evaluate(load_model(tmp_path), options(), Run(tmp_path))
+        save(Path("in", folders[index % 2], f"{index}.png"), digits.pixels[index] * [[[1]], [[0.5]], [[0]]])
+    shape = ["--latent-size", 5, "--width", 8, "--epochs", 1]
+    result = run("train", "transcoder", "in", *shape, *options, "--epsilon", 0.1, "--out", "out")
+    assert (result["images"], result["model"]["dimension"], result["model"]["channels"]) == (1, 3, 3)
+    assert (result["test_accuracy"] is None) == (result["psnr"] is not None) == (not folders[0])
+    assert "<b>" not in Path("out/report.html").read_text("utf-8")
+    for data in ([], ["in"]):
+        again = run("evaluate", "out", *data, "--epsilon", 0.1)
+        assert (again["psnr"], again["test_accuracy"]) == (result["psnr"], result["test_accuracy"])
+    assert len(run("predict", "out", "in")["figures"]) == 1
+    Path("in").rename("moved")
+    assert main(["evaluate", "out"]) == 2
+    assert "Name the images" in capsys.readouterr().err
+
+
+def test_a_comparison_gives_every_method_the_same_copies_and_resumes(run, digits, monkeypatch):
+    few = digits.sample(30, 0)
+    np.savez("few.npz", images=few.pixels, labels=few.labels)
+    monkeypatch.setattr(compare, "DIMENSIONS", (2, 8))
+    monkeypatch.setattr(compare, "OBSERVABLES", (1, 32))
+    argv = [
+        "compare",
+        "transcoder",
+        "few.npz",
+        "--epochs",
+        "1",
+        "--workers",
+        "1",
+        "--seeds",
+        "1",
+        "--states",
+        "4",
+    ]
+    with monkeypatch.context() as patch:
+        patch.setattr(compare, "_qpie", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        assert main(argv) == 130
+    monkeypatch.setattr(compare.Transcoder, "fit", None)
+    result = run(*argv)
+    priced = [result["models"][key]["points"] for key in ("spread", "published", "noisy", "qpie-corrected")]
+    assert len({frozenset((row["epsilon"], row["copies"]) for row in rows) for rows in priced}) == 1
+    assert all(row["psnr"] > 60 for row in priced[-1] if row["copies"] is None)
+    assert len(result["claims"]) == 8
+    assert {"copies.png", "trend-dimension.png", "ablations.png", "bloch.png"} <= set(result["figures"])
+
+
+def test_a_trend_needs_a_clear_rise_and_no_clear_fall():
+    def model(psnr):
+        point = {"copies": None, "psnr": psnr, "psnr_error": 0.1, "test_accuracy": None}
+        return {"label": "", "points": [point | {"epsilon": epsilon} for epsilon in SWEPT_EPSILONS]}
+
+    def verdict(*values):
+        models = {value: model(value) for value in values} | {
+            "qpie-plain": model(0),
+            "qpie-corrected": model(99),
+        }
+        return judge_claims(models, {"dimension": values, "observables": values})[0]["reproduced"]
+
+    assert verdict(10, 20, 19.9)
+    assert not verdict(10, 10.1) and not verdict(10, 20, 15) and not verdict(20, 10)

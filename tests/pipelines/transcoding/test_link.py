@@ -1,9 +1,10 @@
+import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import DensityMatrix, Operator
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from rholink.hardware import get_backend
@@ -11,7 +12,6 @@ from rholink.pipelines import Transcoder, load_model
 from rholink.pipelines.transcoding.scores import score
 from rholink.pipelines.transcoding.settings import Architecture, Recipe
 from rholink.quantum import InputError, density_matrix
-from rholink.quantum.channels import depolarize
 
 TINY = Architecture(width=8, depths=(1, 1, 1))
 PIXELS = np.random.default_rng(0).random((6, 32, 32), dtype=np.float32)
@@ -31,41 +31,65 @@ def latents(size, count=3):
     return torch.randn(count, size, generator=torch.Generator().manual_seed(size))
 
 
-@pytest.mark.parametrize("latent_size", [3, 7, 16, 20])
-@pytest.mark.parametrize("epsilon", [0, 0.4, 1])
-def test_the_circuits_give_the_closed_form(latent_size, epsilon):
-    model, y = fitted(latent_size=latent_size, observables=3), latents(latent_size)
-    expected = model.measure(y, epsilon).values
-    request = model.circuits(y, epsilon)
-    experiment = request.experiment
-    bound = experiment.circuit.assign_parameters(
-        dict(zip(experiment.inputs, request.inputs[0].tolist(), strict=True))
-    )
-    state = Statevector(bound)
-    np.testing.assert_allclose(
-        [state.expectation_value(o) for o in experiment.observables], expected[0], atol=1e-5
-    )
-    np.testing.assert_allclose(
-        model.measure(y, epsilon, backend=get_backend("exact")).values, expected, atol=1e-5
-    )
+SHAPES = [
+    {"latent_size": 3, "observables": 2},
+    {"latent_size": 7, "observables": 3, "states": 2},
+    {"latent_size": 16, "observables": 2, "states": 2, "histograms": True},
+    {"latent_size": 64, "observables": 1, "states": 3, "histograms": True},
+]
 
 
-@pytest.mark.parametrize("latent_size", [9, 16])
-def test_aer_matches_the_closed_form_within_its_standard_errors(latent_size):
-    model, y = fitted(latent_size=latent_size), latents(latent_size, 16)
-    sampled = model.measure(y, 0.5, backend=get_backend("aer", shots=20_000, seed=1))
+def test_exact_outcomes_are_qiskits_expectation_values():
+    model, y = fitted(latent_size=7, observables=3, states=2), latents(14, 1)
+    expected = [
+        DensityMatrix(0.6 * rho + 0.4 * np.eye(3) / 3).expectation_value(Operator(observable)).real
+        for rho in density_matrix(y.reshape(2, 7)).numpy()
+        for observable in model.network.receiver.observables.matrices().detach().numpy()
+    ]
+    np.testing.assert_allclose(model.measure(y, 0.4).values[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("preparation", ["columns", "purification"])
+def test_the_circuits_give_the_closed_form(shape, preparation):
+    model = fitted(**shape)
+    y = latents(model.architecture.numbers)
+    for epsilon in (0, 0.4, 1):
+        circuits = model.circuits(y, epsilon, preparation=preparation)
+        outcomes = circuits.outcomes(get_backend("exact").run(circuits.requests))
+        np.testing.assert_allclose(outcomes.values, model.measure(y, epsilon).values, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", SHAPES[1:])
+@pytest.mark.parametrize("backend", [None, "aer"])
+def test_sampled_outcomes_scatter_as_their_standard_errors_say(shape, backend):
+    model = fitted(**shape)
+    y = latents(model.architecture.numbers, 30)
+    sampled = model.measure(y, 0.5, backend=backend and get_backend(backend, seed=1), copies=6001)
     deviations = (sampled.values - model.measure(y, 0.5).values) / sampled.errors
-    assert sampled.errors.max() < 0.006
     assert deviations.abs().max() < 4.5
-    assert 0.8 < deviations.square().mean().sqrt() < 1.2
+    assert 0.85 < deviations.square().mean().sqrt() < 1.15
 
 
-def test_gradients_through_the_circuits_equal_the_closed_forms(model):
-    y = latents(16).double().requires_grad_()
-    through_circuits = get_backend("exact").run([model.circuits(y, 0.3)])[0].values
-    closed_form = model.network.receiver.observables(depolarize(density_matrix(y), 0.3))
-    gradients = [torch.autograd.grad(values.square().sum(), y) for values in (through_circuits, closed_form)]
-    torch.testing.assert_close(*gradients, atol=1e-6, rtol=0)
+def test_an_image_costs_exactly_its_copies_and_circuits_are_built_once():
+    model = fitted(**SHAPES[1])
+    first, second = (model.circuits(latents(14, count), 0.5, copies=101).requests for count in (5, 9))
+    assert get_backend("aer").plan(first).executions == 5 * 101
+    assert {request.experiment for request in first} == {request.experiment for request in second}
+
+
+def test_each_call_draws_fresh_outcomes_unless_it_is_seeded(model):
+    def measure(**options):
+        return model.measure(latents(16), 0.5, copies=640, **options).values
+
+    assert not torch.equal(measure(), measure())
+    assert torch.equal(measure(seed=3), measure(seed=3))
+
+
+def test_pilots_find_the_noise_that_nobody_announced():
+    model = fitted(**SHAPES[-1])
+    estimate, error = model.estimate_epsilon(0.5, backend=get_backend("aer", noise="global:0.2"))
+    assert abs(estimate - 0.6) < 4 * error < 0.05
 
 
 def test_a_saved_receiver_needs_only_outcomes_and_epsilon(model, tmp_path):
@@ -113,6 +137,12 @@ def test_scores_are_scikit_images():
         (lambda model: model.decode(np.zeros((2, 5)), 0.5), r"shape \(images, 16\)"),
         (lambda model: model.decode(np.full((2, 16), np.nan), 0.5), "row 0"),
         (lambda model: model.circuits(latents(9), 0.5), r"shape \(images, 16\)"),
+        (lambda model: model.transmit(PIXELS, 0.5, copies=15), "at least 16"),
+        (lambda model: model.transmit(PIXELS, 0.5, copies=99.5), "whole number"),
+        (lambda model: model.transmit(PIXELS, 0.5, copies=math.inf, backend=get_backend("aer")), "no exact"),
+        (lambda model: Architecture(latent_size=1024, states=1024), "limit is 65,536"),
+        (lambda model: fitted(None, task="classify"), "two classes"),
+        (lambda model: Transcoder().fit(PIXELS, start=model), "same architecture"),
         (lambda model: Transcoder().transmit(PIXELS, 0.5), "not trained"),
         (lambda model: Transcoder(seed=-1), "seed"),
         (lambda model: Transcoder.restore({}, {}), "do not fit"),

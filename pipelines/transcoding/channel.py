@@ -1,0 +1,126 @@
+"""The channel as training sees it: from latent vectors and ε to noisy outcomes, with gradients."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rholink.quantum.backend import Backend
+from rholink.quantum.channels import depolarize
+from rholink.quantum.density import density_matrix, lower_triangle
+from rholink.quantum.observables import Observables, hermitian
+from rholink.quantum.outcomes import draw_frequencies, populations
+from rholink.quantum.state_layer import StateLayer
+
+from .measurement import Measurement, eigensystems, split_copies
+from .settings import Architecture, Recipe
+
+# Keeps the gradient of a standard deviation finite where an outcome is certain.
+_MIN_VARIANCE = 1e-5
+
+
+class _Moments(NamedTuple):
+    """Each outcome's mean and variance for one copy, and what samples are drawn from."""
+
+    means: Tensor
+    variances: Tensor
+    probabilities: Tensor
+    eigenvalues: Tensor | None = None
+
+
+class TrainingChannel:
+    """In closed form, unless one of these is given.
+
+    Args:
+        backend: The states pass through a `QuantumLayer` on it, and the observables are learned.
+        noisy: An exact backend with noise. It runs the very circuits that `transmit` would, changes of
+            basis included, so the observables stay as they are.
+    """
+
+    def __init__(
+        self,
+        observables: Observables,
+        shape: Architecture,
+        recipe: Recipe,
+        *,
+        backend: Backend | None = None,
+        noisy: Backend | None = None,
+    ) -> None:
+        self.observables, self.shape, self.recipe, self.noisy = observables, shape, recipe, noisy
+        self.layer = None if backend is None else StateLayer(shape.latent_size, backend=backend)
+        if noisy is not None:
+            self.fixed = Measurement(observables, shape)
+            anything = self.fixed.factors(torch.ones(shape.latent_size))
+            self.replaced = self.fixed.link.measure(anything, 1.0, backend=noisy).values
+
+    def __call__(
+        self, latents: Tensor, epsilon: Tensor, copies: int | None, random: np.random.Generator
+    ) -> Tensor:
+        """`(batch, B, N)` and `(batch,)` → `(batch, outcomes)`."""
+        epsilon = epsilon[:, None].expand(latents.shape[:2])
+        read = self._read_formula if self.noisy is None else self._read_circuits
+        values, variances, probabilities, eigenvalues = read(latents, epsilon, copies is None, random)
+        if copies is not None:
+            drawn = draw_frequencies(probabilities.detach().cpu(), split_copies(copies, self.shape), random)
+            drawn = drawn.to(values) if eigenvalues is None else (drawn.to(values) * eigenvalues).sum(-1)
+            # The outcomes are real samples. Their gradient is that of mean + deviation × a fixed draw.
+            deviations = (variances.clamp(min=0) + _MIN_VARIANCE).sqrt()
+            values = values + deviations * ((drawn - values) / deviations).detach()
+        return values.flatten(1)
+
+    def _read_formula(
+        self, latents: Tensor, epsilon: Tensor, exact: bool, random: np.random.Generator
+    ) -> _Moments:
+        n = self.shape.dimension
+        eigenvalues, bases = eigensystems(self.observables, self.shape)
+        if bases is None and self.layer is None and not exact:
+            diagonal = latents.square() @ _rows_of_numbers(self.shape.latent_size).to(latents)
+            return self._moments(diagonal.lerp(diagonal.new_tensor(1 / n), epsilon[..., None])[:, :, None])
+        rho = self.layer(latents, epsilon) if self.layer else depolarize(density_matrix(latents), epsilon)
+        if exact:
+            rho = self._disturb(rho, random)
+        bases = None if bases is None else bases.to(rho.dtype)
+        if self.shape.histograms:
+            return self._moments(populations(rho, bases))
+        # Learned observables grow degenerate, and then their eigenvectors have no usable gradient.
+        means, squares = self.observables(rho), self.observables.matrices().matrix_power(2)
+        variances = (rho.flatten(-2) @ squares.flatten(-2).mH).real - means**2
+        with torch.no_grad():
+            return _Moments(means, variances, populations(rho, bases), eigenvalues.float())
+
+    def _read_circuits(
+        self, latents: Tensor, epsilon: Tensor, exact: bool, random: np.random.Generator
+    ) -> _Moments:
+        sent = self.fixed.link.measure(self.fixed.factors(latents), 0.0, backend=self.noisy).values
+        sent = sent.unflatten(0, latents.shape[:2]).float()
+        probabilities = sent.lerp(self.replaced.to(sent), epsilon[..., None, None])
+        moments = self._moments(probabilities, self.fixed.eigenvalues.to(sent))
+        if not exact:
+            return moments
+        noise = _like(random.normal(size=moments.means.shape), sent)
+        return moments._replace(means=moments.means + self.recipe.outcome_noise * noise)
+
+    def _moments(self, probabilities: Tensor, eigenvalues: Tensor | None = None) -> _Moments:
+        if self.shape.histograms or eigenvalues is None:
+            return _Moments(probabilities, probabilities * (1 - probabilities), probabilities)
+        means, squares = ((probabilities * eigenvalues**power).sum(-1) for power in (1, 2))
+        return _Moments(means, squares - means**2, probabilities, eigenvalues)
+
+    def _disturb(self, rho: Tensor, random: np.random.Generator) -> Tensor:
+        """A model that is trained without copies will still meet shots and noisy gates."""
+        rho = depolarize(rho, self.recipe.gate_noise * _like(random.random((len(rho), 1)), rho.real))
+        # The noise goes on the state, where tr O² = 1 gives each mean the same standard deviation.
+        noise = _like(random.normal(size=rho.flatten(-2).shape), rho.real)
+        return rho + self.recipe.outcome_noise * hermitian(noise)
+
+
+@cache
+def _rows_of_numbers(latent_size: int) -> Tensor:
+    """`(N, n)`: 1 where a latent number lies in a row of L. The diagonal of ρ then needs no matrix."""
+    return lower_triangle(torch.eye(latent_size)).abs().sum(-1)
+
+
+def _like(numbers: np.ndarray, tensor: Tensor) -> Tensor:
+    return torch.from_numpy(numbers).to(tensor)

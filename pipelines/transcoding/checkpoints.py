@@ -1,0 +1,44 @@
+"""A training's state between two epochs, from which it goes on as if it had never stopped."""
+
+import io
+import pickle
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rholink.pipelines.files import write_atomically
+from rholink.quantum.errors import InputError
+
+SECONDS_BETWEEN_SAVES = 10
+
+
+class Checkpoint:
+    """`identity` stands for the settings and images, so that no other training takes the file up."""
+
+    def __init__(self, path: Path, identity: str) -> None:
+        self.path, self.identity = path, identity
+        self._saved_at = time.monotonic()
+
+    def read(self) -> dict[str, Any] | None:
+        if not self.path.exists():
+            return None
+        try:
+            state = torch.load(self.path, map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, pickle.UnpicklingError):
+            raise InputError(f"The checkpoint {self.path} is damaged. Delete it to start afresh.") from None
+        if state.pop("identity", None) != self.identity:
+            raise InputError(
+                f"The checkpoint {self.path} is of other settings or images. Delete it to start afresh."
+            )
+        return state
+
+    def save_if_due(self, **state: Any) -> None:
+        if time.monotonic() - self._saved_at < SECONDS_BETWEEN_SAVES:
+            return
+        buffer = io.BytesIO()
+        torch.save({"identity": self.identity, **state}, buffer)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.path, buffer.getvalue())
+        self._saved_at = time.monotonic()

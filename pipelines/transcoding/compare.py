@@ -1,0 +1,221 @@
+"""`rholink compare transcoder`: the paper's experiments, and every method at the same price in copies."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from tqdm import tqdm
+
+from rholink.pipelines.data.images import Images
+from rholink.pipelines.models import load_model
+from rholink.quantum.bloch import invalid_share
+from rholink.quantum.channels import check_epsilon
+from rholink.quantum.errors import InputError, check_count
+
+from .claims import judge_claims
+from .findings import describe_model, judge, judge_pictures, price, show
+from .link import Transcoder
+from .qpie import send_qpie
+from .scores import SCORES, psnr
+from .settings import DEFAULT_STEPS, EXPERIMENTS, MAX_COPIES, SWEPT_EPSILONS, Architecture, Recipe
+
+DIMENSIONS = (2, 4, 8, 16)
+OBSERVABLES = (1, 4, 16, 32)
+REFERENCE = {"latent_size": 64, "observables": 32}
+COPY_FACTORS = (1 / 16, 1 / 4, 1, 4, 8, 16, 50, 256)
+RICHER = 8
+BLOCH_DIMENSIONS = (2, 3, 4, 5, 6, 8)
+# One transmission: the channel's ε, and the copies or None for exact values.
+Point = tuple[float, int | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """What to compare.
+
+    Attributes:
+        epochs: For every model. By default those of a `Recipe` for the copies, and about 900 steps for the
+            trends and ablations.
+        paper: Trains with the paper's optimiser, rate and epochs.
+        epsilon, copies, states: The channel, the price, and the states that our method spreads over.
+    """
+
+    experiments: Sequence[str] = EXPERIMENTS
+    epochs: int | None = None
+    paper: bool = False
+    task: str = "both"
+    epsilon: float = 0.9
+    copies: int = 4096
+    states: int = 32
+    seed: int = 0
+    seeds: int = 2
+
+    def __post_init__(self) -> None:
+        check_epsilon(self.epsilon)
+        check_count("The number of seeds", self.seeds, 100)
+        check_count("The number of copies", self.copies, MAX_COPIES // int(max(COPY_FACTORS)))
+        if not self.experiments or set(self.experiments) - set(EXPERIMENTS):
+            raise InputError(f"Choose experiments from {', '.join(EXPERIMENTS)}; got {self.experiments}.")
+
+
+@dataclass(frozen=True)
+class _Method:
+    label: str
+    architecture: Architecture
+    recipe: Recipe
+    points: Sequence[Point]
+
+
+def compare_transcoder(
+    train: Images, test: Images, comparison: Comparison, folder: Path, *, workers: int | None = None
+) -> dict[str, Any]:
+    """Trains each method for each seed into `folder`, unless it is there already, and scores `test`."""
+    methods = dict(_methods(comparison, train))
+    seeds = range(comparison.seed, comparison.seed + comparison.seeds)
+    jobs = [
+        (key, Transcoder(each.architecture, each.recipe, seed=seed))
+        for key, each in methods.items()
+        for seed in seeds
+    ]
+    run = joblib.Parallel(workers or -1, return_as="generator", mmap_mode="c")
+    finished = run(
+        joblib.delayed(_train_and_score)(
+            model, train, test, methods[key].points, folder / f"{key}-{model.seed}"
+        )
+        for key, model in jobs
+    )
+    runs: dict[str, list[dict[str, Any]]] = {key: [] for key in methods}
+    for (key, _), found in zip(jobs, tqdm(finished, "Training", len(jobs), unit="model"), strict=True):
+        runs[key].append(found)
+    models = {key: {"label": methods[key].label, **_over_seeds(found)} for key, found in runs.items()}
+    if comparison.task != "classify":
+        points = dict.fromkeys(point for method in methods.values() for point in method.points)
+        models |= _qpie(test, list(points), comparison.seed)
+    result: dict[str, Any] = {
+        "kind": "transcoder",
+        "source": test.source,
+        "images": len(test),
+        "training_images": len(train),
+        "notes": list(test.noting(*train.notes).notes),
+        "epsilon": comparison.epsilon,
+        "copies": comparison.copies,
+        "seeds": comparison.seeds,
+        "experiments": [name for name in EXPERIMENTS if name in comparison.experiments],
+        "mean_image_psnr": float(psnr(test.pixels, train.pixels.mean(axis=0, keepdims=True)).mean()),
+        "sent": show(test, test.pixels, test.labels),
+        "models": models,
+    }
+    if "trends" in comparison.experiments:
+        result["series"] = {
+            "dimension": [_key(n, REFERENCE["observables"]) for n in DIMENSIONS],
+            "observables": [_key(8, count) for count in OBSERVABLES],
+        }
+        result["claims"] = judge_claims(models, result["series"])
+        result["bloch"] = _bloch(comparison.seed)
+    return result
+
+
+def _methods(comparison: Comparison, train: Images) -> Iterator[tuple[str, _Method]]:
+    _, channels, size, _ = train.pixels.shape
+    shape = Architecture(size=size, channels=channels, task=comparison.task, **REFERENCE)  # type: ignore[arg-type]
+    recipe = Recipe.paper() if comparison.paper else Recipe(outcome_noise=0, gate_noise=0)
+    recipe = replace(recipe, epochs=comparison.epochs or recipe.epochs)
+    exact: list[Point] = [(epsilon, None) for epsilon in SWEPT_EPSILONS]
+    if "copies" in comparison.experiments:
+        copies, epsilon, states = comparison.copies, comparison.epsilon, comparison.states
+        counts = [
+            count
+            for factor in COPY_FACTORS
+            if (count := round(factor * copies)) >= max(states, shape.settings)
+        ]
+        points = [
+            *((epsilon, count) for count in counts),
+            *((each, copies) for each in SWEPT_EPSILONS),
+            *exact,
+        ]
+        points = list(dict.fromkeys(points))
+        spread = replace(shape, states=states, observables=1, histograms=True)
+        yield (
+            "spread",
+            _Method(f"{states} states, histograms", spread, replace(recipe, copies=copies), points),
+        )
+        yield "published", _Method("Paper, as published", shape, recipe, points)
+        for key, count in (("noisy", copies), ("noisy-richer", RICHER * copies)):
+            yield (
+                key,
+                _Method(f"Paper, trained at {count:,} copies", shape, replace(recipe, copies=count), points),
+            )
+
+    short = replace(
+        recipe, epochs=recipe.epochs or math.ceil(DEFAULT_STEPS[0] * recipe.batch_size / len(train))
+    )
+    sizes = [(8, shape.observables)] if "ablations" in comparison.experiments else []
+    if "trends" in comparison.experiments:
+        sizes = [*((n, shape.observables) for n in DIMENSIONS), *((8, count) for count in OBSERVABLES)]
+    for n, count in sizes:
+        varied = replace(shape, latent_size=n * n, observables=count)
+        yield _key(n, count), _Method(f"n = {n}, K = {count}", varied, short, exact)
+    if "ablations" in comparison.experiments:
+        yield "no-echonet", _Method("Without EchoNet", replace(shape, echo_subnets=0), short, exact)
+        yield "no-epsilon", _Method("Without the ε input", replace(shape, epsilon_input=False), short, exact)
+
+
+def _key(dimension: int, observables: int) -> str:
+    return f"n{dimension}-k{observables}"
+
+
+def _train_and_score(
+    model: Transcoder, train: Images, test: Images, points: Sequence[Point], folder: Path
+) -> dict[str, Any]:
+    if not folder.exists():
+        checkpoint = folder.with_suffix(".checkpoint")
+        model.fit(train, checkpoint=checkpoint).save(folder)
+        checkpoint.unlink(missing_ok=True)
+    model = load_model(folder)  # type: ignore[assignment]
+    rows = []
+    for epsilon, group in groupby(sorted(points, key=itemgetter(0)), key=itemgetter(0)):
+        latents = model.encode(test, epsilon)
+        for _, copies in group:
+            outcomes = model.measure(latents, epsilon, copies=copies or math.inf, seed=model.seed)
+            rows.append(
+                price(model.dimension, epsilon, copies) | judge(test, model.decode(outcomes, epsilon))
+            )
+    return {"model": describe_model(model), "epochs": len(model.history["loss"]), "points": rows}
+
+
+def _over_seeds(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Each score's mean and its standard deviation over seeds. The pictures are the first seed's."""
+    points = []
+    for rows in zip(*(run["points"] for run in runs), strict=True):
+        point = dict(rows[0])
+        for name in SCORES:
+            values = [row[name] for row in rows if row[name] is not None]
+            point[name] = float(np.mean(values)) if values else None
+            point[f"{name}_spread"] = float(np.std(values, ddof=1)) if len(values) > 1 else None
+        points.append(point)
+    return {**runs[0], "points": points}
+
+
+def _qpie(images: Images, points: Sequence[Point], seed: int) -> dict[str, Any]:
+    rows: dict[str, list[dict[str, Any]]] = {"plain": [], "corrected": []}
+    for epsilon, copies in points:
+        sent = send_qpie(images.pixels, epsilon, copies=copies, seed=seed)
+        for name, found in rows.items():
+            judged = judge_pictures(images, getattr(sent, name), None, sent.origin)
+            found.append({**price(images.pixels[0].size, epsilon, copies), **judged})
+    return {f"qpie-{name}": {"label": f"QPIE, {name}", "points": found} for name, found in rows.items()}
+
+
+def _bloch(seed: int) -> list[dict[str, Any]]:
+    """The share of random Bloch vectors that are no state, with its standard error."""
+    radii = {"sphere": 1.0, "half": 0.5, "ball": None}
+    return [
+        {"dimension": n, **{name: invalid_share(n, radius, seed=seed) for name, radius in radii.items()}}
+        for n in BLOCH_DIMENSIONS
+    ]

@@ -1,0 +1,96 @@
+"""One transmission as plain data: its scores, its price in copies, and a few of its pictures."""
+
+import base64
+import io
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from rholink.pipelines.data.images import Images
+from rholink.pipelines.data.names import listed, natural_order
+from rholink.pipelines.data.splits import stratified_subset
+from rholink.quantum.channels import capacity_bits
+from rholink.quantum.density import qubits_for
+
+from .link import Reception, Transcoder
+from .scores import Labels, Pixels, score
+
+SHOWN_IMAGES = 10
+_BRIGHTNESS_MARGIN = 0.2
+
+
+def describe_model(model: Transcoder) -> dict[str, Any]:
+    """The compression ratios are pixel values for each latent number, and for each outcome."""
+    shape = model.architecture
+    values = shape.channels * shape.size**2
+    return {
+        **asdict(shape),
+        "dimension": shape.dimension,
+        "qubits": qubits_for(shape.dimension),
+        "classes": list(model.classes),
+        "parameters": sum(weight.numel() for weight in model.network.parameters()),
+        "latent_compression": values / shape.numbers,
+        "outcome_compression": values / shape.outcomes,
+        "trained_copies": model.recipe.copies,
+        "trained_noise": model.noise,
+    }
+
+
+def describe_images(model: Transcoder, images: Images) -> dict[str, Any]:
+    return {
+        "kind": "transcoder",
+        "model": describe_model(model),
+        "source": images.source,
+        "images": len(images),
+        "notes": [*images.notes, *_cautions(model, images)],
+        "sent": show(images, images.pixels, images.labels),
+    }
+
+
+def judge(images: Images, reception: Reception) -> dict[str, Any]:
+    return judge_pictures(images, reception.pictures, reception.labels, reception.outcomes.origin)
+
+
+def judge_pictures(images: Images, pictures: Pixels | None, labels: Labels, origin: str) -> dict[str, Any]:
+    scores = score(images.pixels, pictures, images.labels, labels)
+    return {"origin": origin, **scores, "received": show(images, pictures, labels)}
+
+
+def price(dimension: int, epsilon: float, copies: int | None) -> dict[str, Any]:
+    """Exact expectation values take infinitely many copies, and so have no finite capacity."""
+    bits = None if copies is None else copies * capacity_bits(dimension, epsilon)
+    return {"epsilon": epsilon, "copies": copies, "capacity_bits": bits}
+
+
+def show(images: Images, pictures: Pixels | None, labels: Labels) -> dict[str, Any]:
+    """A few pictures side by side in one PNG, in base 64. They are picked by class, not by quality."""
+    places = np.unique(np.linspace(0, len(images) - 1, SHOWN_IMAGES).round().astype(int))
+    if images.labels is not None:
+        places = stratified_subset(images.labels, SHOWN_IMAGES, 0)
+        places = places[np.argsort(images.labels[places], kind="stable")]
+    strip = None if pictures is None else png_bytes(np.concatenate(list(pictures[places]), axis=-1))
+    return {
+        "png": strip and base64.b64encode(strip).decode(),
+        "labels": None if labels is None else labels[places].tolist(),
+    }
+
+
+def png_bytes(picture: Pixels) -> bytes:
+    """One picture `(channels, height, width)` as an 8-bit PNG."""
+    levels = (255 * picture.clip(0, 1)).round().astype(np.uint8)
+    buffer = io.BytesIO()
+    Image.fromarray(levels[0] if len(levels) == 1 else np.moveaxis(levels, 0, -1)).save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def _cautions(model: Transcoder, images: Images) -> Iterator[str]:
+    brightness = images.pixels.mean(axis=(1, 2, 3))
+    odd = images.names[abs(brightness - brightness.clip(*model.brightness_range)) > _BRIGHTNESS_MARGIN]
+    if len(odd):
+        yield f"Far lighter or darker than any training image, perhaps inverted: {listed(odd.tolist())}."
+    unknown = set() if images.labels is None else set(images.labels) - set(model.classes)
+    if model.classes and unknown:
+        yield f"Classes that the model does not know, and cannot get right: {listed(natural_order(unknown))}."

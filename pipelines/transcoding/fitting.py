@@ -1,0 +1,119 @@
+"""What `Transcoder.fit` does: classes, starting weights, the channel, epochs, validation and checkpoints."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from rholink.pipelines.data.images import Images
+from rholink.pipelines.data.names import natural_order
+from rholink.quantum.backend import Backend
+from rholink.quantum.errors import InputError
+
+from .channel import TrainingChannel
+from .checkpoints import Checkpoint
+from .model import TranscoderNetwork
+from .scores import accuracy, psnr
+from .settings import DEFAULT_EPSILON
+from .train import Trainer
+
+if TYPE_CHECKING:
+    from .link import Transcoder
+
+MAX_VALIDATION_IMAGES = 200
+
+
+def fit(
+    model: "Transcoder",
+    images: Images,
+    *,
+    start: "Transcoder | None",
+    backend: Backend | None,
+    noisy: Backend | None,
+    checkpoint: Path | None,
+    gpu: bool,
+    progress: bool,
+) -> None:
+    if gpu and not torch.cuda.is_available():
+        raise InputError("torch finds no CUDA GPU. Train without the GPU, or install a CUDA build of torch.")
+    _prepare(model, images, start)
+    model.network.to("cuda" if gpu else "cpu")
+    kept, held = images.hold_out_indices(min(MAX_VALIDATION_IMAGES, len(images) // 20), model.seed)
+    validation, rows = images.take(held), torch.from_numpy(kept)
+    targets = None
+    if model.classes and images.labels is not None:
+        names, places = np.unique(images.labels, return_inverse=True)
+        targets = torch.tensor([model.classes.index(name) for name in names])[places]
+
+    shape, recipe, observables = model.architecture, model.recipe, model.network.receiver.observables
+    channel = TrainingChannel(observables, shape, recipe, backend=backend, noisy=noisy)
+    trainer = Trainer(model.network, channel, recipe, images=len(rows), seed=model.seed, afresh=start is None)
+    saved = checkpoint and Checkpoint(checkpoint, _identity(model, images, start))
+    if saved and (state := saved.read()):
+        trainer.resume(state["trainer"])
+        model.history = state["history"]
+    done = len(model.history.get("loss", ()))
+    with tqdm(
+        total=trainer.epochs * trainer.batches,
+        initial=done * trainer.batches,
+        desc="Training the transcoder",
+        unit="step",
+        disable=not progress,
+        mininterval=1,
+    ) as bar:
+        for epoch in range(done, trainer.epochs):
+            loss = trainer.epoch(epoch, torch.from_numpy(images.pixels), rows, targets, bar)
+            for name, value in {"loss": loss, **_validate(model, validation)}.items():
+                if value is not None:
+                    model.history.setdefault(name, []).append(value)
+            if saved:
+                saved.save_if_due(trainer=trainer.state(), history=model.history)
+    model.network = model.network.cpu()
+
+
+def _prepare(model: "Transcoder", images: Images, start: "Transcoder | None") -> None:
+    """Gives the model its classes, its starting weights and its memory of the training images."""
+    shape = model.architecture
+    if start is not None and replace(start.architecture, task=shape.task) != shape:
+        raise InputError("A model that starts from another must have the same architecture.")
+    classes = natural_order(
+        () if images.labels is None or shape.task == "reconstruct" else set(images.labels)
+    )
+    if start is not None and classes and set(classes) <= set(start.classes):
+        classes = list(start.classes)
+    if shape.task == "classify" and len(classes) < 2:
+        raise InputError("To classify, the images need two classes or more. Label them, or reconstruct.")
+    classes = classes if len(classes) > 1 else []
+    network = TranscoderNetwork(shape, len(classes), seed=model.seed)
+    fingerprints, brightness = images.fingerprints, images.pixels.mean(axis=(1, 2, 3))
+    if start is not None:
+        weights = start.network.state_dict()
+        if tuple(classes) != start.classes:
+            weights = {name: value for name, value in weights.items() if ".classify." not in name}
+        network.load_state_dict(weights, strict=False)
+        fingerprints = np.concatenate([fingerprints, start.fingerprints])
+    model.network, model.classes, model.fingerprints = network, tuple(classes), np.unique(fingerprints)
+    model.brightness_range = (float(brightness.min()), float(brightness.max()))
+    model.history, model.data = {}, None
+
+
+def _identity(model: "Transcoder", images: Images, start: "Transcoder | None") -> str:
+    settings = (model.architecture, model.recipe, model.seed, model.noise, start and start.history)
+    digest = hashlib.sha256(repr(settings).encode() + images.fingerprints.tobytes())
+    digest.update(b"" if images.labels is None else images.labels.tobytes())
+    return digest.hexdigest()
+
+
+def _validate(model: "Transcoder", images: Images) -> dict[str, float | None]:
+    if not len(images):
+        return {}
+    reception = model.transmit(images, DEFAULT_EPSILON, seed=model.seed)
+    pictures = reception.pictures
+    return {
+        "validation_psnr": None if pictures is None else float(psnr(images.pixels, pictures).mean()),
+        "validation_accuracy": accuracy(images.labels, reception.labels),
+    }

@@ -1,0 +1,87 @@
+"""From latent vectors to the receiver's outcomes: copies, their measurement settings, and means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rholink.quantum.backend import Request, Result
+from rholink.quantum.density import cholesky_factor
+from rholink.quantum.link import StateLink
+from rholink.quantum.observables import Observables
+from rholink.quantum.transmission import Transmission
+
+from .settings import Architecture
+
+
+def split_copies(copies: int, shape: Architecture) -> NDArray[np.int64]:
+    """An image's copies, shared as evenly as they can be among its settings: `(B, K)`."""
+    shape.check_copies(copies)
+    each, spare = divmod(copies, shape.settings)
+    return (each + (np.arange(shape.settings) < spare)).reshape(shape.states, shape.observables)
+
+
+def eigensystems(observables: Observables, shape: Architecture) -> tuple[Tensor, Tensor | None]:
+    """Eigenvalues `(K, n)` and eigenvectors `(K, n, n)`. None stands for the computational basis."""
+    values, vectors = torch.linalg.eigh(observables.matrices().to(torch.complex128))
+    return values, None if shape.histograms and shape.observables == 1 else vectors
+
+
+class Measurement:
+    """The observables as they stand now, with the link whose circuits measure them."""
+
+    def __init__(self, observables: Observables, shape: Architecture, preparation: str = "columns") -> None:
+        self.shape = shape
+        with torch.no_grad():
+            eigenvalues, bases = eigensystems(observables, shape)
+        self.eigenvalues = eigenvalues.cpu()
+        self.link = StateLink(shape.dimension, None if bases is None else bases.cpu(), preparation)
+
+    def factors(self, latents: Tensor) -> Tensor:
+        """`(images, B·N)` → L for each state, `(images·B, n, n)`."""
+        return cholesky_factor(latents.reshape(-1, self.shape.latent_size))
+
+    def copies(self, copies: int | None, images: int) -> NDArray[np.int64] | None:
+        return None if copies is None else np.tile(split_copies(copies, self.shape), (images, 1))
+
+    def outcomes(self, frequencies: Result, copies: NDArray[np.int64] | None) -> Result:
+        """`(images·B, K, n)` frequencies → `(images, outcomes)`."""
+        raw = frequencies.raw and self.outcomes(frequencies.raw, copies)
+        values, errors = frequencies.values, frequencies.errors
+        if not self.shape.histograms:
+            values, errors = self._means(frequencies, copies)
+        width = self.shape.outcomes
+        errors = None if errors is None else errors.reshape(-1, width)
+        return Result(values.reshape(-1, width), frequencies.origin, errors, raw)
+
+    def _means(self, frequencies: Result, copies: NDArray[np.int64] | None) -> tuple[Tensor, Tensor | None]:
+        eigenvalues = self.eigenvalues.to(frequencies.values)
+        means = (frequencies.values * eigenvalues).sum(-1)
+        counted = frequencies.raw or frequencies
+        if copies is None or frequencies.errors is None or counted.errors is None:
+            return means, None
+        first, second = ((counted.values * eigenvalues**power).sum(-1) for power in (1, 2))
+        errors = ((second - first**2).clamp(min=0) / torch.from_numpy(copies - 1)).sqrt()
+        # Mitigation widens a mean's error as it widens those of the frequencies.
+        widening = frequencies.errors.norm(dim=-1) / counted.errors.norm(dim=-1)
+        return means, errors * widening.nan_to_num(1, 1)
+
+
+@dataclass(frozen=True)
+class Circuits:
+    """What a backend must run to send some images, and how to read its results."""
+
+    measurement: Measurement
+    transmission: Transmission
+    copies: NDArray[np.int64] | None
+
+    @property
+    def requests(self) -> list[Request]:
+        return self.transmission.requests
+
+    def outcomes(self, results: Sequence[Result]) -> Result:
+        """From `backend.run(requests)` to what `Transcoder.decode` takes."""
+        return self.measurement.outcomes(self.transmission.frequencies(results), self.copies)

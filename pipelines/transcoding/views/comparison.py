@@ -1,0 +1,182 @@
+"""How `rholink compare transcoder` is shown."""
+
+from collections.abc import Mapping, Sequence
+
+from rholink.pipelines.report.figures import new_figure
+from rholink.pipelines.report.page import Picture, Section, Table
+from rholink.pipelines.transcoding.claims import at
+from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON, SWEPT_EPSILONS
+
+from .parts import CAPACITY, EPSILON_AXIS, HEADINGS, Data, cells, picture_grid, score_plots
+
+_QPIE = ("qpie-plain", "qpie-corrected")
+_PRICED = ("spread", "published", "noisy", "noisy-richer", *_QPIE)
+_ABLATED = ("n8-k32", "no-echonet", "no-epsilon")
+_MAX_PSNR = 40
+
+
+def summary(result: Data) -> Table:
+    rows, remarks = [], [_method(result)]
+    if "copies" in result["experiments"]:
+        rows += _rows(_models(result, _PRICED), [(result["epsilon"], result["copies"])])
+        remarks += _prices(result)
+    exact = [key for key in result["models"] if key not in _PRICED]
+    rows += _rows(_models(result, exact), [(DEFAULT_EPSILON, None)])
+    remarks += [f"{each['claim']}: {_verdict(each)}." for each in result.get("claims", [])]
+    return Table(["Method", *HEADINGS], rows, "\n".join([*remarks, *result["notes"]]))
+
+
+def sections(result: Data) -> list[Section]:
+    parts = {"copies": _copies, "trends": _trends, "ablations": _ablations}
+    found = [Section("Summary", "", [summary(result), _compression(result)])]
+    found += [parts[name](result) for name in result["experiments"]]
+    return [*found, _bloch(result["bloch"])] if "bloch" in result else found
+
+
+def _method(result: Data) -> str:
+    seeds = result["seeds"]
+    spread = f" and the spread over {seeds} seeds, in quadrature" if seeds > 1 else "; each model is one seed"
+    return (
+        f"{result['images']:,} test images from {result['source']}, in closed form. ± is the standard error "
+        f"over images{spread}. The mean image scores {result['mean_image_psnr']:.1f} dB. {CAPACITY}"
+    )
+
+
+def _models(result: Data, keys: Sequence[str]) -> list[Data]:
+    return [result["models"][key] for key in keys if key in result["models"]]
+
+
+def _rows(models: Sequence[Data], points: Sequence[tuple[float, int | None]]) -> list[list[object]]:
+    return [[model["label"], *cells(at(model, *point))] for model in models for point in points]
+
+
+def _against_epsilon(models: Sequence[Data], copies: int | None = None) -> Mapping[str, list[Data]]:
+    return {model["label"]: [at(model, epsilon, copies) for epsilon in SWEPT_EPSILONS] for model in models}
+
+
+def _against_copies(model: Data, epsilon: float) -> list[Data]:
+    rows = [row for row in model["points"] if row["epsilon"] == epsilon and row["copies"]]
+    return sorted(rows, key=lambda row: row["copies"])
+
+
+def _prices(result: Data) -> list[str]:
+    """How many copies each other method needs to match the spread states."""
+    ours, *others = _models(result, _PRICED)
+    score = "psnr" if ours["points"][0]["psnr"] is not None else "test_accuracy"
+    target, found = at(ours, result["epsilon"], result["copies"])[score], []
+    for model in others:
+        rows = _against_copies(model, result["epsilon"])
+        enough = next((row["copies"] for row in rows if row[score] >= target), None)
+        factor = f"{(enough or rows[-1]['copies']) / result['copies']:g}× the copies"
+        outcome = f"first matches the first row at {factor}" if enough else f"is still behind at {factor}"
+        found.append(f"{model['label']}: {outcome}.")
+    return found
+
+
+def _compression(result: Data) -> Table:
+    names = ("parameters", "latent_compression", "outcome_compression")
+    rows = [
+        [each["label"], each["epochs"], *(each["model"][name] for name in names)]
+        for each in result["models"].values()
+        if "model" in each
+    ]
+    columns = [
+        "Model",
+        "Epochs",
+        "Parameters",
+        "Pixel values a latent number",
+        "Pixel values a number received",
+    ]
+    return Table(
+        columns, rows, "Compression ratios. QPIE has one amplitude and one frequency for each pixel."
+    )
+
+
+def _copies(result: Data) -> Section:
+    models, epsilon, copies = _models(result, _PRICED), result["epsilon"], result["copies"]
+    text = (
+        "A state can be measured once, so the price of an image is its number of copies. Every method here "
+        "gets the same number, with real sampled outcomes. The networks are trained alike, and differ in the "
+        "noise that training sees. QPIE's receiver is given each image's norm for free.\n\n"
+        "Spread over many states that are read in one basis, the code tends to classical signalling, which "
+        "is optimal for the depolarizing channel. Its gain is no quantum advantage."
+    )
+    curves = {model["label"]: _against_copies(model, epsilon) for model in models}
+    points = [(epsilon, row["copies"]) for row in curves[models[0]["label"]]]
+    received = {model["label"]: at(model, epsilon, copies)["received"] for model in models}
+    items: list[Table | Picture] = [
+        Picture(
+            "copies",
+            score_plots(curves, "copies", "Copies an image", max_psnr=_MAX_PSNR),
+            f"Quality against copies at ε = {epsilon:g}; further left is cheaper. "
+            + " ".join(_prices(result)),
+        ),
+        Picture(
+            "copies-pictures",
+            picture_grid(result["sent"], received),
+            f"What each method makes of {copies:,} copies at ε = {epsilon:g}. A wrong class is orange.",
+        ),
+        Picture(
+            "copies-epsilon",
+            score_plots(_against_epsilon(models, copies), "epsilon", EPSILON_AXIS, max_psnr=_MAX_PSNR),
+            f"With {copies:,} copies no method can undo the channel. The highest curve is the one to choose.",
+        ),
+        Table(["Method", *HEADINGS], _rows(models, [*points, (DEFAULT_EPSILON, None)]), CAPACITY),
+    ]
+    return Section("The same picture from fewer copies", text, items)
+
+
+def _trends(result: Data) -> Section:
+    text = (
+        "The paper's setting: one state, and exact expectation values. A trend counts as reproduced if, at "
+        f"ε = {DEFAULT_EPSILON}, its two ends differ by more than twice their uncertainty, and no step "
+        "between them goes as clearly the other way."
+    )
+    claims = [[each["claim"], _verdict(each), each["evidence"]] for each in result["claims"]]
+    items: list[Table | Picture] = [Table(["The paper's claim", "Verdict", "Evidence"], claims)]
+    lessons = {
+        "dimension": "A state holds n² − 1 numbers, so a larger n can help only until that reaches K.",
+        "observables": "The receiver gets K numbers, so K limits what it can recover.",
+    }
+    for name, keys in result["series"].items():
+        models = _models(result, keys)
+        curves = _against_epsilon([*models, *_models(result, _QPIE[:1])])
+        caption = f"{lessons[name]} QPIE that knows ε is perfect with exact values, and is not drawn."
+        figure = score_plots(curves, "epsilon", EPSILON_AXIS, max_psnr=_MAX_PSNR)
+        items.append(Picture(f"trend-{name}", figure, caption))
+        received = {model["label"]: at(model, SWEPT_EPSILONS[-1])["received"] for model in models}
+        caption = f"Received at ε = {SWEPT_EPSILONS[-1]}, with exact values. {lessons[name]}"
+        items.append(Picture(f"trend-{name}-pictures", picture_grid(result["sent"], received), caption))
+    return Section("The paper's trends", text, items)
+
+
+def _ablations(result: Data) -> Section:
+    models = _models(result, _ABLATED)
+    table = Table(["Model", *HEADINGS], _rows(models, [(0.0, None), (DEFAULT_EPSILON, None), (0.9, None)]))
+    caption = "The gap between the first curve and each other is what the missing part adds."
+    picture = Picture("ablations", score_plots(_against_epsilon(models), "epsilon", EPSILON_AXIS), caption)
+    text = "The same model and training without Channel EchoNet, and with neither end told ε."
+    return Section("What EchoNet and the ε input add", text, [picture, table])
+
+
+def _bloch(rows: Sequence[Data]) -> Section:
+    figure, axes = new_figure(height=3.4)
+    labels = {"sphere": "Unit vectors", "ball": "Uniform in the unit ball", "half": "Vectors of length 0.5"}
+    dimensions = [row["dimension"] for row in rows]
+    for key, label in labels.items():
+        shares, errors = ([100 * row[key][part] for row in rows] for part in (0, 1))
+        axes.errorbar(dimensions, shares, errors, marker="o", markersize=4, label=label)
+    axes.plot(
+        dimensions, [0] * len(rows), color="black", linestyle="--", label="Cholesky map, by construction"
+    )
+    axes.set(xlabel="Dimension n (levels)", ylabel="Vectors that give no valid state (%)")
+    axes.legend(frameon=False)
+    caption = (
+        "Beyond a qubit, most Bloch vectors give a matrix with a negative eigenvalue. LL† never has one."
+    )
+    text = "The generalised Bloch map would be the obvious way from a vector to a state."
+    return Section("Why not the Bloch map", text, [Picture("bloch", figure, caption)])
+
+
+def _verdict(claim: Data) -> str:
+    return "reproduced" if claim["reproduced"] else "not reproduced"
