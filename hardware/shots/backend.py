@@ -88,12 +88,7 @@ class ShotBackend:
         forward = self.device.plan([work.batch() for work in works])
         if not gradients:
             return forward
-        backward = self.device.plan([work.shifted().batch() for work in works])
-        return replace(
-            forward,
-            executions=forward.executions + backward.executions,
-            device_seconds=forward.device_seconds + backward.device_seconds,
-        )
+        return forward + self.device.plan([work.shifted().batch() for work in works])
 
     def _work(self, request: Request, angles: Tensor) -> _Work:
         numbers = _numbers(angles)
