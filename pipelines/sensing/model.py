@@ -13,7 +13,7 @@ from torch import Tensor
 from rholink.classical.dnn import count_parameters
 from rholink.pipelines.models import write_model
 from rholink.quantum import Engine
-from rholink.quantum.backend import Backend, Request
+from rholink.quantum.backend import Backend, Request, Result
 
 from .circuits import export_qasm
 from .network import QNN
@@ -38,11 +38,13 @@ class SensingModel:
 
     Attributes:
         data: Where the training data came from and how it was split, as `origin.py` records it.
+        refitted_on: What measured the values that `refit_head` fitted the heads to, if it did.
     """
 
     problem: Problem
     members: Sequence[QNN]
     data: dict[str, Any] = field(default_factory=dict)
+    refitted_on: str | None = None
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -61,10 +63,18 @@ class SensingModel:
                 for member in self.members
             ]
 
+    def measure(self, features: ArrayLike, *, backend: Backend | None = None) -> list[Result]:
+        """⟨Z⟩ of each qubit, one result a member."""
+        with torch.no_grad():
+            return (backend or Engine()).run(self.requests(features))
+
     def classify(self, features: ArrayLike, *, backend: Backend | None = None) -> Prediction:
         """Classifies rows `(rows, features)` as they stand in the table. NaN is a missing value."""
+        return self.classify_results(self.measure(features, backend=backend))
+
+    def classify_results(self, results: Sequence[Result]) -> Prediction:
+        """Classifies rows from a backend's answers to their `requests`."""
         with torch.no_grad():
-            results = (backend or Engine()).run(self.requests(features))
             each = [
                 member.head(result.values.float()).softmax(1)
                 for member, result in zip(self.members, results, strict=True)
@@ -97,6 +107,7 @@ class SensingModel:
             "classes": self.classes,
             "members": [asdict(member.architecture) for member in self.members],
             "data": self.data,
+            "refitted_on": self.refitted_on,
         }
         scaler = {
             f"scaler.{name}": torch.tensor(getattr(self.problem.scaler, name)) for name in _SCALER_ARRAYS
@@ -110,7 +121,7 @@ class SensingModel:
         members = [QNN(Architecture(**saved), *problem.shape) for saved in settings["members"]]
         for name, weight in _weights(members).items():
             weight.copy_(tensors[name])
-        return cls(problem, members, settings["data"])
+        return cls(problem, members, settings["data"], settings.get("refitted_on"))
 
 
 def _weights(members: Sequence[QNN]) -> dict[str, Tensor]:

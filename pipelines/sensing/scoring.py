@@ -1,6 +1,7 @@
 """A model's score on labelled rows, as plain data."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,23 @@ import pandas as pd
 
 from rholink.pipelines.data.dataset import Dataset, Indices
 from rholink.pipelines.data.splits import stratified_subset
-from rholink.quantum.backend import Backend
+from rholink.quantum.backend import Backend, Result
 
 from .model import SensingModel
 from .problem import labels_of
 
 
 def score(model: SensingModel, test: Dataset, *, backend: Backend | None = None) -> dict[str, Any]:
+    return score_results(model, test, model.measure(test.features, backend=backend))
+
+
+def score_results(model: SensingModel, test: Dataset, results: Sequence[Result]) -> dict[str, Any]:
     """Accuracy with its binomial standard error, and `confusion[true][predicted]`.
 
     Classes that the model has never seen come last in `classes`, and count as wrong.
     """
     labels = labels_of(test)
-    prediction = model.classify(test.features, backend=backend)
+    prediction = model.classify_results(results)
     classes = pd.Index([*model.classes, *sorted(set(labels.tolist()) - set(model.classes))])
     confusion = np.zeros((len(classes), len(classes)), dtype=int)
     np.add.at(confusion, (classes.get_indexer(labels), classes.get_indexer(prediction.labels)), 1)
