@@ -31,7 +31,7 @@ def summary(result: Mapping[str, Any]) -> Table:
         *split["notes"],
         f"Transcoder: {link['source']}.",
         f"Aer rows: {noisy['origin']}. No real device was used. ± is one standard error.",
-        noise_views.verdict(result["noise"]),
+        noise_views.check_verdict(result["noise"]),
     ]
     return Table(["Model", "Run on", "Test cases", "Accuracy", "PSNR (dB)"], rows, "\n".join(remarks))
 
@@ -47,7 +47,7 @@ def sections(result: Mapping[str, Any]) -> list[Section]:
         Section("Summary", text, [summary(result)]),
         *sensing_views.sections(result["sensing"]),
         *transcoding_views.sections(result["transcoder"]),
-        *noise_views.sections(result["noise"]),
+        *noise_views.check_sections(result["noise"]),
     ]
 
 

@@ -1,6 +1,7 @@
 """The ε of ρ → (1−ε)ρ + εI/n that best explains measurements, and whether it explains them."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,6 +35,9 @@ class Fit:
     @property
     def rejected(self) -> bool:
         return self.p_value is not None and self.p_value < SIGNIFICANCE
+
+    def as_data(self) -> dict[str, Any]:
+        return {**asdict(self), "rejected": self.rejected}
 
 
 @dataclass(frozen=True)

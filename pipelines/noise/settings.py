@@ -3,12 +3,12 @@
 from rholink.hardware.noise_names import NOISE_KINDS
 from rholink.quantum.errors import InputError
 
-DEFAULT_NOISES = (*(kind.at(kind.strengths[2]) for kind in NOISE_KINDS.values()), "fake_fez")
+DEFAULT_NOISES = (*(kind.at(kind.strengths[3]) for kind in NOISE_KINDS.values()), "fake_fez")
 DEFAULT_DIMENSION = 4
 DEVICE_SHOTS = 1024
 DEPTHS = (0, 1, 2, 4, 8)
 STRENGTH_FACTORS = (0.25, 0.5, 1, 2, 4, 8)
-MIN_SHOTS, MAX_SHOTS = 16, 10**8
+MIN_SHOTS, MAX_SHOTS = 64, 10**8
 # The most levels whose whole channel is reconstructed, and the most that are read in every basis.
 MAX_CHANNEL_DIMENSION = 4
 MAX_DIMENSION = 32

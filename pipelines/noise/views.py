@@ -1,55 +1,287 @@
-"""How the noise study is shown."""
+"""How the noise study is shown, and the tour's quick check of Aer's channel."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from scipy.stats import norm
 
-from rholink.pipelines.report.figures import COLORS, new_figure
-from rholink.pipelines.report.page import Picture, Section
+from rholink.pipelines.report.page import Picture, Section, Table
 
-_SIGNIFICANCE = 0.01
+from . import plots
+from .fit import SIGNIFICANCE
+from .verdicts import KINDS, Data, epsilon_text, noise_verdict, p_text, scores_of, short_verdict, span
+
+# Nobody asks for the tour's check, so it should seldom cry wolf.
+_CHECK_SIGNIFICANCE = 0.01
+_FIT_COLUMNS = ("Noise", "Fitted ε (95%)", "Predicted ε", "Fits the law?")
 
 
-def verdict(result: Mapping[str, Any]) -> str:
-    outcome = "agrees with" if result["p_value"] >= _SIGNIFICANCE else "departs from"
+def summary(result: Data) -> Table:
+    if "noises" not in result:
+        return _plan_table(result)
+    table = _overview(result)
+    verdicts = [noise_verdict(entry, result["tasks"]) for entry in result["noises"]]
+    device = [_device_text(result)] if "plan" in result else []
+    return Table(table.columns, table.rows, "\n\n".join([table.caption, *device, *verdicts]))
+
+
+def sections(result: Data) -> list[Section]:
+    plan = [Section("Plan", "", [_plan_table(result)])] if "plan" in result else []
+    if "noises" not in result:
+        return plan
+    question = (
+        "How far is each noise from ρ → (1−ε)ρ + εI/n, which ε does it amount to, and what does it cost?"
+    )
+    verdicts = "\n\n".join(noise_verdict(entry, result["tasks"]) for entry in result["noises"])
+    return [
+        Section("Summary", question, [_overview(result)]),
+        Section("Verdicts", verdicts),
+        _theory_section(result),
+        Section("Strength, depth and shots", "", list(_sweeps(result["noises"]))),
+        *(_cost_section(result, place) for place in range(len(result["tasks"]))),
+        *plan,
+    ]
+
+
+def check_verdict(result: Data) -> str:
+    outcome = "agrees with" if result["p_value"] >= _CHECK_SIGNIFICANCE else "departs from"
     return (
-        f"Aer's depolarizing channel {outcome} (1−ε)ρ + εI/n at the {_SIGNIFICANCE:.0%} level: "
-        f"χ² = {result['chi_squared']:.1f} for {result['degrees_of_freedom']} measurements, "
-        f"p = {result['p_value']:.2g}."
+        f"Aer's depolarizing channel {outcome} (1−ε)ρ + εI/n at the {_CHECK_SIGNIFICANCE:.0%} level: χ² = "
+        f"{result['chi_squared']:,.0f} for {result['degrees_of_freedom']:,} degrees of freedom, "
+        f"{p_text(result['p_value'])}."
     )
 
 
-def sections(result: Mapping[str, Any]) -> list[Section]:
-    text = (
-        f"Circuits prepare {len(result['probes'])} random states of dimension n = {result['dimension']}, and "
-        f"Aer applies the channel to them. {verdict(result)}"
-    )
+def check_sections(result: Data) -> list[Section]:
+    text = f"{_probes_text(result)} {check_verdict(result)} To study other noises, run rholink noise."
     within = np.mean(np.abs(result["pauli_deviations"]) <= 2)
     caption = (
         f"Left: points are {result['origin']}, with bars of two standard errors; lines are the formula, "
         f"not a fit. Right: {within:.1%} of the Pauli expectations lie within two standard errors of the "
         "formula, where shot noise alone leaves about 95%."
     )
-    return [Section("Noise against theory", text, [Picture("noise-theory", _theory_plot(result), caption)])]
+    return [
+        Section("Noise against theory", text, [Picture("noise-theory", plots.check_plot(result), caption)])
+    ]
 
 
-def _theory_plot(result: Mapping[str, Any]) -> Figure:
-    figure, (left, right) = new_figure(1, 2, width=9.4, height=3.7, width_ratios=(3, 2))
-    for probe, color in zip(result["probes"], COLORS, strict=False):
-        left.plot(result["epsilons"], probe["overlap_theory"], color=color, linewidth=1)
-        bars, label = 2 * np.array(probe["overlap_error"]), f"{probe['purity']:.2f}"
-        left.errorbar(result["epsilons"], probe["overlap"], bars, fmt="o", ms=3.5, color=color, label=label)
-    left.set(xlabel="Channel strength ε", ylabel="Overlap of the sent and received states")
-    left.legend(title="Purity of the sent state", frameon=False)
+def _probes_text(result: Data) -> str:
+    return (
+        f"Circuits prepare {result['states']} random pure states of n = {result['dimension']:,} levels, and "
+        f"read each in {result['bases']} Pauli bases with {result['shots']:,} shots."
+    )
 
-    deviations = result["pauli_deviations"]
-    reach = max(4.0, float(np.abs(deviations).max()))
-    right.hist(deviations, np.linspace(-reach, reach, 25), density=True, alpha=0.55, label="Aer")
-    grid = np.linspace(-reach, reach, 200)
-    right.plot(grid, norm.pdf(grid), color="black", linewidth=1, label="Shot noise")
-    right.set(xlabel="Measured − formula (standard errors)", ylabel="Density")
-    right.legend(frameon=False)
-    return figure
+
+def _overview(result: Data) -> Table:
+    noises, columns = result["noises"], list(_FIT_COLUMNS)
+    rows: list[list[str | None]] = [["none", None, None, None]]
+    rows += [
+        [e["name"], *_fit_cells([e["fit"] | {"predicted_epsilon": e["predicted_epsilon"]}])] for e in noises
+    ]
+    source = noises[0]["origin"] if "plan" in result else "simulated on Aer, with no real device"
+    remarks = [
+        f"{_probes_text(result)} Source: {source}. The prediction, from error rates, errs on the high side."
+    ]
+    for place, task in enumerate(result["tasks"]):
+        kind = KINDS[task["kind"]]
+        measured = [task["clean"], *(each["costs"][place]["raw"] for each in noises)]
+        for score in scores_of(task)[:1]:
+            columns.append(f"{kind[0].upper()}{kind[1:]} {score.name}")
+            for row, scores in zip(rows, measured, strict=True):
+                row.append(score.text(scores))
+        remarks.append(f"The {kind} {_scoring_text(task)}.")
+    if not result["tasks"]:
+        return Table(columns, rows[1:], " ".join(remarks))
+    return Table(columns, rows, " ".join([*remarks, "± is one standard error."]))
+
+
+def _fit_cells(fits: list[Data]) -> list[str]:
+    return [epsilon_text(fits), span([fit["predicted_epsilon"] for fit in fits]), short_verdict(fits)]
+
+
+def _theory_section(result: Data) -> Section:
+    noises = result["noises"]
+    text = (
+        f"{_probes_text(result)} The noise acts on their preparation and their measurement. ε is fitted to "
+        f"the raw counts, and Pearson's test rejects the law at the {SIGNIFICANCE:.0%} level, so it also "
+        "rejects a truly depolarizing noise once in twenty runs. Where the law is rejected, ε holds for "
+        "these circuits only."
+    )
+    tests = [
+        [
+            each["name"],
+            *(each["fit"]["test"][name] for name in ("chi_squared", "degrees_of_freedom")),
+            None if each["fit"]["p_value"] is None else p_text(each["fit"]["p_value"]),
+            *(_share(each["fit"]["test"][name]) for name in ("departure", "detectable")),
+        ]
+        for each in noises
+    ]
+    caption = (
+        "The departure is how far the outcome probabilities lie from the law, relative to it and beyond shot "
+        "noise (RMS). A departure of the detectable size is caught four times in five."
+    )
+    items: list[Table | Picture] = [
+        Table(["Noise", "χ²", "Degrees of freedom", "Test", "Departure", "Detectable"], tests, caption)
+    ]
+    if noises[0]["fidelity"]:
+        items.append(_states_table(noises))
+    caption = (
+        "Global depolarizing leaves about 19 points in 20 inside the band. Points that spread beyond it show"
+        " noise that treats some states or bases worse than others."
+    )
+    items.append(Picture("noise-expectations", plots.expectations_plot(noises), caption))
+    return Section("Theory beside measurement", text, items)
+
+
+def _states_table(noises: list[Data]) -> Table:
+    columns = ["Noise", "Fidelity", "in theory", "Purity", "in theory"]
+    rows = [[each["name"]] for each in noises]
+    caption = "Means over the probes, ± one standard error of shot noise. Theory is at the fitted ε."
+    for row, each in zip(rows, noises, strict=True):
+        for name in ("fidelity", "purity"):
+            row += [f"{each[name]['value']:.4f} ± {each[name]['error']:.4f}", f"{each[name]['theory']:.4f}"]
+        if leak := each["leak"]:
+            row.append(f"{leak['value']:.2%} ± {leak['error']:.2%}")
+        if distance := each["distance"]:
+            row += [f"{distance['value']:.3f}", f"{distance['floor']:.3f}"]
+    if noises[0]["leak"]:
+        columns.append("Leak")
+        caption += " The leak is the share of shots outside the n levels."
+    if noises[0]["distance"]:
+        columns += ["Distance", "Floor"]
+        caption += (
+            " The distance from the nearest depolarizing channel runs from 0 to 1 (trace distance of Choi "
+            "states). Shot noise alone keeps it below the floor 19 times in 20."
+        )
+    return Table(columns, rows, caption)
+
+
+def _sweeps(noises: list[Data]) -> Iterator[Picture]:
+    reading = (
+        "Lines for fidelity and purity are the law at each point's fitted ε, and bars are two standard "
+        "errors. Where points leave their lines, one ε no longer describes the state."
+    )
+    if swept := [entry for entry in noises if entry["by_strength"]]:
+        figure = plots.sweep_plot(swept, "by_strength", "factor", "Strength, as a multiple of the named one")
+        yield Picture("noise-strength", figure, f"Each named noise, made weaker and stronger. {reading}")
+    figure = plots.sweep_plot(noises, "by_depth", "depth", "Rounds of gates after the preparation")
+    caption = (
+        "A round is a layer of rotations and CX gates and then its inverse, so it adds only noise. Noise on "
+        f"gates grows with depth, and noise at the end does not. {reading}"
+    )
+    yield Picture("noise-depth", figure, caption)
+    caption = (
+        "Random parts of the same shots. More shots narrow ε and expose smaller departures: under "
+        "depolarizing noise the middle curve keeps falling with shot noise, and under any other it levels "
+        "off."
+    )
+    yield Picture("noise-shots", plots.shots_plot(noises), caption)
+
+
+def _cost_section(result: Data, place: int) -> Section:
+    task, names = result["tasks"][place], [entry["name"] for entry in result["noises"]]
+    costs, kind = [entry["costs"][place] for entry in result["noises"]], task["kind"]
+    text = (
+        f"The {KINDS[kind]} ({task['model']}) {_scoring_text(task)}. Theory is the depolarizing law at "
+        "the ε fitted on these circuits. Mitigation works on the same shots: readout correction, "
+        f"and then rescaling by an ε fitted on {task['calibration_cases']:,} other cases. Their "
+        "errors include that of this ε."
+    )
+    if kind == "transcoder":
+        text += (
+            " In place of rescaling, the receiver can decode with the ε that it estimates from pilot states."
+        )
+    items: list[Table | Picture] = [_fits_table(names, costs)]
+    stages = [stage for stage in plots.STAGES if any(cost.get(stage) for cost in costs)]
+    for score in scores_of(task):
+        rows = [
+            [name, *(cost[stage] and score.text(cost[stage]) for stage in stages)]
+            for name, cost in zip(names, costs, strict=True)
+        ]
+        caption = (
+            f"The {score.name}, ± one standard error. Without this noise it is {score.text(task['clean'])}."
+        )
+        if any(None in row for row in rows):
+            caption += " A dash means that too little signal was left to correct."
+        items.append(Table(["Noise", *(plots.STAGES[stage] for stage in stages)], rows, caption))
+    if task["clean"]:
+        caption = (
+            "Where the measured score meets theory, one ε sums up what the noise does to this model. Bars "
+            "are one standard error. All points share their cases, so differences are surer than the bars "
+            "suggest."
+        )
+        items.append(Picture(f"noise-cost-{kind}-{place}", plots.cost_plot(task, names, costs), caption))
+    caption = (
+        "A few of the values that the circuits return, with bars of two standard errors. Mitigation trades "
+        "bias for wider bars. Mitigated points that still miss zero show noise that is not depolarizing."
+    )
+    items.append(Picture(f"noise-mitigation-{kind}-{place}", plots.mitigation_plot(names, costs), caption))
+    return Section(f"The cost to the {KINDS[kind]}", "\n\n".join([text, *task["notes"]]), items)
+
+
+def _fits_table(names: list[str], costs: list[Data]) -> Table:
+    columns = [*_FIT_COLUMNS, "Raw miss", "Mitigated miss"]
+    rows: list[list[Any]] = []
+    for name, cost in zip(names, costs, strict=True):
+        fits, shown = cost["fits"], [cost["values"][stage] for stage in ("raw", "mitigated")]
+        misses = [each and _miss_text(each["rms_miss"], each["rms_error"]) for each in shown]
+        rows.append([name, *_fit_cells(fits), *misses])
+        if pilots := cost.get("pilots"):
+            rows[-1].append(f"{pilots['epsilon']:.3f} ± {pilots['epsilon_error']:.3f}")
+    caption = (
+        "On the model's own circuits. A miss is the RMS difference from the values without this noise, with "
+        f"what the error bars account for in brackets. Source of the first row: {costs[0]['origin']}."
+    )
+    if "pilots" in costs[0]:
+        columns.append("Pilots' ε")
+        caption += " The pilots' ε includes the channel's own, and not what readout correction undid."
+    return Table(columns, rows, caption)
+
+
+def _miss_text(miss: float, error: float) -> str:
+    return f"{miss:.3f}" + ("" if np.isnan(error) else f" ({error:.3f})")
+
+
+def _plan_table(result: Data) -> Table:
+    counts = ("circuits", "depth", "two_qubit_gates", "executions", "jobs")
+    columns = [
+        "Part",
+        "Predicted ε",
+        "Circuits",
+        "Depth",
+        "Two-qubit gates",
+        "Executions",
+        "Jobs",
+        "Time (s)",
+    ]
+    rows = [
+        [
+            step["part"],
+            span(step["predicted_epsilons"]),
+            *(step[name] for name in counts),
+            f"{step['device_seconds']:.1f}",
+        ]
+        for step in result["plan"]
+    ]
+    return Table(
+        columns, rows, f"{_device_text(result)} The probes' ε is predicted for each of their depths."
+    )
+
+
+def _device_text(result: Data) -> str:
+    device = result["device"]
+    where = f"a simulated rehearsal on {device['device']}" if device["simulated"] else device["device"]
+    if "noises" not in result:
+        return f"The plan for {where}, with a budget of {result['max_qpu_seconds']:g} s. Nothing was sent."
+    time = f"{'about ' if device['seconds_estimated'] else ''}{device['seconds']:.1f} s"
+    jobs = ", ".join(device["job_ids"])
+    return f"This was {where}, calibrated {device['calibrated']}: {time} of device time, in the jobs {jobs}."
+
+
+def _scoring_text(task: Data) -> str:
+    cases = f"{task['cases']:,} {'rows' if task['kind'] == 'sensing' else 'images'} of {task['source']}"
+    return f"is scored on {cases}" + (" (not measurements)" if task["simulated_data"] else "")
+
+
+def _share(share: float | None) -> str | None:
+    return None if share is None else f"{share:.1%}"
