@@ -36,7 +36,7 @@ def expectations_plot(noises: Sequence[Data]) -> Figure:
 
 
 def sweep_plot(noises: Sequence[Data], sweep: str, key: str, label: str) -> Figure:
-    figure, panels = _panels(noises, label, "Fidelity, purity or ε")
+    figure, panels = _panels(noises, label, "Fidelity, purity or ε" if noises[0]["fidelity"] else "ε")
     for axes, entry in panels:
         points = entry[sweep]
         steps = [point[key] for point in points]
@@ -101,7 +101,7 @@ def cost_plot(task: Data, names: Sequence[str], costs: Sequence[Data]) -> Figure
 
 def mitigation_plot(names: Sequence[str], costs: Sequence[Data]) -> Figure:
     entries = [{"name": name, **cost["values"]} for name, cost in zip(names, costs, strict=True)]
-    figure, panels = _panels(entries, "Outcome without this noise", "Measured − outcome without this noise")
+    figure, panels = _panels(entries, "Outcome without this noise", "Measured − that outcome")
     for axes, entry in panels:
         axes.axhline(0, color="black", lw=1)
         for stage, color in (("raw", COLORS[1]), ("mitigated", COLORS[3])):
@@ -114,14 +114,14 @@ def mitigation_plot(names: Sequence[str], costs: Sequence[Data]) -> Figure:
 def check_plot(result: Data) -> Figure:
     figure, (left, right) = new_figure(1, 2, width=9.4, height=3.7, width_ratios=(3, 2))
     _states(left, [point["epsilon"] for point in result["by_strength"]], result["by_strength"])
-    left.set(xlabel="Channel strength ε", ylabel="Fidelity or purity of the received states")
+    left.set(xlabel="Channel strength ε", ylabel="Fidelity or purity on arrival")
     left.legend(frameon=False)
     deviations = result["pauli_deviations"]
     reach = max(4.0, float(np.abs(deviations).max()))
     right.hist(deviations, np.linspace(-reach, reach, 25), density=True, alpha=0.55, label="Aer")
     grid = np.linspace(-reach, reach, 200)
     right.plot(grid, norm.pdf(grid), color="black", linewidth=1, label="Shot noise")
-    right.set(xlabel="Measured − formula (standard errors)", ylabel="Density")
+    right.set(xlabel="Measured − formula (standard errors)", ylabel="Density", ylim=(0, 0.52))
     right.legend(frameon=False)
     return figure
 

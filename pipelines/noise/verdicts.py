@@ -9,6 +9,8 @@ from .fit import SIGNIFICANCE
 
 Data = Mapping[str, Any]
 KINDS = {"sensing": "QNN", "transcoder": "transcoder"}
+# Among the many tests of one report, a p-value above this may well be chance.
+_SURE = 0.001
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def scores_of(task: Data) -> list[Score]:
 def noise_verdict(entry: Data, tasks: Sequence[Data]) -> str:
     sentences = [_law(entry["fit"])]
     deepest = entry["by_depth"][-1]
-    if not entry["fit"]["rejected"] and _surely_rejected(deepest["fit"]):
+    if not entry["fit"]["rejected"] and short_verdict([deepest["fit"]]) == "no":
         sentences.append(f"After {deepest['depth']} more rounds of gates, the law does fail.")
     if (leak := entry["leak"]) and leak["value"]:
         sentences.append(
@@ -70,7 +72,8 @@ def short_verdict(fits: Sequence[Data]) -> str:
     p_values = [fit["p_value"] for fit in fits if fit["p_value"] is not None]
     if not p_values:
         return "not tested"
-    return "no" if min(p_values) * len(p_values) < SIGNIFICANCE else "not ruled out"
+    p_value = min(p_values) * len(p_values)
+    return "no" if p_value < _SURE else "probably not" if p_value < SIGNIFICANCE else "not ruled out"
 
 
 def epsilon_text(fits: Sequence[Data]) -> str:
@@ -93,10 +96,6 @@ def percent(share: float) -> str:
     return f"{100 * share:.{0 if share >= 0.1 else 1 if share >= 0.001 else 4}f}%"
 
 
-def _surely_rejected(fit: Data) -> bool:
-    return fit["rejected"] and fit["p_value"] < 0.001
-
-
 def _law(fit: Data) -> str:
     test, epsilon = fit["test"], f"ε = {epsilon_text([fit])}"
     if fit["p_value"] is None:
@@ -110,7 +109,7 @@ def _law(fit: Data) -> str:
     size = (
         f"; outcome probabilities depart from it by {percent(test['departure'])}" if test["departure"] else ""
     )
-    doubt = "Not" if _surely_rejected(fit) else "Probably not"
+    doubt = "Not" if fit["p_value"] < _SURE else "Probably not"
     return f"{doubt} globally depolarizing, {p_text(fit['p_value'])}. The best fit is {epsilon}{size}."
 
 

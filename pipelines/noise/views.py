@@ -79,9 +79,7 @@ def _overview(result: Data) -> Table:
         [e["name"], *_fit_cells([e["fit"] | {"predicted_epsilon": e["predicted_epsilon"]}])] for e in noises
     ]
     source = noises[0]["origin"] if "plan" in result else "simulated on Aer, with no real device"
-    remarks = [
-        f"{_probes_text(result)} Source: {source}. The prediction, from error rates, errs on the high side."
-    ]
+    remarks = [f"{_probes_text(result)} Source: {source}. The predicted ε comes from error rates alone."]
     for place, task in enumerate(result["tasks"]):
         kind = KINDS[task["kind"]]
         measured = [task["clean"], *(each["costs"][place]["raw"] for each in noises)]
@@ -157,9 +155,12 @@ def _states_table(noises: list[Data]) -> Table:
 
 
 def _sweeps(noises: list[Data]) -> Iterator[Picture]:
-    reading = (
+    states = (
         "Lines for fidelity and purity are the law at each point's fitted ε, and bars are two standard "
         "errors. Where points leave their lines, one ε no longer describes the state."
+    )
+    reading = (
+        states if noises[0]["fidelity"] else "Filled squares mark where one ε does not describe the noise."
     )
     if swept := [entry for entry in noises if entry["by_strength"]]:
         figure = plots.sweep_plot(swept, "by_strength", "factor", "Strength, as a multiple of the named one")
