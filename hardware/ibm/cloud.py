@@ -18,7 +18,7 @@ from rholink.hardware.packing import REGISTER
 from rholink.quantum.errors import InputError
 
 from .account import SIGN_UP, account_file, check_access
-from .errors import ServiceError
+from .errors import RefusedError, ServiceError
 from .ledger import Job
 from .orders import Chip, Order
 from .payload import Bits, Pub
@@ -31,6 +31,8 @@ T = TypeVar("T")
 PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)
 # How long a request that was cut off may take to show up as a job.
 SETTLE_SECONDS = 5
+# How long an accepted job may be unknown before it counts as deleted.
+_UNLISTED_SECONDS = 600
 _TIMEOUTS = (10, 120)
 _STATES = {"RUNNING": "running", "DONE": "done", "ERROR": "failed", "CANCELLED": "cancelled"}
 _NO_ANSWER = 0
@@ -97,6 +99,10 @@ class Cloud:
 
         def arrived(failure: _Failure) -> str | None:
             found = self.find(job) if failure.status in (401, 429) else self.await_arrival(job)
+            if not found and not failure.passes:
+                raise RefusedError(
+                    f"{job.device} did not take the job: {failure}. Nothing was charged for it."
+                )
             return found[0].job_id if found else None
 
         return self._call(job, send, instead=arrived)
@@ -109,7 +115,9 @@ class Cloud:
                 try:
                     found.insert(0, client.job(job.job_id))
                 except RuntimeJobNotFound:
-                    return [*map(_remote, found), Remote(job.job_id, "failed", "IBM no longer has the job")]
+                    gone = Remote(job.job_id, "failed", "IBM no longer has the job")
+                    young = job.age_seconds < _UNLISTED_SECONDS
+                    return [*map(_remote, found), Remote(job.job_id, "queued") if young else gone]
             return [_remote(each) for each in found]
 
         return self._call(job, fetch)
@@ -153,7 +161,7 @@ class Cloud:
                 return self._try(job, action)
             except _Failure as caught:
                 failure = caught
-            if failure.status is not None and (answer := instead(failure)) is not None:
+            if (answer := instead(failure)) is not None:
                 return answer
             if pause is None or not failure.passes:
                 break
@@ -235,7 +243,7 @@ def _device(client: QiskitRuntimeService, name: str | None) -> IBMBackend:
         name = min(online, key=lambda each: each["queue_length"])["name"]
     elif name not in [each["name"] for each in listed]:
         raise InputError(
-            f"The instance has no device {name!r}; it has {known}. Name one of these, or fake_fez to rehearse."
+            f"The instance has no device {name!r}; it has {known}. Name one, or fake_fez to rehearse."
         )
     if not (found := client.backends(name)):
         raise RequestException(f"the description of {name} did not arrive")

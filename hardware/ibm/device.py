@@ -1,6 +1,7 @@
 """An IBM device behind the `Device` protocol: take what the ledger holds, and buy only the rest."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from .tracker import Tracker
 
 _CALIBRATION_LIFE_SECONDS = 3600
 _MAX_JOB_SECONDS = 3 * 3600
+# How long a job that never arrived is looked out for.
+_LATECOMER_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -64,17 +67,21 @@ class IBMDevice:
         self._sent: set[str] = set()
         self._used: dict[str, Job] = {}
         self._readings: list[list[Reading]] = []
+        self._turn = threading.RLock()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "IBMDevice":
         """A copied model shares the budget, and does not get the original's shots again."""
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_fetched": None, "_packings": {}, "_on_plan": None}
+        return vars(self) | {"_fetched": None, "_packings": {}, "_on_plan": None, "_turn": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _turn=threading.RLock())
 
     @property
     def name(self) -> str:
-        return self._name or self._chip.name
+        return self._name or self._chip().name
 
     @property
     def description(self) -> str:
@@ -88,7 +95,7 @@ class IBMDevice:
         return sum((job.charged_seconds for job in self._ledger.jobs() if job.tag in self._sent), 0.0)
 
     def noise(self, *, readout: bool = True) -> Noise:
-        """What the current calibration predicts: for raw results or, without `readout`, for corrected ones."""
+        """What the current calibration predicts for raw results or, without `readout`, corrected ones."""
         return PackedNoise(self._chip, self._pack, readout)
 
     def record(self, *, counts: bool = True) -> dict[str, Any]:
@@ -97,18 +104,35 @@ class IBMDevice:
         return record_of(self.name, self.simulated, jobs, self._sent, self._readings if counts else None)
 
     def plan(self, batches: Sequence[Batch]) -> Plan:
-        return self._orders(pool(batches, self.settings.text)[0])[1]
+        return self._foresee(batches)[1]
 
     def reserve(self, batches: Callable[[], Sequence[Batch]]) -> None:
         both = batches()
-        self._check(both, self._orders(pool(both, self.settings.text)[0])[0], gradients=True)
+        self._check(both, self._foresee(both)[0], gradients=True)
 
     def sample(self, batches: Sequence[Batch]) -> Iterator[Counts]:
+        with self._turn:
+            return self._sample(batches)
+
+    def _foresee(self, batches: Sequence[Batch]) -> tuple[list[Order], Plan]:
+        demands, _ = pool(batches, self.settings.text)
+        with self._turn:
+            if self._in_doubt(demands):
+                with self._ledger.locked():
+                    self._resolve_doubts(demands)
+            return self._orders(demands)
+
+    def _in_doubt(self, demands: Sequence[Demand]) -> list[Job]:
+        return [job for job in self._ledger.jobs() if job.state == "sending" and _serves(job, demands)]
+
+    def _resolve_doubts(self, demands: Sequence[Demand]) -> None:
+        for job in self._in_doubt(demands):
+            self._tracker.refresh(job.tag)
+
+    def _sample(self, batches: Sequence[Batch]) -> Iterator[Counts]:
         demands, claims = pool(batches, self.settings.text)
         with self._ledger.locked():
-            for job in self._ledger.jobs():
-                if job.state == "sending" and _serves(job, demands):
-                    self._tracker.refresh(job.tag)
+            self._resolve_doubts(demands)
             orders, plan = self._orders(demands)
             if demands:
                 self._announce(plan)
@@ -123,7 +147,6 @@ class IBMDevice:
         self._readings += readings
         return (reading.counts for batch in readings for reading in batch)
 
-    @property
     def _chip(self) -> Chip:
         return self._calibration()[0]
 
@@ -162,7 +185,7 @@ class IBMDevice:
             for demand, shots in allotment.missing.items()
             if shots.any()
         ]
-        orders = make_orders(wanted, self._chip, twirling=self.settings.twirling) if wanted else []
+        orders = make_orders(wanted, self._chip(), twirling=self.settings.twirling) if wanted else []
         stored = sum(int(demand.shots.sum()) for demand in demands) - allotment.missing_shots
         return orders, plan_of(orders, shots=allotment.missing_shots, stored_shots=stored)
 
@@ -192,7 +215,7 @@ class IBMDevice:
         pubs = [checked_pubs(order, job) for order, (job, _) in zip(orders, jobs, strict=True)]
         total, left = sum(order.seconds for order in orders), self.max_qpu_seconds - self.spent_seconds
         for order, (job, rows), circuits in zip(orders, jobs, pubs, strict=True):
-            # IBM stops a job at its limit and still charges for it, so each gets its share of the whole budget.
+            # IBM stops a job at its limit and still charges for it, so each gets its share of the budget.
             limit = max(math.ceil(order.seconds), int(min(left * order.seconds / total, _MAX_JOB_SECONDS)))
             self._sent.add(job.tag)
             self._tracker.send(
@@ -201,7 +224,8 @@ class IBMDevice:
 
     def _collect(self, allotment: Allotment, demands: Sequence[Demand]) -> None:
         if waiting := [tag for tag, job in allotment.jobs.items() if job.is_open]:
-            unsent = [job for job in self._ledger.jobs() if job.state == "unsent" and _serves(job, demands)]
+            recent = [job for job in self._ledger.jobs() if job.age_seconds < _LATECOMER_SECONDS]
+            unsent = [job for job in recent if job.state == "unsent" and _serves(job, demands)]
             allotment.jobs |= {job.tag: job for job in self._tracker.wait(waiting, unsent)}
         lost = [job for job in allotment.jobs.values() if job.state != "done"]
         if lost:

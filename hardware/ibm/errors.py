@@ -9,6 +9,10 @@ class ServiceError(InputError):
     """IBM could not be reached, or refused a request."""
 
 
+class RefusedError(ServiceError):
+    """IBM turned a job down, and is known not to have it."""
+
+
 class JobError(ServiceError):
     """A job failed or was cancelled. The results of all others are in the ledger."""
 

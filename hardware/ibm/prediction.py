@@ -19,29 +19,24 @@ from .orders import Chip
 class PackedNoise:
     """Runs the circuit that the device would run, with each error averaged over the parts of the chip."""
 
-    chip: Chip
+    chip: Callable[[], Chip]
     pack: Callable[[Template], Packing]
     readout: bool
 
     @property
     def description(self) -> str:
-        noise = "noise" if self.readout else "gate noise"
-        return f"the {noise} of {self.chip.name} as calibrated on {self.chip.calibrated[:10]}"
+        chip, noise = self.chip(), "noise" if self.readout else "gate noise"
+        return f"the {noise} of {chip.name} as calibrated on {chip.calibrated[:10]}"
 
     def apply(self, template: Template) -> NoisyCircuit:
-        packing = self.pack(template)
-        mean = _mean([restrict(self.chip.target, part) for part in packing.parts])
-        circuit = packing.circuits[0]
-        # A parameter that only serves to repeat the circuit is none of the template's.
-        circuit = circuit.assign_parameters(
-            dict.fromkeys({*circuit.parameters} - {*template.circuit.parameters}, 0)
-        )
-        noisy = DeviceNoise(self.chip.name, mean).apply_routed(
-            Template(circuit, packing.measured, template.bases)
-        )
-        return (
-            noisy if self.readout else replace(noisy, readout=np.tile(np.eye(2), (len(noisy.measured), 1, 1)))
-        )
+        packing, chip = self.pack(template), self.chip()
+        mean = _mean([restrict(chip.target, part) for part in packing.parts])
+        # The packing may have been made for a twin of the template, with parameters of its own.
+        parameters = list(template.circuit.parameters) or [0.0]
+        circuit = packing.circuits[0].assign_parameters([parameters[column] for column in packing.columns])
+        noisy = DeviceNoise(chip.name, mean).apply_routed(Template(circuit, packing.measured, template.bases))
+        perfect = np.tile(np.eye(2), (len(noisy.measured), 1, 1))
+        return noisy if self.readout else replace(noisy, readout=perfect)
 
 
 def _mean(parts: list[Target]) -> Target:

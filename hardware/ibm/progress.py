@@ -22,9 +22,10 @@ def describe_plan(plan: "Plan") -> str:
     if not plan.jobs:
         return f"Nothing to send: {stored}."
     return (
-        f"{plan.shots:,} shots in {plan.jobs:,} job{'s' * (plan.jobs > 1)}: {plan.circuits:,} circuits with up "
-        f"to {plan.rows_per_shot} rows per shot, depth {plan.depth:,}, {plan.two_qubit_gates:,} two-qubit gates "
-        f"a row, {plan.executions:,} executions, about {plan.device_seconds:,.1f} s of device time."
+        f"{plan.shots:,} shots in {plan.jobs:,} job{'s' * (plan.jobs > 1)}: {plan.circuits:,} circuits, "
+        f"rows per shot {plan.rows_per_shot}, depth {plan.depth:,}, two-qubit gates per row "
+        f"{plan.two_qubit_gates:,}, {plan.executions:,} executions, about {plan.device_seconds:,.1f} s of "
+        "device time."
     ) + (f" Another {stored}." if plan.stored_shots else "")
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from .errors import ServiceError
+from .errors import RefusedError, ServiceError
 from .ledger import Job, Ledger
 from .orders import Order
 from .payload import Pub, shots_to_bytes
@@ -27,9 +27,14 @@ class Tracker:
         self, job: Job, rows: bytes, order: Order, pubs: list[Pub], *, max_seconds: int, decoupling: bool
     ) -> None:
         self.ledger.add(job, rows)
-        job.job_id = self.service.submit(job, order, pubs, max_seconds=max_seconds, decoupling=decoupling)
-        job.state = "queued"
-        self.ledger.update(job)
+        try:
+            job.job_id = self.service.submit(job, order, pubs, max_seconds=max_seconds, decoupling=decoupling)
+            job.state = "queued"
+        except RefusedError as error:
+            job.state, job.reason = "unsent", str(error)
+            raise
+        finally:
+            self.ledger.update(job)
 
     def refresh(self, tag: str) -> Job:
         """Brings a job's entry up to date, cancels its duplicates, and stores its shots if it is done."""

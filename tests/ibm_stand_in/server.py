@@ -1,0 +1,287 @@
+"""The stand-in's endpoints, its queue, and the faults that tests can inject."""
+
+import copy
+import functools
+import json
+import re
+import socketserver
+import threading
+import time
+import traceback
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import jwt
+import numpy as np
+import qiskit_ibm_runtime
+
+from . import simulate
+from .blockade.sitecustomize import HOST
+
+KEY = "stand-in-api-key-6f1d0c9a7b3e"
+FREE, PAID = (f"crn:v1:bluemix:public:quantum-computing:us-east:a/0:{name}::" for name in ("free", "paid"))
+MAX_EXECUTIONS = 10_000_000
+_PLANS = {FREE: ("open-instance", "Open", "free"), PAID: ("paid-instance", "Pay-As-You-Go", "paygo")}
+
+
+class Refusal(Exception):
+    """An HTTP status and its message. Without a status, the connection is dropped."""
+
+
+@dataclass
+class RemoteJob:
+    id: str
+    request: dict
+    instance: str
+    program: object
+    fate: str = "Completed"
+    status: str = "Queued"
+    reason: str | None = None
+    looks: int = 0
+    seconds: float = 0.0
+    result: str = ""
+
+    @property
+    def executions(self):
+        return self.program.shots * sum(int(np.prod(item.shape)) for item in self.program.items)
+
+    @property
+    def pending(self):
+        return self.status in ("Queued", "Running")
+
+
+class StandIn:
+    """Jobs run one at a time, and move on a step each time that they are looked at.
+
+    Attributes:
+        devices: Each device's queue length. "ibm_x" has the files of the fake device "fake_x".
+        faults: What befalls the next submissions, in order: None, "502" or "drop" (both after acceptance),
+            "lost" (dropped before it), "429", "400", "duplicate", "fail", "cancel", or a function that
+            gets another which accepts the job.
+        hold: While True, jobs stay in the queue.
+        outage: The number of requests that are yet to be dropped.
+        broken: Qubits whose readout the calibration reports as useless.
+        misread: From a qubit to its chances of reading 0 as 1, and 1 as 0.
+    """
+
+    def __init__(self, devices=None, quota_seconds=600):
+        self.devices = devices or {"ibm_fez": 3, "ibm_brisbane": 40}
+        self.quota_seconds, self.key, self.instances = quota_seconds, KEY, [PAID, FREE]
+        self.faults, self.hold, self.outage, self.broken = [], False, 0, set()
+        self.misread = lambda qubit: (0.0, 0.0)
+        self.jobs, self.requests, self.errors, self.tokens, self._valid = [], [], [], [], set()
+        self._generator, self._lock = np.random.default_rng(0), threading.RLock()
+        self._server = socketserver.ThreadingTCPServer((HOST, 0), functools.partial(_Handler, self))
+        self._server.daemon_threads = True
+        self.port = self._server.server_address[1]
+        self.url = f"http://{HOST}:{self.port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def charged_seconds(self):
+        return sum(job.seconds for job in self.jobs)
+
+    @property
+    def statuses(self):
+        return [job.status for job in self.jobs]
+
+    def expire_tokens(self):
+        self._valid.clear()
+
+    def answer(self, method, address, headers, body):
+        with self._lock:
+            path, query = urlsplit(address).path, parse_qs(urlsplit(address).query)
+            self.requests.append((method, path))
+            if self.outage:
+                self.outage -= 1
+                raise Refusal(None, "")
+            if path == "/identity/token":
+                return self._log_in(parse_qs(body.decode())["apikey"][0])
+            if headers["Authorization"].removeprefix("Bearer ") not in self._valid:
+                raise Refusal(401, f"Expired or unknown: {headers['Authorization']}")
+            if path == "/v3/resources/search":
+                return {"items": [_instance(crn) for crn in self.instances]}
+            if path.startswith("/catalog/"):
+                _, plan, pricing = next(each for each in _PLANS.values() if path.endswith(each[2]))
+                return {
+                    "overview_ui": {"en": {"display_name": plan}},
+                    "metadata": {"pricing": {"type": pricing}},
+                }
+            route = f"{method} {path.removeprefix('/experimental')}"
+            return self._runtime(route, query, headers["Service-CRN"], body)
+
+    def _log_in(self, key):
+        if key != self.key:
+            raise Refusal(400, f"The API key {key} could not be found")  # As careless as a server can be.
+        now = int(time.time())
+        self.tokens.append(jwt.encode({"iat": now, "exp": now + 3600, "n": len(self.tokens)}, "x" * 32))
+        self._valid.add(self.tokens[-1])
+        return {"access_token": self.tokens[-1]}
+
+    def _runtime(self, route, query, instance, body):
+        if route == "GET /backends":
+            each = self.devices.items()
+            return {
+                "devices": [{"name": n, "status": {"name": "online"}, "queue_length": q} for n, q in each]
+            }
+        if match := re.fullmatch(r"GET /backends/(\w+)/(\w+)", route):
+            return self._describe(*match.groups())
+        if route == "GET /instances/usage":
+            used = self.charged_seconds
+            limits = {"usage_limit_seconds": self.quota_seconds, "usage_limit_reached": self._is_exhausted()}
+            return {"usage_consumed_seconds": used} | (limits if instance == FREE else {})
+        if route == "POST /sessions":
+            raise Refusal(400, "Sessions are not available on the Open Plan")
+        if route == "POST /jobs":
+            return self._submit(json.loads(body), instance)
+        own = {job.id: job for job in self.jobs if job.instance == instance}
+        if route == "GET /jobs":
+            tags, pending = set(query.get("tags", ())), "pending" in query
+            found = [job for job in own.values() if tags <= set(job.request.get("tags", ()))]
+            found = [_listing(job) for job in found if job.pending or not pending]
+            return {"jobs": found if query.get("sort") == ["ASC"] else found[::-1], "count": len(found)}
+        match = re.fullmatch(r"(GET|POST) /jobs/([\w-]+)/?(\w*)", route)
+        if not match or match[2] not in own:
+            raise Refusal(404, f"Nothing at {route}")
+        return self._about(own[match[2]], match[3])
+
+    def _describe(self, device, what):
+        if what == "status":
+            return {"state": True, "status": "active", "length_queue": self.devices[device]}
+        if what == "configuration":
+            return _file(device, "conf") | {"backend_name": device}
+        qubits = copy.deepcopy(_file(device, "props")["qubits"])
+        for entry in (entry for qubit in self.broken for entry in qubits[qubit]):
+            entry["value"] = 0.5 if entry["name"] == "readout_error" else entry["value"]
+        return _file(device, "props") | {"qubits": qubits}
+
+    def _submit(self, request, instance):
+        program = simulate.decode(request["params"])
+        self._check(request, instance, program)
+        fault = self.faults.pop(0) if self.faults else None
+
+        def accept():
+            fate = {"fail": "Failed", "cancel": "Cancelled"}.get(fault, "Completed")
+            self.jobs.append(RemoteJob(f"job-{len(self.jobs)}", request, instance, program, fate))
+
+        if callable(fault):
+            fault(accept)
+            raise Refusal(None, "")
+        for _ in range({"lost": 0, "429": 0, "400": 0, "duplicate": 2}.get(fault, 1)):
+            accept()
+        if fault in ("502", "429", "400", "drop", "lost"):
+            raise Refusal(int(fault) if fault.isdigit() else None, f"Fault {fault} for the key {self.key}")
+        return {"id": self.jobs[-1].id, "backend": request["backend"]}
+
+    def _check(self, request, instance, program):
+        if instance == FREE and (request.get("session_id") or request.get("start_session")):
+            raise Refusal(400, "Sessions are not available on the Open Plan")
+        chip = _file(request["backend"], "conf")
+        places = {gate["name"]: set(map(tuple, gate.get("coupling_map") or ())) for gate in chip["gates"]}
+        for circuit in (item.circuit for item in program.items):
+            if circuit.num_qubits > chip["n_qubits"]:
+                raise Refusal(400, "The circuit has too many qubits")
+            for step in circuit.data:
+                on = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
+                native = step.name in chip["basis_gates"] and on in places[step.name]
+                if not native and step.name not in ("measure", "reset", "delay", "barrier"):
+                    raise Refusal(400, f"The instruction {step.name} on qubits {on} is not supported")
+        executions = RemoteJob("", request, instance, program).executions
+        if executions > MAX_EXECUTIONS or program.shots > chip["max_shots"]:
+            raise Refusal(400, "The job exceeds the limit on executions")
+
+    def _about(self, job, what):
+        if what == "results":
+            return job.result
+        if what == "metrics":
+            status = "pending" if job.pending else "complete"
+            return {"usage": {"status": status, "qpu_charge_time_seconds": job.seconds}}
+        if what == "cancel":
+            if not job.pending:
+                raise Refusal(409, "The job has ended")
+            job.status = "Cancelled"
+            return ""
+        self._advance(job)
+        return _listing(job)
+
+    def _advance(self, job):
+        first = next((each for each in self.jobs if each.pending), None)
+        if self.hold or job is not first or (job.instance == FREE and self._is_exhausted()):
+            return
+        job.looks += 1
+        job.status = ("Queued", "Running", job.fate)[job.looks - 1]
+        seconds = round(2 + 0.00035 * job.executions, 1)
+        if job.status == "Failed":
+            job.reason, job.seconds = f"The control electronics lost their lock (key {self.key})", 1.0
+        elif job.status == "Completed" and seconds > job.request.get("cost", seconds):
+            job.status, job.reason, job.seconds = "Cancelled", "RAN TOO LONG", job.request["cost"]
+        elif job.status == "Completed":
+            job.result, job.seconds = simulate.run(job.program, self._generator, self.misread), seconds
+
+    def _is_exhausted(self):
+        return self.charged_seconds >= self.quota_seconds
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def __init__(self, stand_in, *arguments):
+        self.stand_in = stand_in
+        super().__init__(*arguments)
+
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        try:
+            status, reply = 200, self.stand_in.answer(self.command, self.path, self.headers, body)
+        except Refusal as refusal:
+            status, message = refusal.args
+            reply = {"errorMessage": message, "errors": [{"message": message}]}
+        except Exception:
+            self.stand_in.errors.append(traceback.format_exc())
+            status, reply = 418, "The stand-in itself has failed."
+        if status is not None:
+            data = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+    do_POST = do_GET
+
+    def log_message(self, *arguments):
+        pass
+
+
+@functools.cache
+def _file(device, kind):
+    folder = Path(qiskit_ibm_runtime.__file__).parent / "fake_provider/backends" / device.removeprefix("ibm_")
+    return json.loads(next(folder.glob(f"{kind}_*.json")).read_bytes())
+
+
+def _instance(crn):
+    name, _, pricing = _PLANS[crn]
+    return {
+        "crn": crn,
+        "name": name,
+        "tags": [],
+        "service_plan_unique_id": pricing,
+        "doc": {"extensions": [1]},
+    }
+
+
+def _listing(job):
+    return {
+        "id": job.id,
+        "backend": job.request["backend"],
+        "program": {"id": job.request["program_id"]},
+        "tags": job.request.get("tags", []),
+        "state": {"status": job.status, "reason": job.reason},
+    }
