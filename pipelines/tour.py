@@ -39,7 +39,7 @@ def simulate(args: Namespace, run: Run) -> dict[str, Any]:
         model, result = tour_sensing(split, backends[0], samples=AER_SAMPLES, seed=args.seed, progress=True)
         return replace(model, data=record(args.data, options, split)), result
 
-    _announce(f"2/3 Training the QNN, an SVM and the DNN on {split.train.source}; then the QNN on Aer")
+    _announce(f"2/3 Searching for a QNN on {split.train.source}, beside an SVM and the DNN; then on Aer")
     sensing = _once("sensing", train_sensing, run)
     _announce("3/3 Sending digits through the built-in transcoder; then its circuits on Aer")
     send = partial(tour_transcoder, backends[1], samples=AER_SAMPLES, seed=args.seed)

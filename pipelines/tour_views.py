@@ -6,6 +6,7 @@ from typing import Any
 from .noise import views as noise_views
 from .report.page import Section, Table
 from .sensing import views as sensing_views
+from .sensing.views.models import control_name, trials_text
 from .transcoding import views as transcoding_views
 
 
@@ -16,7 +17,7 @@ def summary(result: Mapping[str, Any]) -> Table:
     rows = [
         _row("QNN", "exact", sensing["test_rows"], sensing),
         *(
-            _row(_control_name(each, split), "classical", sensing["test_rows"], each)
+            _row(control_name(each, split), "classical", sensing["test_rows"], each)
             for each in sensing["controls"]
         ),
         _row("QNN, sample", "exact", noisy["test_rows"], {"test_accuracy": noisy["exact_accuracy"]}),
@@ -28,6 +29,7 @@ def summary(result: Mapping[str, Any]) -> Table:
     caution = " (not measurements)" if split["simulated"] else ""
     remarks = [
         f"Sensing: {split['source']}{caution}. {sensing['verdict']}",
+        f"{trials_text(sensing['search'])} The QNN averages the best {len(sensing['members'])}.",
         *split["notes"],
         f"Transcoder: {link['source']}.",
         f"Aer rows: {noisy['origin']}. No real device was used. ± is one standard error.",
@@ -38,22 +40,18 @@ def summary(result: Mapping[str, Any]) -> Table:
 
 def sections(result: Mapping[str, Any]) -> list[Section]:
     text = (
-        "A quantum neural network (QNN) classifies radio measurements beside its classical controls, and a "
+        "A short search picks quantum neural networks (QNNs) that classify radio measurements beside their "
+        "classical controls, and a "
         "transcoder sends handwritten digits through a noisy quantum channel. A sample of each test set then "
         "runs as circuits on Qiskit Aer, with noise and sampled shots. The two trained models are in the "
         "folders sensing and transcoder beside this report, ready for rholink evaluate and rholink predict."
     )
     return [
         Section("Summary", text, [summary(result)]),
-        *sensing_views.sections(result["sensing"]),
+        *sensing_views.sections(result["sensing"], tour=True),
         *transcoding_views.sections(result["transcoder"]),
         *noise_views.check_sections(result["noise"]),
     ]
-
-
-def _control_name(control: Mapping[str, Any], split: Mapping[str, Any]) -> str:
-    fewer = control["train_rows"] < split["train_rows"]
-    return control["name"] + (f", trained on {control['train_rows']:,} rows" if fewer else "")
 
 
 def _row(model: str, where: str, cases: int, scores: Mapping[str, Any]) -> list[Any]:

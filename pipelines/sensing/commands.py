@@ -1,73 +1,81 @@
-"""The sensing commands: from parsed options to the typed functions, and from their results to files."""
+"""The sensing commands: from parsed options to the typed functions, and from their results to files.
+
+Training and searching import their libraries when they start, so that `predict` need not wait for them.
+"""
 
 from argparse import Namespace
-from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from rholink.hardware import get_backend
+from rholink.hardware.noise_names import fake_device_folders
+from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.data.tables import read_features
-from rholink.pipelines.models import load_model
+from rholink.pipelines.models import load_model, read_model
 from rholink.pipelines.runs import Run
-from rholink.quantum.backend import Backend
 from rholink.quantum.errors import InputError
 
 from .circuits import OWN_ANSATZ, own_circuit_qubits, read_own_circuit
-from .compare import compare_sensing
 from .model import SensingModel
+from .noise import TrainingNoise
 from .origin import READING, SPLITTING, record, recorded_split, rows_to_score
-from .scoring import sample_indices, score_beside_exact
-from .search.autoansatz import search_sensing
-from .search.settings import PAPER_SEARCH, SearchSettings
-from .search.study import run_study
+from .scoring import raw_results, sample_indices, score_beside_exact
 from .search.table import OWN_CIRCUIT, TRIALS, read_candidate, trials_frame
 from .settings import PAPER_ARCHITECTURE, PAPER_RECIPE, Candidate
-from .train import train_sensing
-from .workers import open_workers
+
+if TYPE_CHECKING:
+    from .search.settings import SearchSettings
 
 _JOURNAL = "study.journal"
 
 
 def train(args: Namespace, run: Run) -> dict[str, Any]:
+    from .train import train_sensing
+
     candidate = _candidate(args)
     split, origin = _data(args)
-    model, result = train_sensing(split, candidate, progress=True)
+    model, result = train_sensing(split, candidate, gpu="gpu" in args, progress=True)
     _save(model, origin, run)
     return result
 
 
 def evaluate(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
-    backend = _backend(args)
+    backend = backend_from(args)
     test, facts = rows_to_score(model, args.data, _given(args, *READING, *SPLITTING))
     test = test.take(sample_indices(test, args.samples, args.seed))
     return {"split": facts, **model.describe(), **score_beside_exact(model, test, backend)}
 
 
 def predict(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
-    backend = _backend(args)
+    backend = backend_from(args)
     dataset = read_features(args.input, model.feature_names, **_given(args, *READING))
     chosen = sample_indices(dataset, args.samples, args.seed)
-    labels, probabilities, origin = model.classify(dataset.features[chosen], backend=backend)
+    results = model.measure(dataset.features[chosen], backend=backend)
+    labels, probabilities, origin = model.classify_results(results)
     table = pd.DataFrame(probabilities, columns=[f"p({name})" for name in model.classes]).round(6)
     table.insert(0, "row", chosen + 1)
     table.insert(1, "prediction", labels)
+    if raw := raw_results(results):
+        table.insert(2, "raw_prediction", model.classify_results(raw).labels)
     run.write_csv("predictions.csv", table)
-    counts = Counter(labels.tolist())
     return {
         "source": dataset.source,
         "notes": list(dataset.notes),
         "origin": origin,
+        "training_noise": model.noise,
         "rows": len(labels),
         "labels": labels.tolist(),
-        "predictions": {name: counts[name] for name in model.classes},
+        "predictions": {name: int((labels == name).sum()) for name in model.classes},
     }
 
 
 def search(args: Namespace, run: Run) -> dict[str, Any]:
+    from .search.autoansatz import search_sensing
+    from .workers import open_workers
+
     settings = _search_settings(args)
     with open_workers(args.workers, scheduler=args.scheduler) as workers:
         split, origin = _data(args)
@@ -81,6 +89,11 @@ def search(args: Namespace, run: Run) -> dict[str, Any]:
 
 
 def compare(args: Namespace, run: Run) -> dict[str, Any]:
+    from .compare import compare_sensing
+    from .search.settings import PAPER_SEARCH, SearchSettings
+    from .search.study import run_study
+    from .workers import open_workers
+
     if args.search and args.trials is not None:
         raise InputError(
             "--trials sets up a new search, and --search names a finished one; give one of them."
@@ -102,11 +115,7 @@ def compare(args: Namespace, run: Run) -> dict[str, Any]:
 
 
 def _given(args: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-
-
-def _backend(args: Namespace) -> Backend:
-    return get_backend(args.backend, seed=args.seed, **_given(args, "noise", "shots"))
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 
 def _data(args: Namespace) -> tuple[Split, dict[str, Any]]:
@@ -122,8 +131,14 @@ def _data(args: Namespace) -> tuple[Split, dict[str, Any]]:
 
 def _save(model: SensingModel, origin: dict[str, Any], run: Run) -> None:
     replace(model, data=origin).save(run.folder / "model")
+    for stale in run.folder.glob("circuit-*.qasm"):  # An interrupted run may have had more members.
+        stale.unlink()
     for number, text in enumerate(model.to_qasm(), start=1):
         run.write_bytes(f"circuit-{number}.qasm", text.encode())
+
+
+def _noise(args: Namespace, name: str | None = None, shots: int | None = None) -> TrainingNoise | None:
+    return TrainingNoise.of(getattr(args, "noise", name), getattr(args, "shots", shots))
 
 
 def _candidate(args: Namespace) -> Candidate:
@@ -144,10 +159,14 @@ def _candidate(args: Namespace) -> Candidate:
     elif args.ansatz not in (None, OWN_ANSATZ):
         shape["qasm"] = None
     recipe = replace(base.recipe.with_epochs(args.epochs), **_given(args, "learning_rate", "input_noise"))
-    return Candidate(replace(base.architecture, **shape), recipe, base.seed + args.seed)
+    searched = (read_model(args.search).settings.get("noise") if args.search else None) or {}
+    noise = _noise(args, searched.get("name"), searched.get("shots"))
+    return Candidate(replace(base.architecture, **shape), recipe, base.seed + args.seed, noise)
 
 
-def _search_settings(args: Namespace) -> SearchSettings:
+def _search_settings(args: Namespace) -> "SearchSettings":
+    from .search.settings import PAPER_SEARCH, SearchSettings
+
     base = PAPER_SEARCH if args.paper else SearchSettings()
     space = replace(
         base.space,
@@ -156,7 +175,13 @@ def _search_settings(args: Namespace) -> SearchSettings:
         qasm=args.circuit and read_own_circuit(args.circuit),
         **_given(args, "qubits", "layers", "learning_rate", "angle_scale", "input_noise"),
     )
-    limits = _given(args, "trials", "fraction", "max_rows", "members", "max_two_qubit_gates", "device")
+    limits = _given(
+        args, "trials", "fraction", "max_rows", "members", "max_two_qubit_gates", "device", "max_step_seconds"
+    )
+    if "max_step_seconds" in args and "noise" not in args:
+        raise InputError("--max-step-seconds limits a search under noise; add --noise.")
+    if "noise" in args and args.noise in fake_device_folders():
+        limits.setdefault("device", args.noise)
     if args.fraction is not None:
         limits.setdefault("max_rows", None)
     return replace(
@@ -164,6 +189,7 @@ def _search_settings(args: Namespace) -> SearchSettings:
         space=space,
         architecture=replace(base.architecture, **_given(args, "head")),
         recipe=base.recipe.with_epochs(args.epochs),
+        noise=_noise(args),
         seed=args.seed,
         seconds=args.time_limit,
         **limits,

@@ -8,13 +8,13 @@ import numpy as np
 from tqdm import tqdm
 
 from rholink.pipelines.data.splits import Split
-from rholink.quantum.errors import InputError
+from rholink.quantum.errors import InputError, check_count
 
 from .controls import CONTROLS, score_control, score_network, verdict
 from .network import QNN, TanhControl
 from .problem import Problem
 from .scoring import sample_indices
-from .settings import PAPER_ARCHITECTURE, PAPER_RECIPE, Candidate, Recipe, check_count
+from .settings import PAPER_ARCHITECTURE, PAPER_RECIPE, Candidate, Recipe
 from .trainer import Rows
 from .workers import Workers
 
@@ -46,7 +46,7 @@ def compare_sensing(
         searched: Gives the searched QNN. It may run a search, so it is called once the rest is checked.
         length: Every network trains for the epochs and steps of this recipe.
     """
-    check_count("number of seeds", seeds, 1, 1000)
+    check_count("The number of seeds", seeds, 1000)
     sizes = _checked_sizes(sizes, len(split.train), len(Problem.of(split.train).classes))
     winner = searched()
     runs: dict[str, list[list[dict[str, Any]]]] = {name: [[] for _ in sizes] for name in MODELS}

@@ -14,11 +14,14 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, col
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rholink.hardware import get_backend
+from rholink.hardware.noise import NoiseLike
 from rholink.pipelines.data.dataset import Dataset
 from rholink.quantum.backend import Backend
 
 from .circuits import OWN_ANSATZ, own_circuit_qubits, read_own_circuit
 from .model import SensingModel
+from .noise import TrainingNoise
 from .search.autoansatz import retrain_best
 from .search.settings import SearchSettings, Space
 from .search.study import run_study
@@ -32,6 +35,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     """Features need no scaling. NaN is a signal too weak to hear, and takes its column's lowest value."""
 
     model_: SensingModel
+    noise: NoiseLike
     backend: Backend | None
     random_state: Any
 
@@ -44,7 +48,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "model_")
         features = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
         columns = [self.model_.classes.index(name) for name in self.classes_.astype(str)]
-        return self.model_.classify(features, backend=self.backend).probabilities[:, columns]
+        backend = self.backend or get_backend("exact", noise=self.noise)
+        return self.model_.classify(features, backend=backend).probabilities[:, columns]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -71,7 +76,9 @@ class QNNClassifier(_Classifier):
     Args:
         ansatz: A name, or a parameterised circuit, whose width then replaces `qubits`.
         epochs: None is 100, or fewer on a large table.
-        backend: Runs the circuits of predictions. Training always uses the exact engine.
+        noise: Trains under this noise: a name such as "fake_fez", or an Aer `NoiseModel`.
+        shots: Training also sees the noise of this many shots.
+        backend: Runs the circuits of predictions. The default is the exact engine, under `noise`.
 
     Attributes:
         model_: The `SensingModel`, which can `save` itself.
@@ -91,6 +98,8 @@ class QNNClassifier(_Classifier):
         learning_rate: float = Recipe.learning_rate,
         weight_decay: float = Recipe.weight_decay,
         input_noise: float = Recipe.input_noise,
+        noise: NoiseLike = None,
+        shots: int | None = None,
         backend: Backend | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -104,6 +113,8 @@ class QNNClassifier(_Classifier):
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.input_noise = input_noise
+        self.noise = noise
+        self.shots = shots
         self.backend = backend
         self.random_state = random_state
 
@@ -120,7 +131,8 @@ class QNNClassifier(_Classifier):
             qasm = read_own_circuit(self.ansatz)
             shape.update(ansatz=OWN_ANSATZ, qasm=qasm, qubits=own_circuit_qubits(qasm))
         recipe = Recipe(**{name: plain[name] for name in ("learning_rate", "weight_decay", "input_noise")})
-        candidate = Candidate(Architecture(**shape), recipe.with_epochs(self.epochs), self._seed())
+        noise = TrainingNoise.of(self.noise, self.shots)
+        candidate = Candidate(Architecture(**shape), recipe.with_epochs(self.epochs), self._seed(), noise)
         self.model_, self.loss_curve_ = fit(self._dataset(X, y), candidate)
         return self
 
@@ -132,7 +144,8 @@ class AutoAnsatzClassifier(_Classifier):
 
     Args:
         circuit: A parameterised circuit that competes with `ansatzes`.
-        n_jobs: Worker processes; -1 is one a core. Only one gives the same trials on every run.
+        n_jobs: Worker processes; -1 is one a core. Their number changes no result.
+        noise, shots, backend: As for `QNNClassifier`. Trials also validate under the noise.
 
     Attributes:
         model_: The `SensingModel`, which can `save` itself.
@@ -156,9 +169,12 @@ class AutoAnsatzClassifier(_Classifier):
         max_rows: int | None = SearchSettings.max_rows,
         max_two_qubit_gates: int | None = None,
         device: str = SearchSettings.device,
+        max_step_seconds: float = SearchSettings.max_step_seconds,
         seconds: float | None = None,
         members: int | None = None,
         n_jobs: int | None = None,
+        noise: NoiseLike = None,
+        shots: int | None = None,
         backend: Backend | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -175,9 +191,12 @@ class AutoAnsatzClassifier(_Classifier):
         self.max_rows = max_rows
         self.max_two_qubit_gates = max_two_qubit_gates
         self.device = device
+        self.max_step_seconds = max_step_seconds
         self.seconds = seconds
         self.members = members
         self.n_jobs = n_jobs
+        self.noise = noise
+        self.shots = shots
         self.backend = backend
         self.random_state = random_state
 
@@ -193,10 +212,21 @@ class AutoAnsatzClassifier(_Classifier):
 
     def _settings(self) -> SearchSettings:
         ranges = ("ansatzes", "embeddings", "qubits", "layers", "learning_rate", "angle_scale", "input_noise")
-        limits = ("trials", "max_rows", "max_two_qubit_gates", "device", "seconds", "members")
+        limits = (
+            "trials",
+            "max_rows",
+            "max_two_qubit_gates",
+            "device",
+            "max_step_seconds",
+            "seconds",
+            "members",
+        )
         qasm = None if self.circuit is None else read_own_circuit(self.circuit)
         space = Space(**{name: getattr(self, name) for name in ranges}, qasm=qasm)
         settings = SearchSettings(
-            space=space, seed=self._seed(), **{name: getattr(self, name) for name in limits}
+            space=space,
+            noise=TrainingNoise.of(self.noise, self.shots),
+            seed=self._seed(),
+            **{name: getattr(self, name) for name in limits},
         )
         return replace(settings, recipe=settings.recipe.with_epochs(self.epochs))

@@ -38,12 +38,14 @@ class SensingModel:
 
     Attributes:
         data: Where the training data came from and how it was split, as `origin.py` records it.
+        noise: The `name`, `shots` and `description` of the noise that it was trained under, if any.
         refitted_on: What measured the values that `refit_head` fitted the heads to, if it did.
     """
 
     problem: Problem
     members: Sequence[QNN]
     data: dict[str, Any] = field(default_factory=dict)
+    noise: dict[str, Any] | None = None
     refitted_on: str | None = None
 
     @property
@@ -99,7 +101,8 @@ class SensingModel:
             for member in self.members
         ]
         counts = ("circuit_parameters", "total_parameters")
-        return {"members": members} | {count: sum(member[count] for member in members) for count in counts}
+        totals = {count: sum(member[count] for member in members) for count in counts}
+        return {"members": members, **totals, "training_noise": self.noise, "refitted_on": self.refitted_on}
 
     def save(self, folder: str | Path) -> None:
         settings = {
@@ -107,6 +110,7 @@ class SensingModel:
             "classes": self.classes,
             "members": [asdict(member.architecture) for member in self.members],
             "data": self.data,
+            "noise": self.noise,
             "refitted_on": self.refitted_on,
         }
         scaler = {
@@ -121,7 +125,7 @@ class SensingModel:
         members = [QNN(Architecture(**saved), *problem.shape) for saved in settings["members"]]
         for name, weight in _weights(members).items():
             weight.copy_(tensors[name])
-        return cls(problem, members, settings["data"], settings.get("refitted_on"))
+        return cls(problem, members, settings["data"], settings.get("noise"), settings.get("refitted_on"))
 
 
 def _weights(members: Sequence[QNN]) -> dict[str, Tensor]:

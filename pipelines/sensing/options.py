@@ -1,9 +1,12 @@
 """The sensing commands' own options. None of them has a default here: the settings classes hold those."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
+
+from rholink.hardware.noise_names import parse_noise
+from rholink.quantum.errors import InputError
 
 T = TypeVar("T")
 _ANSATZES = "s2d, qaoa, ttn, mps, basic, strong, random"
@@ -20,6 +23,7 @@ def add_train_options(parser: ArgumentParser) -> None:
     model.add_argument("--angle-scale", type=float, metavar="FACTOR", help="(default: 0.3)")
     model.add_argument("--input-noise", type=float, metavar="SIGMA", help="on training rows (default: 0.2)")
     _add_model_options(model)
+    _add_noise_options(parser).add_argument("--gpu", action="store_true", help="train on CUDA")
     _add_paper(parser, "the paper's baseline: unscaled angles, no input noise, no weight averaging")
     model.add_argument("--search", type=Path, metavar="RUN", help="train a trial of this search, on its data")
     model.add_argument("--trial", type=int, metavar="NUMBER", help="which trial (default: the best)")
@@ -45,7 +49,15 @@ def add_search_options(parser: ArgumentParser) -> None:
     space.add_argument("--input-noise", type=_range(float), metavar="RANGE", help="(default: 0:0.3)")
     _add_model_options(space)
     space.add_argument("--max-two-qubit-gates", type=int, metavar="N", help="cap, after transpiling")
-    space.add_argument("--device", metavar="NAME", help="fake device to transpile for (default: fake_fez)")
+    space.add_argument(
+        "--device", metavar="NAME", help="to transpile for (default: that of --noise, or fake_fez)"
+    )
+    _add_noise_options(parser).add_argument(
+        "--max-step-seconds",
+        type=float,
+        metavar="S",
+        help="skip circuits dearer under --noise (default: 0.004)",
+    )
     budget = parser.add_argument_group("search")
     budget.add_argument("--trials", type=int, metavar="N", help="(default: 200)")
     budget.add_argument("--time-limit", type=float, metavar="SECONDS", help="end the trials after this long")
@@ -90,6 +102,24 @@ def _add_model_options(group: Any) -> None:
     group.add_argument("--circuit", type=Path, metavar="FILE", help="your own ansatz, in OpenQASM 3")
     group.add_argument("--head", choices=("linear", "dnn"), help="what follows the circuit (default: linear)")
     _add_epochs(group)
+
+
+def _add_noise_options(parser: ArgumentParser) -> Any:
+    # Absent unless given, so that an unfinished run without them keeps its identity.
+    group = parser.add_argument_group("where circuits train", argument_default=SUPPRESS)
+    meaning = "train under a noise such as depolarizing:0.01, or a fake device such as fake_fez"
+    group.add_argument("--noise", type=_noise, metavar="NAME", help=meaning)
+    group.add_argument("--shots", type=int, metavar="N", help="add the noise of this many shots")
+    return group
+
+
+def _noise(text: str) -> str | Path:
+    """A file becomes a path, so that a run whose file has changed does not resume."""
+    try:
+        name = parse_noise(text)
+    except InputError as error:
+        raise ArgumentTypeError(str(error).removesuffix(".")) from None
+    return Path(text) if name.kind == "file" else str(name)
 
 
 def _add_epochs(group: Any) -> None:

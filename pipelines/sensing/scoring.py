@@ -22,7 +22,8 @@ def score(model: SensingModel, test: Dataset, *, backend: Backend | None = None)
 def score_results(model: SensingModel, test: Dataset, results: Sequence[Result]) -> dict[str, Any]:
     """Accuracy with its binomial standard error, and `confusion[true][predicted]`.
 
-    Classes that the model has never seen come last in `classes`, and count as wrong.
+    Classes that the model has never seen come last in `classes`, and count as wrong. Where the results
+    were mitigated, `raw` holds the same scores before that.
     """
     labels = labels_of(test)
     prediction = model.classify_results(results)
@@ -30,6 +31,7 @@ def score_results(model: SensingModel, test: Dataset, results: Sequence[Result])
     confusion = np.zeros((len(classes), len(classes)), dtype=int)
     np.add.at(confusion, (classes.get_indexer(labels), classes.get_indexer(prediction.labels)), 1)
     accuracy = float(confusion.trace() / len(labels))
+    raw = raw_results(results)
     return {
         "origin": prediction.origin,
         "test_rows": len(labels),
@@ -37,11 +39,16 @@ def score_results(model: SensingModel, test: Dataset, results: Sequence[Result])
         "test_accuracy_error": math.sqrt(accuracy * (1 - accuracy) / len(labels)),
         "classes": classes.tolist(),
         "confusion": confusion.tolist(),
-    }
+    } | ({"raw": score_results(model, test, raw)} if raw else {})
+
+
+def raw_results(results: Sequence[Result]) -> list[Result]:
+    """The results before mitigation, or none if nothing was corrected."""
+    return [result.raw or result for result in results] if any(result.raw for result in results) else []
 
 
 def score_beside_exact(model: SensingModel, test: Dataset, backend: Backend) -> dict[str, Any]:
-    """`score`, with `exact_accuracy` on the same rows if `backend` is not the exact engine."""
+    """`score`, with `exact_accuracy` on the same rows if `backend` is not the noiseless engine."""
     scored = score(model, test, backend=backend)
     if scored["origin"] == model.classify(test.features[:1]).origin:
         return scored

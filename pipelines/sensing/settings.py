@@ -2,19 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from numbers import Integral
+from typing import TYPE_CHECKING
 
-from rholink.quantum.errors import InputError
+from rholink.quantum.errors import InputError, check_count
+
+if TYPE_CHECKING:
+    from .noise import TrainingNoise
 
 HEADS = ("linear", "dnn")
 MAX_QUBITS = 200
 MAX_LAYERS = 100
-
-
-def check_count(name: str, value: int, least: int = 1, most: float = math.inf) -> None:
-    if not isinstance(value, Integral) or not least <= value <= most:
-        wanted = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise InputError(f"The {name} must be a whole number, {wanted}; got {value!r}.")
+MAX_COUNT = 10**9
 
 
 def check_number(name: str, value: float, *, zero: bool = False) -> None:
@@ -42,8 +40,8 @@ class Architecture:
     qasm: str | None = None
 
     def __post_init__(self) -> None:
-        check_count("number of qubits", self.qubits, 2, MAX_QUBITS)
-        check_count("number of layers", self.layers, 1, MAX_LAYERS)
+        check_count("The number of qubits", self.qubits, MAX_QUBITS, smallest=2)
+        check_count("The number of layers", self.layers, MAX_LAYERS)
         check_number("angle scale", self.angle_scale)
         if self.head not in HEADS:
             raise InputError(f"Unknown head {self.head!r}; choose from {', '.join(HEADS)}.")
@@ -71,18 +69,21 @@ class Recipe:
     max_steps: int | None = 6000
 
     def __post_init__(self) -> None:
-        check_count("number of epochs", self.epochs)
-        check_count("batch size", self.batch_size)
+        check_count("The number of epochs", self.epochs, MAX_COUNT)
+        check_count("The batch size", self.batch_size, MAX_COUNT)
         check_number("learning rate", self.learning_rate)
         check_number("weight decay", self.weight_decay, zero=True)
         check_number("input noise", self.input_noise, zero=True)
         if self.max_steps is not None:
-            check_count("limit on steps", self.max_steps)
+            check_count("The limit on steps", self.max_steps, MAX_COUNT)
+
+    def batches_for(self, rows: int) -> int:
+        return math.ceil(rows / self.batch_size)
 
     def epochs_for(self, rows: int) -> int:
         if self.max_steps is None:
             return self.epochs
-        return min(self.epochs, math.ceil(self.max_steps / math.ceil(rows / self.batch_size)))
+        return min(self.epochs, math.ceil(self.max_steps / self.batches_for(rows)))
 
     def with_epochs(self, epochs: int | None) -> "Recipe":
         """A user's number of epochs, which no limit on steps cuts short. None changes nothing."""
@@ -100,6 +101,7 @@ class Candidate:
     architecture: Architecture = Architecture()
     recipe: Recipe = Recipe()
     seed: int = 0
+    noise: "TrainingNoise | None" = None
 
     def __post_init__(self) -> None:
-        check_count("seed", self.seed, 0, 2**63 - 2)
+        check_count("The seed", self.seed, 2**63 - 2, smallest=0)

@@ -4,47 +4,92 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+import torch
 from tqdm import trange
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
+from rholink.quantum import Engine
+from rholink.quantum.errors import InputError
 
-from .controls import DNN, MAX_BASELINE_ROWS, score_control, verdict
+from .controls import DNN, score_control, verdict
 from .model import SensingModel
 from .network import QNN
+from .noise import step_seconds
 from .problem import Problem
-from .scoring import score
+from .scoring import score, score_beside_exact
 from .settings import Candidate
 from .trainer import Progress, Rows, Trainer
 
+SIMPLE_CONTROLS = ("SVM", DNN)
+_MAX_NOISY_SECONDS = 3600
+
 
 def qnn_trainer(
-    candidate: Candidate, rows: Rows, classes: int, progress: Progress | None = None
+    candidate: Candidate, rows: Rows, classes: int, progress: Progress | None = None, *, device: str = "cpu"
 ) -> Trainer[QNN]:
     network = QNN(candidate.architecture, rows.features.shape[1], classes, seed=candidate.seed)
-    return Trainer(network, candidate.recipe, rows, seed=candidate.seed, progress=progress)
+    generator = torch.Generator()
+    if candidate.noise:
+        network.circuit.backend = candidate.noise.backend(generator)
+    return Trainer(
+        network,
+        candidate.recipe,
+        rows,
+        seed=candidate.seed,
+        progress=progress,
+        generator=generator,
+        device=device,
+    )
 
 
-def fit(train: Dataset, candidate: Candidate, *, progress: bool = False) -> tuple[SensingModel, list[float]]:
+def model_of(problem: Problem, networks: Sequence[QNN], candidate: Candidate) -> SensingModel:
+    """The model records the training noise. Its networks drop it, and so equal those of a loaded model."""
+    for network in networks:
+        network.circuit.backend = Engine()
+    return SensingModel(problem, networks, noise=candidate.noise.as_data() if candidate.noise else None)
+
+
+def fit(
+    train: Dataset, candidate: Candidate, *, gpu: bool = False, progress: bool = False
+) -> tuple[SensingModel, list[float]]:
     """Trains one QNN on all of `train`. Returns it with the training loss of each epoch."""
+    if gpu and not torch.cuda.is_available():
+        raise InputError("torch finds no CUDA GPU. Train without the GPU, or install a CUDA build of torch.")
+    if candidate.noise and candidate.noise.channel and not gpu:
+        _check_time(candidate, len(train))
     problem = Problem.of(train)
-    trainer = qnn_trainer(candidate, problem.rows(train), len(problem.classes))
+    trainer = qnn_trainer(
+        candidate, problem.rows(train), len(problem.classes), device="cuda" if gpu else "cpu"
+    )
     epochs = candidate.recipe.epochs_for(len(train))
     for epoch in trange(
         epochs, desc="Training the QNN", unit="epoch", leave=False, disable=not progress or None
     ):
         trainer.train_until(epoch + 1)
-    return SensingModel(problem, [trainer.network]), trainer.progress.losses
+    return model_of(problem, [trainer.network], candidate), trainer.progress.losses
+
+
+def _check_time(candidate: Candidate, rows: int) -> None:
+    recipe = candidate.recipe
+    step = step_seconds(candidate.architecture, candidate.noise, min(rows, recipe.batch_size))
+    seconds = step * recipe.batches_for(rows) * recipe.epochs_for(rows)
+    if seconds > _MAX_NOISY_SECONDS:
+        raise InputError(
+            f"Under this noise, {candidate.architecture} would train for about {seconds / 3600:,.1f} hours, "
+            "and the limit is one. Use fewer qubits, layers or epochs, or the angle embedding with mps."
+        )
 
 
 def train_sensing(
-    split: Split, candidate: Candidate, *, baseline_rows: int = MAX_BASELINE_ROWS, progress: bool = False
+    split: Split, candidate: Candidate, *, gpu: bool = False, progress: bool = False
 ) -> tuple[SensingModel, dict[str, Any]]:
     """Trains a QNN, an SVM and the DNN, and scores each once on the test rows."""
-    model, losses = fit(split.train, candidate, progress=progress)
-    train, test = model.problem.rows(split.train), model.problem.rows(split.test)
-    options: dict[str, Any] = {"seed": candidate.seed, "length": candidate.recipe, "max_rows": baseline_rows}
-    controls = [score_control(name, train, test, len(model.classes), **options) for name in ("SVM", DNN)]
+    model, losses = fit(split.train, candidate, gpu=gpu, progress=progress)
+    rows = (model.problem.rows(split.train), model.problem.rows(split.test), len(model.classes))
+    controls = [
+        score_control(name, *rows, seed=candidate.seed, length=candidate.recipe) for name in SIMPLE_CONTROLS
+    ]
     return model, training_result(model, split, [candidate], [losses], controls)
 
 
@@ -55,7 +100,13 @@ def training_result(
     losses: Sequence[Sequence[float]],
     controls: Sequence[Mapping[str, Any]],
 ) -> dict[str, Any]:
-    result = {"split": split.facts, **model.describe(), **score(model, split.test)}
+    """A model that was trained under a noise is scored under it, beside its `exact_accuracy` without."""
+    if noise := candidates[0].noise:
+        generator = torch.Generator().manual_seed(candidates[0].seed)
+        scored = score_beside_exact(model, split.test, noise.backend(generator))
+    else:
+        scored = score(model, split.test)
+    result = {"split": split.facts, **model.describe(), **scored}
     for member, candidate, curve in zip(result["members"], candidates, losses, strict=True):
         member.update(recipe=asdict(candidate.recipe), seed=candidate.seed, losses=curve)
     return result | {

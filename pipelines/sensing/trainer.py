@@ -58,27 +58,40 @@ class Trainer(Generic[Network]):
 
     The weights are views of one vector, and AdamW is written out on that vector. `torch.optim` takes
     longer for a step than a small circuit does, and its first use imports torch's compiler.
+
+    Args:
+        generator: Where the network draws noise of its own. The trainer seeds it for each epoch.
+        device: Where the steps run. Between calls the network is on the CPU.
     """
 
     def __init__(
-        self, network: Network, recipe: Recipe, rows: Rows, *, seed: int, progress: Progress | None = None
+        self,
+        network: Network,
+        recipe: Recipe,
+        rows: Rows,
+        *,
+        seed: int,
+        progress: Progress | None = None,
+        generator: torch.Generator | None = None,
+        device: str = "cpu",
     ) -> None:
         self.network, self._recipe, self._rows, self._seed = network, recipe, rows, seed
+        self._generator = generator or torch.Generator()
         self._parameters = [parameter for parameter in network.parameters() if parameter.numel()]
         if progress is None:
             start = nn.utils.parameters_to_vector(self._parameters).detach().numpy()
             progress = Progress(np.stack([start, 0 * start, 0 * start, start]), recipe.learning_rate)
         self.progress = progress
-        self._weights, self._moment, self._square, self._average = torch.from_numpy(progress.vectors)
-        self._hold(self._average)
+        self._saved = torch.from_numpy(progress.vectors)
+        self._vectors = self._saved.to(device)
+        self._weights, self._moment, self._square, self._average = self._vectors
+        self._hold(self._saved[-1])
 
     def train_until(self, epoch: int) -> None:
         self._hold(self._weights)
         while len(self.progress.losses) < epoch:
             self._end_epoch(self._train_epoch())
-        if not self._recipe.averaged:
-            self._average.copy_(self._weights)
-        self._hold(self._average)
+        self._hold(self._saved[-1])
 
     def _hold(self, vector: Tensor) -> None:
         nn.utils.vector_to_parameters(vector, self._parameters)
@@ -89,10 +102,11 @@ class Trainer(Generic[Network]):
         rng = np.random.default_rng([self._seed, len(self.progress.losses)])
         order = rng.permutation(len(targets))
         shuffled = torch.from_numpy(features[order])
+        self._generator.manual_seed(int(rng.integers(2**32)))
         if recipe.input_noise:
-            generator = torch.Generator().manual_seed(int(rng.integers(2**32)))
-            shuffled.add_(torch.randn(shuffled.shape, generator=generator), alpha=recipe.input_noise)
-        wanted = torch.from_numpy(targets[order])
+            shuffled.add_(torch.randn(shuffled.shape, generator=self._generator), alpha=recipe.input_noise)
+        device = self._vectors.device
+        shuffled, wanted = shuffled.to(device), torch.from_numpy(targets[order]).to(device)
         total = 0.0
         for batch, labels in zip(
             shuffled.split(recipe.batch_size), wanted.split(recipe.batch_size), strict=True
@@ -118,6 +132,9 @@ class Trainer(Generic[Network]):
             self._average.lerp_(self._weights, (_AVERAGING_POWER + 1) / (steps + _AVERAGING_POWER))
 
     def _end_epoch(self, loss: float) -> None:
+        if not self._recipe.averaged:
+            self._average.copy_(self._weights)
+        self._saved.copy_(self._vectors)
         progress = self.progress
         progress.losses.append(loss)
         if not (math.isfinite(loss) and np.isfinite(progress.vectors).all()):

@@ -16,9 +16,7 @@ from joblib import cpu_count
 from joblib.externals.loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
-from rholink.quantum.errors import InputError
-
-from .settings import check_count
+from rholink.quantum.errors import InputError, check_count
 
 T = TypeVar("T")
 INSTALL_CLUSTER = "run `pip install '.[cluster]'` in rholink's source folder"
@@ -31,17 +29,17 @@ class Workers:
     """Runs tasks that are pure functions of their arguments, so a lost one can simply run again.
 
     Attributes:
-        slots: How many tasks to keep submitted so that no worker waits.
+        cluster_slots: How many tasks keep every worker of a cluster busy. Zero for this machine.
     """
 
     executor: Executor | None = None
-    slots: Callable[[], int] = lambda: 1
+    cluster_slots: Callable[[], int] = lambda: 0
 
     def submit(self, task: Callable[..., T], *args: Any, **options: Any) -> Future[T]:
         if self.executor is not None:
             return self.executor.submit(_on_one_thread, task, args, options)
         future: Future[T] = Future()
-        future.set_result(task(*args, **options))
+        future.set_result(_on_one_thread(task, args, options))
         return future
 
 
@@ -55,7 +53,7 @@ def open_workers(count: int | None = None, *, scheduler: str | None = None) -> I
             yield workers
         return
     count = cpu_count() if count is None else count
-    check_count("number of workers", count, 1, 16 * cpu_count())
+    check_count("The number of workers", count, 16 * cpu_count())
     if count == 1:
         yield Workers()
         return
@@ -66,7 +64,7 @@ def open_workers(count: int | None = None, *, scheduler: str | None = None) -> I
     try:
         for _ in range(count):  # The workers import their libraries while the caller prepares its data.
             executor.submit(_load_libraries)
-        yield Workers(executor, lambda: 2 * count)
+        yield Workers(executor)
     except BrokenExecutor:
         raise InputError(
             "A worker process died, perhaps for lack of memory. Run the command again to resume, "
@@ -98,9 +96,7 @@ def _dask(scheduler: str) -> Iterator[Workers]:
                 f"The scheduler has no workers; start some with `dask worker {scheduler}`."
             ) from None
         try:
-            yield Workers(
-                client.get_executor(pure=False), lambda: max(2, 2 * sum(client.nthreads().values()))
-            )
+            yield Workers(client.get_executor(pure=False), lambda: 2 * sum(client.nthreads().values()))
         except KilledWorker:
             raise InputError(
                 "One task ended several Dask workers; give them more memory, and resume."
@@ -108,8 +104,13 @@ def _dask(scheduler: str) -> Iterator[Workers]:
 
 
 def _on_one_thread(task: Callable[..., T], args: tuple[Any, ...], options: dict[str, Any]) -> T:
+    """Sums round differently on several threads, and a result must not depend on who computed it."""
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    return task(*args, **options)
+    try:
+        return task(*args, **options)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _load_libraries() -> None:

@@ -1,7 +1,7 @@
 """The whole search: trials, then the best of them retrained on all training rows, then the score."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,15 @@ from rholink.classical.dnn import ResidualDNN, count_parameters
 from rholink.hardware.noise import fake_target
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
-from rholink.pipelines.sensing.controls import CONTROLS, score_control
+from rholink.pipelines.sensing.controls import CONTROLS, MAX_BASELINE_ROWS, score_control
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.problem import Problem
 from rholink.pipelines.sensing.settings import Candidate, Recipe
-from rholink.pipelines.sensing.train import qnn_trainer, training_result
+from rholink.pipelines.sensing.train import model_of, qnn_trainer, training_result
 from rholink.pipelines.sensing.trainer import Progress, Rows
 from rholink.pipelines.sensing.workers import Workers
 
-from .gates import two_qubit_gates
+from .costs import two_qubit_gates
 from .importance import importance
 from .settings import SearchSettings
 from .study import Study, run_study
@@ -47,20 +47,23 @@ def search_sensing(
     *,
     workers: Workers,
     storage: Path | str | None = None,
+    controls: Sequence[str] = CONTROLS,
+    baseline_rows: int = MAX_BASELINE_ROWS,
     progress: bool = False,
 ) -> tuple[SensingModel, dict[str, Any]]:
-    """Searches on the training rows alone, and scores the model once, beside every classical control."""
+    """Searches on the training rows alone, and scores the model once, beside the classical `controls`."""
     fake_target(settings.device)  # An unknown device is refused before any trial.
     study = run_study(split.train, settings, workers, storage=storage, progress=progress)
     winners = retrain_best(split.train, study, settings, workers, progress=progress)
     problem, length = winners.model.problem, winners.candidates[0].recipe
     rows = (problem.rows(split.train), problem.rows(split.test), len(problem.classes))
     scoring = [
-        workers.submit(score_control, name, *rows, seed=settings.seed, length=length) for name in CONTROLS
+        workers.submit(score_control, name, *rows, seed=settings.seed, length=length, max_rows=baseline_rows)
+        for name in controls
     ]
     search = _describe(study, settings) | {"winners": winners.numbers}
-    controls = [future.result() for future in scoring]
-    result = training_result(winners.model, split, winners.candidates, winners.losses, controls)
+    scores = [future.result() for future in scoring]
+    result = training_result(winners.model, split, winners.candidates, winners.losses, scores)
     return winners.model, result | {"search": search}
 
 
@@ -83,7 +86,7 @@ def retrain_best(
     trained = [
         qnn_trainer(one, rows, classes, future.result()) for future, one in zip(bar, candidates, strict=True)
     ]
-    model = SensingModel(problem, [trainer.network for trainer in trained])
+    model = model_of(problem, [trainer.network for trainer in trained], candidates[0])
     return Winners(model, [one.number for one in best], candidates, [one.progress.losses for one in trained])
 
 
@@ -117,7 +120,7 @@ def _describe(study: Study, settings: SearchSettings) -> dict[str, Any]:
         if record.state == COMPLETE or settings.max_two_qubit_gates is not None:
             trial["two_qubit_gates"] = two_qubit_gates(record.candidate.architecture, settings.device)
     return {
-        "settings": asdict(settings),
+        "settings": settings.as_data(),
         "seconds": study.seconds,
         "train_rows": len(study.data.train.targets),
         "validation_rows": len(study.data.validation.targets),

@@ -1,22 +1,23 @@
 """What a search explores, and for how long."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from optuna import Trial
 
 from rholink.pipelines.sensing.circuits import OWN_ANSATZ, build_circuit, own_circuit_qubits
+from rholink.pipelines.sensing.noise import TrainingNoise
 from rholink.pipelines.sensing.settings import (
+    MAX_COUNT,
     PAPER_ARCHITECTURE,
     PAPER_RECIPE,
     Architecture,
     Candidate,
     Recipe,
-    check_count,
     check_number,
 )
 from rholink.quantum import ANSATZ_NAMES, EMBEDDING_NAMES
-from rholink.quantum.errors import InputError
+from rholink.quantum.errors import InputError, check_count
 
 MAX_TRIALS = 100_000
 
@@ -91,6 +92,8 @@ class SearchSettings:
         first_rung: The first epoch after which Hyperband may stop a trial. Each later rung is three
             times as far.
         max_two_qubit_gates: Circuits that need more, once transpiled for `device`, are not trained.
+        noise: Trials train and validate under it, and so do the winners.
+        max_step_seconds: Under a noise, circuits with a dearer estimate for one batch are not trained.
         seconds: The search stops this long after the call, and keeps the trials that have finished.
         members: At most this many of the best trials form the model. None chooses a varied set that fits
             in a tenth of the DNN's parameters.
@@ -106,16 +109,19 @@ class SearchSettings:
     first_rung: int = 3
     max_two_qubit_gates: int | None = None
     device: str = "fake_fez"
+    noise: TrainingNoise | None = None
+    max_step_seconds: float = 0.004
     seed: int = 0
     trials: int = 200
     seconds: float | None = None
     members: int | None = None
 
     def __post_init__(self) -> None:
-        check_count("number of trials", self.trials, 1, MAX_TRIALS)
-        check_count("number of validation rows", self.max_validation_rows)
-        check_count("first rung", self.first_rung)
-        check_count("seed", self.seed, 0, 2**32 - 1)
+        check_count("The number of trials", self.trials, MAX_TRIALS)
+        check_count("The number of validation rows", self.max_validation_rows, MAX_COUNT)
+        check_count("The first rung", self.first_rung, MAX_COUNT)
+        check_count("The seed", self.seed, 2**32 - 1, smallest=0)
+        check_number("limit on a step", self.max_step_seconds)
         if not 0 < self.fraction <= 1:
             raise InputError(f"The training fraction must be above 0 and at most 1; got {self.fraction}.")
         for name, value, least in [
@@ -124,9 +130,16 @@ class SearchSettings:
             ("number of members", self.members, 1),
         ]:
             if value is not None:
-                check_count(name, value, least)
+                check_count(f"The {name}", value, MAX_COUNT, smallest=least)
         if self.seconds is not None:
             check_number("time limit", self.seconds)
+
+    def as_data(self) -> dict[str, Any]:
+        """Without a noise, its settings are left out: the names of stored studies depend on that."""
+        data = asdict(replace(self, noise=None))
+        if self.noise:
+            return data | {"noise": self.noise.as_data()}
+        return {name: value for name, value in data.items() if name not in ("noise", "max_step_seconds")}
 
     def candidate(self, choices: dict[str, Any], number: int) -> Candidate:
         """What trial `number` trains, given its draw from the space."""
@@ -134,7 +147,7 @@ class SearchSettings:
         architecture = self.space.shaped(replace(self.architecture, **shape))
         recipe = replace(self.recipe, **{name: choices[name] for name in ("learning_rate", "input_noise")})
         # Trials start from different weights, which is also what makes their ensemble worth having.
-        return Candidate(architecture, recipe, seed=self.seed * 10**7 + 2 * number)
+        return Candidate(architecture, recipe, seed=self.seed * 10**7 + 2 * number, noise=self.noise)
 
 
 PAPER_SEARCH = SearchSettings(

@@ -1,14 +1,18 @@
 """Runs the trials. This process alone draws, prunes and records; workers only train, a rung at a time.
 
 So a worker needs no storage and owns nothing: if it dies, its leg runs again elsewhere.
+
+Legs are collected in the order in which they would end on imagined workers, by a clock of estimated costs.
+Neither the real workers nor their speed enter that order, so a seed decides every draw and every pruning.
 """
 
 import hashlib
+import heapq
 import json
 import math
 import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import asdict, dataclass, field
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,15 +27,20 @@ from rholink.pipelines.sensing.trainer import Progress
 from rholink.pipelines.sensing.workers import Workers
 from rholink.quantum.errors import InputError
 
-from .gates import check_cap, two_qubit_gates
+from .costs import check_affordable, checked_step_seconds
 from .settings import SearchSettings
 from .storage import open_storage, quiet_optuna
 from .table import COMPLETE, DIVERGED, PRUNED, REFUSED, Record
 from .trial import Leg, TrialData, run_leg
 
 _REDUCTION = 3
+_RANDOM_TRIALS = 10
 _DRAWS_PER_TRIAL = 20
 _OUTCOME = "outcome"
+# Trials in flight. A draw knows nothing of their outcomes, so they stay a small share of the finished ones.
+_FEWEST_AT_ONCE, _MOST_AT_ONCE, _FINISHED_FOR_EACH = 8, 64, 8
+# What a step costs outside the circuit, in seconds of the imagined clock.
+_STEP_OVERHEAD = 3e-4
 
 
 @dataclass(frozen=True)
@@ -65,9 +74,9 @@ def run_study(
         storage: A journal's path, a PostgreSQL URL, or None to keep nothing.
     """
     start = time.monotonic()
-    check_cap(settings)
+    check_affordable(settings)
     data = TrialData.of(train, settings)
-    name = f"autoansatz-{_fingerprint(data, settings)}"
+    name = study_name(data, settings)
     with quiet_optuna(), open_storage(storage, name) as store:
         if isinstance(storage, Path) and any(other.study_name != name for other in store.get_all_studies()):
             raise InputError(f"{storage} holds a search of other data or settings; search somewhere new.")
@@ -80,8 +89,9 @@ def run_study(
 class _Running:
     trial: optuna.Trial
     candidate: Candidate
+    reported: set[int]
+    step_seconds: float = 0.0
     seconds: float = 0.0
-    reported: set[int] = field(default_factory=set)
 
 
 class _Coordinator:
@@ -101,11 +111,14 @@ class _Coordinator:
         earlier = self._study.get_trials(deepcopy=False)
         # With its first seed again, a resumed search would repeat its first draws.
         seed = np.random.SeedSequence([settings.seed, len(earlier)]).generate_state(1)[0]
-        self._study.sampler = optuna.samplers.TPESampler(seed=int(seed))
+        self._study.sampler = optuna.samplers.TPESampler(seed=int(seed), n_startup_trials=_RANDOM_TRIALS)
         self._unfinished = [trial for trial in earlier if trial.state == TrialState.RUNNING]
-        self._running: dict[Future[Leg], _Running] = {}
+        self._clock = 0.0
+        self._running: list[tuple[float, int, Future[Leg], _Running]] = []  # A heap, by imagined end.
         self._draws = len(earlier)
-        self._trained = sum(record.state != REFUSED for record in self.records())
+        self._trained = sum(
+            trial.state.is_finished() and trial.user_attrs[_OUTCOME]["state"] != REFUSED for trial in earlier
+        )
 
     def records(self) -> list[Record]:
         records = []
@@ -126,17 +139,18 @@ class _Coordinator:
                     continue
                 if not self._running:
                     break
-                done, _ = wait(self._running, min(left, 1.0), FIRST_COMPLETED)
-                for future in done:
-                    self._collect(future, self._running.pop(future))
+                if wait([self._running[0][2]], min(left, 1.0)).done:
+                    self._clock, _, future, running = heapq.heappop(self._running)
+                    self._collect(future.result(), running)
                 bar.update(self._trained - bar.n)
 
     def _has_room(self) -> bool:
         wanted = self._settings.trials
+        at_once = min(max(self._trained // _FINISHED_FOR_EACH, _FEWEST_AT_ONCE), _MOST_AT_ONCE)
         return (
             self._trained + len(self._running) < wanted
             and (bool(self._unfinished) or self._draws < _DRAWS_PER_TRIAL * wanted)
-            and len(self._running) < self._workers.slots()
+            and len(self._running) < max(at_once, self._workers.cluster_slots())
         )
 
     def _start(self) -> None:
@@ -146,15 +160,13 @@ class _Coordinator:
         else:
             trial, reported = self._study.ask(), set()
             self._draws += 1
-        running = _Running(
-            trial, settings.candidate(settings.space.draw(trial), trial.number), reported=reported
-        )
-        if settings.max_two_qubit_gates is not None:
-            gates = two_qubit_gates(running.candidate.architecture, settings.device)
-            if gates is None or gates > settings.max_two_qubit_gates:
-                self._finish(running, REFUSED, {"reason": "Over the cap on two-qubit gates."})
-                return
-        self._submit(running, None)
+        running = _Running(trial, settings.candidate(settings.space.draw(trial), trial.number), reported)
+        try:
+            running.step_seconds = checked_step_seconds(running.candidate.architecture, settings)
+        except InputError as error:
+            self._finish(running, REFUSED, {"reason": str(error)})
+        else:
+            self._submit(running, None)
 
     def _adopt(self, stale: FrozenTrial) -> tuple[optuna.Trial, set[int]]:
         """An interrupted trial runs again from its first epoch, under its own number."""
@@ -164,10 +176,12 @@ class _Coordinator:
     def _submit(self, running: _Running, progress: Progress | None) -> None:
         done = 0 if progress is None else len(progress.losses)
         rung = next(rung for rung in self._rungs if rung > done)
-        self._running[self._workers.submit(run_leg, running.candidate, self._data, progress, rung)] = running
+        future = self._workers.submit(run_leg, running.candidate, self._data, progress, rung)
+        steps = (rung - done) * self._settings.recipe.batches_for(len(self._data.train.targets))
+        end = self._clock + steps * (running.step_seconds + _STEP_OVERHEAD)
+        heapq.heappush(self._running, (end, running.trial.number, future, running))
 
-    def _collect(self, future: Future[Leg], running: _Running) -> None:
-        leg = future.result()
+    def _collect(self, leg: Leg, running: _Running) -> None:
         running.seconds += leg.seconds
         facts = leg.facts | {"seconds": round(running.seconds, 3)}
         if leg.progress is None:
@@ -187,15 +201,20 @@ class _Coordinator:
         running.trial.set_user_attr(_OUTCOME, facts | {"state": state})
         if state == COMPLETE:
             self._study.tell(running.trial, facts["validation_loss"])
+        elif state == REFUSED and self._trained < _RANDOM_TRIALS:
+            # Refusals end at once. With no better trials to learn from, TPE would imitate them.
+            self._study.tell(running.trial, state=TrialState.FAIL)
         else:  # TPE ignores a failed trial, but learns to avoid a pruned one.
             self._study.tell(running.trial, state=TrialState.PRUNED)
         self._trained += state != REFUSED
 
 
-def _fingerprint(data: TrialData, settings: SearchSettings) -> str:
+def study_name(data: TrialData, settings: SearchSettings) -> str:
     """Covers all that decides a trial's outcome, so not how many trials run or are kept."""
-    decisive = asdict(settings) | dict.fromkeys(("trials", "seconds", "members"))
+    decisive = settings.as_data() | dict.fromkeys(("trials", "seconds", "members"))
+    if settings.noise:
+        decisive["noise"] = settings.noise.identity
     fingerprint = hashlib.sha256(json.dumps(decisive, sort_keys=True, default=float).encode())
     for array in (*data.train, *data.validation):
         fingerprint.update(array.tobytes())
-    return fingerprint.hexdigest()[:16]
+    return f"autoansatz-{fingerprint.hexdigest()[:16]}"

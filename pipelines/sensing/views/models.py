@@ -1,11 +1,13 @@
 """One model: its score beside the controls, its circuit, its training and its mistakes."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from rholink.pipelines.report.figures import circuit_diagram, confusion_matrix, learning_curves
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing.circuits import build_circuit
+from rholink.pipelines.sensing.search.table import REFUSED
 from rholink.pipelines.sensing.settings import Architecture
 
 Result = Mapping[str, Any]
@@ -16,17 +18,37 @@ def data_text(split: Result) -> str:
     return " ".join([f"{kind}: {split['source']}.", split["description"], *split["notes"]])
 
 
+def trials_text(search: Result) -> str:
+    states = Counter(trial["state"] for trial in search["trials"])
+    skipped = states.pop(REFUSED, 0)
+    counts = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+    text = f"The search trained {states.total():,} trials: {counts}."
+    if skipped:
+        text += f" It skipped {skipped:,} more that it could not afford; trials.csv gives each one's reason."
+    return text
+
+
+def control_name(control: Result, split: Result) -> str:
+    fewer = control["train_rows"] < split["train_rows"]
+    return control["name"] + (f", trained on {control['train_rows']:,} rows" if fewer else "")
+
+
 def summary(result: Result) -> Table:
     members = result["members"]
     name = f"QNN ({_architecture(members[0])})" if len(members) == 1 else f"Ensemble of {len(members)} QNNs"
     counts = [result["circuit_parameters"], result["total_parameters"]]
     rows = [[name, f"{result['test_accuracy']:.1%}", *counts]]
+    if "raw" in result:
+        rows.append(["The same, before correction", f"{result['raw']['test_accuracy']:.1%}", *counts])
+    if "exact_accuracy" in result:
+        rows.append(["The same, exact and without noise", f"{result['exact_accuracy']:.1%}", *counts])
     remarks = [result.get("verdict", "")]
     for control in result.get("controls", []):
-        fewer = control["train_rows"] < result["split"]["train_rows"]
-        label = control["name"] + (f", on {control['train_rows']:,} rows" if fewer else "")
+        label = control_name(control, result["split"])
         rows.append([label, f"{control['test_accuracy']:.1%}", None, control.get("total_parameters")])
-    remarks.append(_score_text(result))
+    remarks += [_history_text(result), _score_text(result)]
+    if "search" in result:
+        remarks.append(trials_text(result["search"]))
     if "noisy" in result:
         remarks.append(_score_text(result["noisy"]))
     caption = "\n".join(filter(None, [*remarks, data_text(result["split"])]))
@@ -36,7 +58,11 @@ def summary(result: Result) -> Table:
 def predictions(result: Result) -> Table:
     caption = f"{result['rows']:,} rows of {result['source']}, each in predictions.csv ({result['origin']})."
     rows = list(result["predictions"].items())
-    return Table(["Predicted class", "Rows"], rows, " ".join([caption, *result["notes"]]))
+    return Table(
+        ["Predicted class", "Rows"],
+        rows,
+        " ".join(filter(None, [caption, _history_text(result), *result["notes"]])),
+    )
 
 
 def sections(result: Result) -> list[Section]:
@@ -62,14 +88,23 @@ def sections(result: Result) -> list[Section]:
     ]
 
 
+def _history_text(result: Result) -> str:
+    noise, refit = result.get("training_noise"), result.get("refitted_on")
+    trained = noise and f"The model was trained with {noise['description']}."
+    return " ".join(filter(None, [trained, refit and f"Its head was refitted to measured values ({refit})."]))
+
+
 def _score_text(scored: Result) -> str:
-    text = (
-        f"On {scored['test_rows']:,} test rows ({scored['origin']}): {scored['test_accuracy']:.1%} "
-        f"± {scored['test_accuracy_error']:.1%} standard error"
-    )
+    text = f"On {scored['test_rows']:,} test rows ({scored['origin']}): {_accuracy(scored)} standard error"
+    if "raw" in scored:
+        text += f"; before correction, {_accuracy(scored['raw'])}"
     if "exact_accuracy" in scored:
-        return f"{text}; the exact engine gets {scored['exact_accuracy']:.1%} of the same rows right."
+        text += f"; exact simulation without noise gets {scored['exact_accuracy']:.1%} of the same rows right"
     return f"{text}."
+
+
+def _accuracy(scored: Result) -> str:
+    return f"{scored['test_accuracy']:.1%} ± {scored['test_accuracy_error']:.1%}"
 
 
 def _architecture(member: Result) -> Architecture:

@@ -1,6 +1,5 @@
 """The paper's figures of a search, and the front of accuracy against two-qubit gates."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations, cycle
 from typing import Any
@@ -17,6 +16,8 @@ from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing.search.importance import LOGARITHMIC, varied_choices
 from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED
 
+from .models import trials_text
+
 _LOSS = "Validation loss (nats)"
 _STYLES = {PRUNED: ("#9aa1ab", 0.6), COMPLETE: (COLORS[0], 0.8)}
 _TOP_TRIALS = 10
@@ -25,7 +26,7 @@ _CONTOUR_GRID = 40
 _CONTOUR_WIDTH = 0.12
 
 
-def sections(search: Mapping[str, Any]) -> list[Section]:
+def sections(search: Mapping[str, Any], *, has_table: bool) -> list[Section]:
     trials = pd.DataFrame(search["trials"]).dropna(subset="validation_loss")
     complete = trials[trials["state"] == COMPLETE].sort_values("validation_loss", kind="stable")
     choices, device = varied_choices(trials.to_dict("records")), search["settings"]["device"]
@@ -61,7 +62,8 @@ def sections(search: Mapping[str, Any]) -> list[Section]:
         items.append(Picture("search-contours", _contours(trials, ranked), caption))
         caption = "fANOVA of the log loss at which trials ended. A longer bar is a choice that mattered more."
         items.append(Picture("search-importance", _importance(search["importance"]), caption))
-    return [Section("The search", _text(search), items)]
+    again = "\n\nTo train any trial of trials.csv: rholink train sensing --search RUN --trial NUMBER"
+    return [Section("The search", _text(search) + (again if has_table else ""), items)]
 
 
 def gate_front(complete: pd.DataFrame) -> pd.DataFrame:
@@ -72,17 +74,16 @@ def gate_front(complete: pd.DataFrame) -> pd.DataFrame:
 
 
 def _text(search: Mapping[str, Any]) -> str:
-    states = Counter(trial["state"] for trial in search["trials"])
+    noise = search["settings"].get("noise")
+    engine = f"the exact engine with {noise['description']}" if noise else "the exact engine"
     sessions = search["validation_sessions"]
     held = f"session {', '.join(sessions)}" if sessions else "the end of each class"
-    counts = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
     loss = " at the softmax's best temperature" if search["settings"]["calibrated"] else ""
     return (
-        f"{states.total():,} trials: {counts}. "
-        f"Each trained on {search['train_rows']:,} rows on the exact engine, and was validated on "
+        f"{trials_text(search)} Each trial ran on {engine}. "
+        f"It trained on {search['train_rows']:,} rows, and was validated on "
         f"{search['validation_rows']:,} rows from {held} of the training part. "
-        f"The loss is the cross-entropy{loss}. No trial saw the test rows.\n\n"
-        "To train any trial of trials.csv: rholink train sensing --search RUN --trial NUMBER"
+        f"The loss is the cross-entropy{loss}. No trial saw the test rows."
     )
 
 

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -70,6 +72,25 @@ def test_predict_matches_columns_by_name(rholink, trained, table, tmp_path):
     assert "'=stand" in set(pd.read_csv(out / "predictions.csv")["prediction"])
 
 
+def test_corrected_values_stand_beside_raw_ones(rholink, trained, table, capsys):
+    options = ("--backend", "aer", "--noise", "readout:0.02,0.8", "--correct-readout", "--samples", 30)
+    result = rholink("evaluate", trained[0], *options)[1]
+    assert result["raw"]["test_accuracy"] < 0.8 < result["test_accuracy"]
+    assert "before correction" in capsys.readouterr().out
+    predictions = pd.read_csv(rholink("predict", trained[0], table, *options)[0] / "predictions.csv")
+    assert (predictions["raw_prediction"] != predictions["prediction"]).any()
+
+
+def test_predict_loads_no_library_of_training(trained, table, tmp_path):
+    script = (
+        "import sys; from rholink.pipelines.cli import main; assert main(sys.argv[1:]) == 0; "
+        "sys.exit(sorted({'sklearn', 'optuna', 'qiskit_aer'} & sys.modules.keys()) or None)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", script, "predict", trained[0], table, "--out", tmp_path], check=True
+    )
+
+
 def test_search_writes_its_trials_figures_and_circuits(searched):
     out, result = searched
     trials = pd.read_csv(out / "trials.csv")
@@ -105,6 +126,10 @@ def test_compare_holds_the_winner_against_every_model(rholink, searched):
         ("train sensing --trial 3", "--search"),
         ("train sensing --ansatz ring", "Unknown ansatz"),
         ("train sensing --learning-rate 1e30 --qubits 2", "diverged"),
+        ("train sensing --noise fake_fes", "Did you mean fake_fez?"),
+        ("train sensing --shots 0", "number of shots"),
+        ("train sensing --noise depolarizing:0.01 --embedding iqp --qubits 9 --epochs 1000000", "hours"),
+        ("search --workers 1 --max-step-seconds 1", "add --noise"),
         ("search --workers 1 --qubits 9:5", "backwards"),
         ("search --workers 1 --ansatz own", "--circuit"),
         ("search --workers 1 --fraction 30", "fraction"),

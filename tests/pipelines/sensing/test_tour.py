@@ -1,17 +1,22 @@
 import json
+from dataclasses import replace
 
 from rholink.hardware import get_backend
 from rholink.pipelines.sensing import tour
+from rholink.pipelines.sensing.settings import Recipe
 from rholink.pipelines.sensing.views import sections, summary
 
 
 def test_the_tour_states_its_caps_and_its_noise(split, monkeypatch):
-    monkeypatch.setattr(tour, "_MAX_STEPS", 60)
+    monkeypatch.setattr(tour, "_SEARCH", replace(tour._SEARCH, recipe=Recipe(max_steps=60), trials=6))
+    monkeypatch.setattr(tour, "_MAX_WORKERS", 1)
     monkeypatch.setattr(tour, "_MAX_SVM_ROWS", 50)
     _, result = tour.tour_sensing(split, get_backend("aer", noise="depolarizing:0.001"), samples=3)
     result = json.loads(json.dumps(result))
     assert result["noisy"]["test_rows"] == 3 and result["test_accuracy"] > 0.9
     text = summary(result).as_text()
-    assert all(words in text for words in ("30 epochs", "SVM, on 50 rows", "depolarizing", "DNN"))
+    assert all(
+        words in text for words in ("30 epochs", "trained on 50 rows", "6 trials", "depolarizing", "DNN")
+    )
     pictures = {getattr(item, "name", "") for section in sections(result) for item in section.items}
-    assert pictures >= {"sensing-circuit", "sensing-learning", "sensing-confusion"}
+    assert pictures >= {"sensing-circuit", "sensing-learning", "sensing-confusion", "search-curves"}

@@ -1,11 +1,17 @@
 from pathlib import Path
 
 import pytest
+import torch
 
+from rholink.hardware import get_backend
+from rholink.pipelines import load_model
 from rholink.pipelines.data.source import load_split
+from rholink.pipelines.sensing.noise import TrainingNoise
+from rholink.pipelines.sensing.origin import recorded_split
 from rholink.pipelines.sensing.scoring import score
-from rholink.pipelines.sensing.settings import Candidate
+from rholink.pipelines.sensing.settings import Architecture, Candidate, Recipe
 from rholink.pipelines.sensing.train import fit
+from rholink.quantum.errors import InputError
 
 BEAMS = Path(__file__).parents[4] / "shared/data/deepsense_s1/beams.csv"
 
@@ -15,3 +21,25 @@ def test_the_default_qnn_reads_real_beams():
     split = load_split(BEAMS)
     model, _ = fit(split.train, Candidate())
     assert score(model, split.test)["test_accuracy"] >= 0.85
+
+
+def test_the_built_in_model_finds_its_test_rows_and_survives_a_device():
+    model = load_model("poses")
+    test = recorded_split(model).test
+    assert score(model, test)["test_accuracy"] > 0.93
+    assert score(model, test, backend=get_backend("exact", noise="fake_fez"))["test_accuracy"] > 0.93
+
+
+def test_a_missing_gpu_is_named(split, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(InputError, match="no CUDA GPU"):
+        fit(split.train, Candidate(), gpu=True)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA GPU.")
+@pytest.mark.parametrize("noise", [None, "depolarizing:0.01"])
+def test_the_gpu_trains_the_same_model(split, noise):
+    candidate = Candidate(Architecture(qubits=4), Recipe(epochs=5), noise=TrainingNoise(noise, 1000))
+    (model, losses), (twin, wanted) = (fit(split.train, candidate, gpu=gpu) for gpu in (True, False))
+    assert losses == pytest.approx(wanted, rel=1e-3)
+    assert (model.predict(split.test.features) == twin.predict(split.test.features)).all()

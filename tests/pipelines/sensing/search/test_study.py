@@ -13,12 +13,12 @@ import pytest
 from optuna.storages.journal import JournalFileBackend
 
 from rholink.pipelines.cli import main
-from rholink.pipelines.sensing.search.gates import two_qubit_gates
+from rholink.pipelines.sensing.search.costs import two_qubit_gates
 from rholink.pipelines.sensing.search.settings import PAPER_SEARCH, SearchSettings, Space
 from rholink.pipelines.sensing.search.study import run_study
 from rholink.pipelines.sensing.search.trial import TrialData
 from rholink.pipelines.sensing.settings import Architecture, Recipe
-from rholink.pipelines.sensing.workers import Workers
+from rholink.pipelines.sensing.workers import Workers, open_workers
 from rholink.quantum.errors import InputError
 
 SPACE = Space(qubits=(2, 4), layers=(1, 2))
@@ -34,9 +34,13 @@ def journal_trials(path):
     return optuna.load_study(study_name=None, storage=storage).trials
 
 
-def test_one_worker_and_one_seed_give_one_study(split):
-    first, again, other = (run_study(split.train, replace(SMALL, seed=seed), Workers()) for seed in (1, 1, 2))
-    assert outcomes(first) == outcomes(again) != outcomes(other)
+def test_a_seed_gives_one_study_whatever_the_workers(split):
+    settings = replace(SMALL, trials=24, seed=1)
+    with open_workers(2) as workers:
+        together = run_study(split.train, settings, workers)
+    alone, other = (run_study(split.train, replace(settings, seed=seed), Workers()) for seed in (1, 2))
+    assert outcomes(together) == outcomes(alone) != outcomes(other)
+    assert {record.state for record in alone.records} == {"complete", "pruned"}
 
 
 def test_the_papers_fraction_is_129_rows():

@@ -1,0 +1,98 @@
+"""The noise that a QNN trains and validates under, and what a step costs there."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rholink.hardware.noise import Noise, NoiseLike, get_noise
+from rholink.hardware.noise_names import parse_noise
+from rholink.hardware.noisy_engine import NoisyEngine
+from rholink.quantum import Engine
+from rholink.quantum.backend import Backend, Plan, Request, Result
+from rholink.quantum.errors import check_count
+
+from .network import QNN
+from .settings import MAX_COUNT, Architecture
+
+
+class TrainingNoise:
+    """A noise, or shots, or both. It travels to workers whole, so they need no file.
+
+    Attributes:
+        name: What `--noise` takes to mean this noise again. None for no noise, or for an object.
+        identity: Tells this noise from others in a study's name. A file counts by its content.
+    """
+
+    def __init__(self, noise: NoiseLike, shots: int | None) -> None:
+        if shots is not None:
+            check_count("The number of shots", shots, MAX_COUNT)
+        self.shots = None if shots is None else int(shots)
+        self.channel: Noise | None = None if noise is None else get_noise(noise)
+        self.name = str(parse_noise(str(noise))) if isinstance(noise, str | Path) else None
+        content = self.name
+        if self.name and parse_noise(self.name).kind == "file":
+            path = Path(self.name).resolve()
+            self.name, content = str(path), hashlib.sha256(path.read_bytes()).hexdigest()
+        self.identity = f"{content}, {self.shots}"
+
+    @classmethod
+    def of(cls, noise: NoiseLike, shots: int | None) -> "TrainingNoise | None":
+        return None if noise is None and shots is None else cls(noise, shots)
+
+    def engine(self) -> Engine | NoisyEngine:
+        """Gives the values that shots would average to."""
+        return Engine() if self.channel is None else NoisyEngine(self.channel)
+
+    def backend(self, generator: torch.Generator) -> Backend:
+        return self.engine() if self.shots is None else _GaussianShots(self.engine(), self.shots, generator)
+
+    def as_data(self) -> dict[str, Any]:
+        parts = [self.channel and self.channel.description, self.shots and _shot_noise(self.shots)]
+        return {
+            "name": self.name,
+            "shots": self.shots,
+            "description": " and ".join(map(str, filter(None, parts))),
+        }
+
+
+@dataclass(frozen=True)
+class _GaussianShots:
+    """Adds to each ⟨Z⟩ = z a Gaussian error with the variance of its mean over shots, (1 − z²) / shots."""
+
+    engine: Backend
+    shots: int
+    generator: torch.Generator
+
+    def run(self, requests: Sequence[Request]) -> list[Result]:
+        return [self._sampled(result) for result in self.engine.run(requests)]
+
+    def plan(self, requests: Sequence[Request], *, gradients: bool = False) -> Plan:
+        return self.engine.plan(requests, gradients=gradients)
+
+    def _sampled(self, exact: Result) -> Result:
+        errors = ((1 - exact.values.detach().square()).clamp_(min=0) / self.shots).sqrt_()
+        draws = torch.randn(errors.shape, generator=self.generator).to(errors)
+        return Result(
+            exact.values.addcmul(errors, draws), f"{exact.origin}, plus {_shot_noise(self.shots)}", errors
+        )
+
+
+def step_seconds(architecture: Architecture, noise: TrainingNoise | None, rows: int) -> float:
+    """The engine's estimate for one batch, forward and back. It refuses a circuit that would not fit."""
+    return _step_seconds(replace(architecture, angle_scale=1.0), noise, rows)  # One plan serves every scale.
+
+
+@lru_cache(maxsize=4096)
+def _step_seconds(architecture: Architecture, noise: TrainingNoise | None, rows: int) -> float:
+    layer = QNN(architecture, 1, 1).circuit
+    request = Request(layer.experiment, torch.zeros(rows, architecture.qubits), layer.weight)
+    return (noise.engine() if noise else Engine()).plan([request], gradients=True).cpu_seconds
+
+
+def _shot_noise(shots: int) -> str:
+    return f"the Gaussian noise of {shots:,} shots"
