@@ -97,7 +97,7 @@ def _separated(touched: NDArray[np.bool_], errors: Array) -> list[int]:
     """Local search for the most parts that share nothing, and among those for the least error."""
     generator = np.random.default_rng(0)
     by_entry = np.ascontiguousarray(touched.T)
-    clashes = cache(lambda part: by_entry[touched[part]].any(axis=0))
+    clashes = cache(lambda part: np.asarray(by_entry[touched[part]].any(axis=0)))
     # A part that touches less of the chip leaves more room for others.
     bulk = touched.sum(axis=1) + 2 * errors / (errors.mean() or 1)
 

@@ -1,7 +1,7 @@
 """What everything that runs a circuit looks like."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Protocol
 
 from torch import Tensor
@@ -82,7 +82,7 @@ class Plan:
     def __add__(self, later: "Plan") -> "Plan":
         """One run after the other: costs add up, and sizes are the larger of the two."""
         sizes = ("gates", "memory_bytes", "depth", "two_qubit_gates", "rows_per_shot")
-        pairs = {name: (value, getattr(later, name)) for name, value in vars(self).items()}
+        pairs = {each.name: (getattr(self, each.name), getattr(later, each.name)) for each in fields(Plan)}
         return Plan(**{name: max(pair) if name in sizes else sum(pair) for name, pair in pairs.items()})
 
 

@@ -7,8 +7,8 @@ from rholink.hardware.device import Batch
 
 from .errors import BudgetError
 
-# Rounding up to whole circuits costs a smaller run a little more than its share.
-_SPARE_SHARE, _SPARE_SECONDS = 0.03, 0.15
+# IBM stops a job at the budget and still charges for it, so advice leaves room for a low estimate.
+_HEADROOM = 1.2
 
 
 def check_budget(
@@ -21,22 +21,22 @@ def check_budget(
     quota: float,
     gradients: bool,
 ) -> None:
-    """`overhead` is the part of `seconds` that fewer rows or shots would not save."""
+    """`overhead` is the part of `seconds` that fewer rows or shots would not save. `batches` may be empty."""
     available = max(0.0, min(budget - spent, quota))
     if seconds <= available:
         return
-    share = max(0.0, (available - overhead - _SPARE_SECONDS) * (1 - _SPARE_SHARE) / (seconds - overhead))
+    share = max(0.0, (available / _HEADROOM - overhead) / (seconds - overhead))
     # The batches of a backward pass come second, and their rows are not the user's.
     own = [batch for batch in batches[: len(batches) // 2 if gradients else None] if len(batch.shots)]
     shots = {int(each) for batch in own for each in (batch.shots.min(), batch.shots.max())}
     cures = []
     if len(own) == 1 and len(shots) == 1:
         for count, unit in ((len(own[0].shots), "rows"), (min(shots), "shots")):
-            cures += [f"{int(share * count):,} {unit} in place of {count:,}"] * (share * count >= 1)
+            cures += [f"{int(share * count)} {unit} in place of {count}"] * (share * count >= 1)
     elif share >= 1e-3:
         cures.append(f"{math.floor(share * 1000) / 10:g}% of the rows or shots")
     if seconds <= quota:
-        cures.append(f"max_qpu_seconds (--max-qpu-seconds) of {math.ceil(spent + seconds):,}")
+        cures.append(f"max_qpu_seconds (--max-qpu-seconds) of {math.ceil(spent + _HEADROOM * seconds)}")
     if quota <= budget - spent:
         limit, left = "quota", f"the instance's quota has {available:,.1f} s left"
     else:

@@ -17,7 +17,7 @@ from .budget import check_budget
 from .demand import Demand, digest_of, pool
 from .errors import JobError
 from .ledger import Job
-from .orders import Chip, Lot, Order, make_orders, plan_of
+from .orders import LEAST_OVERHEAD_SECONDS, Chip, Lot, Order, make_orders, plan_of
 from .payload import checked_pubs, new_job
 from .prediction import PackedNoise
 from .progress import describe_plan
@@ -26,6 +26,7 @@ from .stock import Allotment, Dealer, Dealt, Reading, allot
 from .tracker import Tracker
 
 _CALIBRATION_LIFE_SECONDS = 3600
+_RAN_TOO_LONG = "Error code 1305"
 _MAX_JOB_SECONDS = 3 * 3600
 # How long a job that never arrived is looked out for.
 _LATECOMER_SECONDS = 24 * 3600
@@ -106,9 +107,14 @@ class IBMDevice:
     def plan(self, batches: Sequence[Batch]) -> Plan:
         return self._foresee(batches)[1]
 
+    def check(self, plan: Plan) -> None:
+        """Raises `BudgetError` unless a plan, such as the sum for several runs, fits budget and quota."""
+        if plan.jobs:
+            self._check([], plan.device_seconds, plan.jobs * LEAST_OVERHEAD_SECONDS, gradients=False)
+
     def reserve(self, batches: Callable[[], Sequence[Batch]]) -> None:
         both = batches()
-        self._check(both, self._foresee(both)[0], gradients=True)
+        self._check_orders(self._foresee(both)[0], both, gradients=True)
 
     def sample(self, batches: Sequence[Batch]) -> Iterator[Counts]:
         with self._turn:
@@ -136,7 +142,7 @@ class IBMDevice:
             orders, plan = self._orders(demands)
             if demands:
                 self._announce(plan)
-            self._check(batches, orders, gradients=False)
+            self._check_orders(orders, batches, gradients=False)
             self._send(orders)
             allotment = self._allot(demands)
             self._name_is_final |= bool(demands)
@@ -195,14 +201,16 @@ class IBMDevice:
         if self._on_plan:
             self._on_plan(plan)
 
-    def _check(self, batches: Sequence[Batch], orders: Sequence[Order], *, gradients: bool) -> None:
-        if not orders:
-            return
-        # A backward pass comes in a job of its own.
-        overhead = (1 + gradients) * orders[0].overhead_seconds
+    def _check_orders(self, orders: Sequence[Order], batches: Sequence[Batch], *, gradients: bool) -> None:
+        if orders:
+            each = orders[0].overhead_seconds  # A backward pass comes in a job of its own.
+            seconds = sum(order.seconds for order in orders) + gradients * each
+            self._check(batches, seconds, (1 + gradients) * each, gradients=gradients)
+
+    def _check(self, batches: Sequence[Batch], seconds: float, overhead: float, *, gradients: bool) -> None:
         check_budget(
             batches,
-            seconds=sum(order.seconds for order in orders) + gradients * orders[0].overhead_seconds,
+            seconds=seconds,
             overhead=overhead,
             budget=self.max_qpu_seconds,
             spent=self.spent_seconds,
@@ -234,9 +242,10 @@ class IBMDevice:
                 + (f": {job.reason}" if job.reason else "")
                 for job in lost
             )
-            raise JobError(
-                f"IBM's {news}. Other results are kept, and running again buys only what is missing."
-            )
+            cure = "Other results are kept, and running again buys only what is missing."
+            if _RAN_TOO_LONG in news:
+                cure = f"It needed more time than was estimated, so raise max_qpu_seconds. {cure}"
+            raise JobError(f"{news[0].upper()}{news[1:]}. {cure}")
         self._used |= allotment.jobs
 
 

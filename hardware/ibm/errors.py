@@ -23,7 +23,7 @@ class BudgetError(InputError):
 
     Attributes:
         limit: "budget" for `max_qpu_seconds`, or "quota" for what IBM still allows the instance.
-        fitting_share: The share of the rows, or of the shots, that would fit.
+        fitting_share: The share of the rows, or of the shots, that would fit with some room to spare.
     """
 
     message: str

@@ -28,6 +28,7 @@ MAX_VALUES = 4_000_000
 _BINDING_EXECUTIONS = 3
 # Readout is measured with 1% of a run's executions for each of 0 and 1, within these bounds.
 _READOUT_SHOTS = (1024, 8192)
+LEAST_OVERHEAD_SECONDS = JOB_SECONDS + 2 * _READOUT_SHOTS[0] * EXECUTION_SECONDS
 _SHOTS_PER_TWIRL, _TWIRLS = 32, (4, 32)
 
 

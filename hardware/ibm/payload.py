@@ -23,7 +23,8 @@ Bits = NDArray[np.bool_]
 
 def new_job(order: Order) -> tuple[Job, bytes]:
     """The ledger's entry for an order, and the rows that it carries."""
-    blocks, arrays = [], {}
+    blocks = []
+    arrays: dict[str, Any] = {}
     for index, lot in enumerate(order.lots):
         parts = [list(part) for part in lot.packing.parts[: lot.parts]]
         read = [lot.packing.read_qubits(part) for part in range(lot.parts)]

@@ -39,6 +39,7 @@ class RemoteJob:
     fate: str = "Completed"
     status: str = "Queued"
     reason: str | None = None
+    code: int | None = None
     looks: int = 0
     seconds: float = 0.0
     result: str = ""
@@ -70,6 +71,7 @@ class StandIn:
         self.devices = devices or {"ibm_fez": 3, "ibm_brisbane": 40}
         self.quota_seconds, self.key, self.instances = quota_seconds, KEY, [PAID, FREE]
         self.faults, self.hold, self.outage, self.broken = [], False, 0, set()
+        self.execution_seconds = 0.00035
         self.misread = lambda qubit: (0.0, 0.0)
         self.jobs, self.requests, self.errors, self.tokens, self._valid = [], [], [], [], set()
         self._generator, self._lock = np.random.default_rng(0), threading.RLock()
@@ -219,11 +221,12 @@ class StandIn:
             return
         job.looks += 1
         job.status = ("Queued", "Running", job.fate)[job.looks - 1]
-        seconds = round(2 + 0.00035 * job.executions, 1)
+        seconds = round(2 + self.execution_seconds * job.executions, 1)
         if job.status == "Failed":
             job.reason, job.seconds = f"The control electronics lost their lock (key {self.key})", 1.0
         elif job.status == "Completed" and seconds > job.request.get("cost", seconds):
             job.status, job.reason, job.seconds = "Cancelled", "RAN TOO LONG", job.request["cost"]
+            job.code = 1305
         elif job.status == "Completed":
             job.result, job.seconds = simulate.run(job.program, self._generator, self.misread), seconds
 
@@ -283,5 +286,5 @@ def _listing(job):
         "backend": job.request["backend"],
         "program": {"id": job.request["program_id"]},
         "tags": job.request.get("tags", []),
-        "state": {"status": job.status, "reason": job.reason},
+        "state": {"status": job.status, "reason": job.reason, "reason_code": job.code},
     }

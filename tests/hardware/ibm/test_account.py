@@ -116,7 +116,18 @@ def test_a_refusal_names_settings_that_fit(ibm, gradients, monkeypatch):
         with pytest.raises(Accepted):
             attempt(**{name: int(number)})
     with pytest.raises(BudgetError):
-        attempt(rows=int(1.1 * int(numbers[0])) + 2)
+        attempt(rows=int(1.3 * int(numbers[0])) + 2)
+
+
+def test_several_runs_can_be_checked_before_the_first(ibm):
+    sampler = backend()
+    first, second = (sampler.plan([request(200, seed=seed)]) for seed in range(2))
+    both = first + second
+    assert (both.jobs, both.shots, both.depth) == (2, 400_000, first.depth)
+    sampler.device.check(both)
+    ibm.quota_seconds = 1.5 * first.device_seconds
+    with pytest.raises(BudgetError, match=r"quota.*% of the rows or shots"):
+        sampler.device.check(both)
 
 
 def test_the_budget_is_for_the_backends_whole_life(ibm):

@@ -96,13 +96,21 @@ def test_a_lost_connection_in_the_queue(ibm, requests):
 def test_running_again_buys_only_what_a_lost_job_held(ibm, monkeypatch, fault, words):
     monkeypatch.setattr(orders, "MAX_EXECUTIONS", 3000)
     asked, ibm.faults = request(8), [None, fault]
-    with pytest.raises(JobError, match=f"job-1 on ibm_guadalupe {words}"):
+    with pytest.raises(JobError, match=f"Job job-1 on ibm_guadalupe {words}"):
         measure(asked)
     sent, plan = len(ibm.jobs), backend().plan([asked])
     assert ibm.statuses.count("Completed") == sent - 1 >= 1
     assert plan.shots + plan.stored_shots == 8000 and plan.stored_shots >= 3000
     assert_right(measure(asked), asked)
     assert sum(job.executions for job in ibm.jobs[sent:]) == plan.executions
+
+
+def test_a_job_that_runs_too_long_is_stopped_at_the_budget(ibm):
+    ibm.execution_seconds = 0.01
+    with pytest.raises(JobError, match=r"RAN TOO LONG.*raise max_qpu_seconds"):
+        measure(max_qpu_seconds=10)
+    assert ibm.charged_seconds == 10
+    assert_right(measure(), request())
 
 
 def test_an_exhausted_quota(ibm):

@@ -13,6 +13,8 @@ from rholink.hardware.fake_devices import fake_target
 from rholink.hardware.ibm.jobs import list_jobs
 from rholink.hardware.noisy_engine import NoisyEngine
 from rholink.hardware.packing import Packer
+from rholink.pipelines import load_model
+from rholink.pipelines.data.source import load_split
 from rholink.quantum import ansatz, embedding
 from rholink.quantum.backend import Request
 from rholink.quantum.experiment import Experiment
@@ -41,6 +43,16 @@ def test_a_whole_test_set_fits_the_default_budget(name, layers):
     assert packed.rows_per_shot >= 9 and alone.executions >= 8 * packed.executions
     assert packed.device_seconds < 60 and alone.device_seconds == pytest.approx(375, rel=0.02)
     assert (packed.jobs, packed.two_qubit_gates, packed.shots) == (1, 9 * layers, 1040 * 1024)
+
+
+def test_packing_costs_the_built_in_model_at_most_two_points():
+    model, test = load_model("poses"), load_split(None).test
+    features, labels = test.features[::3], test.labels[::3]
+    packed, alone = (
+        np.mean(model.predict(features, backend=rehearsal(pack=pack, max_qpu_seconds=200)) == labels)
+        for pack in (True, False)
+    )
+    assert alone > 0.8 and packed >= alone - 0.02
 
 
 @pytest.mark.parametrize("epsilon", [0.1, 0.9])
