@@ -17,7 +17,7 @@ from .budget import check_budget
 from .demand import Demand, digest_of, pool
 from .errors import JobError
 from .ledger import Job
-from .orders import LEAST_OVERHEAD_SECONDS, Chip, Lot, Order, make_orders, plan_of
+from .orders import Chip, Lot, Order, make_orders, plan_of
 from .payload import checked_pubs, new_job
 from .prediction import PackedNoise
 from .progress import describe_plan
@@ -110,7 +110,7 @@ class IBMDevice:
     def check(self, plan: Plan) -> None:
         """Raises `BudgetError` unless a plan, such as the sum for several runs, fits budget and quota."""
         if plan.jobs:
-            self._check([], plan.device_seconds, plan.jobs * LEAST_OVERHEAD_SECONDS, gradients=False)
+            self._check([], plan.device_seconds, plan.jobs * self._chip().overhead_seconds, gradients=False)
 
     def reserve(self, batches: Callable[[], Sequence[Batch]]) -> None:
         both = batches()
@@ -203,7 +203,7 @@ class IBMDevice:
 
     def _check_orders(self, orders: Sequence[Order], batches: Sequence[Batch], *, gradients: bool) -> None:
         if orders:
-            each = orders[0].overhead_seconds  # A backward pass comes in a job of its own.
+            each = orders[0].chip.overhead_seconds  # A backward pass comes in a job of its own.
             seconds = sum(order.seconds for order in orders) + gradients * each
             self._check(batches, seconds, (1 + gradients) * each, gradients=gradients)
 

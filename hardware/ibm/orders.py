@@ -28,7 +28,6 @@ MAX_VALUES = 4_000_000
 _BINDING_EXECUTIONS = 3
 # Readout is measured with 1% of a run's executions for each of 0 and 1, within these bounds.
 _READOUT_SHOTS = (1024, 8192)
-LEAST_OVERHEAD_SECONDS = JOB_SECONDS + 2 * _READOUT_SHOTS[0] * EXECUTION_SECONDS
 _SHOTS_PER_TWIRL, _TWIRLS = 32, (4, 32)
 
 
@@ -42,6 +41,14 @@ class Chip:
     max_shots: int
     rest_seconds: float
     instance: str | None = None
+
+    @property
+    def overhead_seconds(self) -> float:
+        """What even the smallest job costs."""
+        return JOB_SECONDS + 2 * _READOUT_SHOTS[0] * self.shot_seconds()
+
+    def shot_seconds(self, circuit_seconds: float = 0.0) -> float:
+        return max(EXECUTION_SECONDS, self.rest_seconds + circuit_seconds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,17 +102,9 @@ class Order:
         return self.circuits * self.chunk
 
     @property
-    def overhead_seconds(self) -> float:
-        """What the job costs besides its rows."""
-        return JOB_SECONDS + 2 * self.readout_repeats * self.chunk * self._shot_seconds(0)
-
-    @property
     def seconds(self) -> float:
-        each = (lot.repeats * self._shot_seconds(lot.packing.seconds) for lot in self.lots)
-        return self.overhead_seconds + self.chunk * sum(each)
-
-    def _shot_seconds(self, circuit_seconds: float) -> float:
-        return max(EXECUTION_SECONDS, self.chip.rest_seconds + circuit_seconds)
+        rows = sum(lot.repeats * self.chip.shot_seconds(lot.packing.seconds) for lot in self.lots)
+        return JOB_SECONDS + self.chunk * (rows + 2 * self.readout_repeats * self.chip.shot_seconds())
 
 
 def make_orders(wanted: Sequence[Lot], chip: Chip, *, twirling: bool) -> list[Order]:
