@@ -99,7 +99,7 @@ class TrainingChannel:
         moments = self._moments(probabilities, self.fixed.eigenvalues.to(sent))
         if not exact:
             return moments
-        noise = _like(random.normal(size=moments.means.shape), sent)
+        noise = sent.new_tensor(random.normal(size=moments.means.shape))
         return moments._replace(means=moments.means + self.recipe.outcome_noise * noise)
 
     def _moments(self, probabilities: Tensor, eigenvalues: Tensor | None = None) -> _Moments:
@@ -110,9 +110,9 @@ class TrainingChannel:
 
     def _disturb(self, rho: Tensor, random: np.random.Generator) -> Tensor:
         """A model that is trained without copies will still meet shots and noisy gates."""
-        rho = depolarize(rho, self.recipe.gate_noise * _like(random.random((len(rho), 1)), rho.real))
+        rho = depolarize(rho, self.recipe.gate_noise * rho.real.new_tensor(random.random((len(rho), 1))))
         # The noise goes on the state, where tr O² = 1 gives each mean the same standard deviation.
-        noise = _like(random.normal(size=rho.flatten(-2).shape), rho.real)
+        noise = rho.real.new_tensor(random.normal(size=rho.flatten(-2).shape))
         return rho + self.recipe.outcome_noise * hermitian(noise)
 
 
@@ -120,7 +120,3 @@ class TrainingChannel:
 def _rows_of_numbers(latent_size: int) -> Tensor:
     """`(N, n)`: 1 where a latent number lies in a row of L. The diagonal of ρ then needs no matrix."""
     return lower_triangle(torch.eye(latent_size)).abs().sum(-1)
-
-
-def _like(numbers: np.ndarray, tensor: Tensor) -> Tensor:
-    return torch.from_numpy(numbers).to(tensor)

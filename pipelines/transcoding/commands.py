@@ -17,7 +17,7 @@ from rholink.quantum.errors import InputError, check_count
 
 from .findings import describe_images, judge, png_bytes, price
 from .link import Transcoder
-from .settings import IMAGE_SIZE, Architecture, Recipe
+from .settings import IMAGE_SIZE, NOISELESS, Architecture, Recipe
 from .sources import training_split, unseen_images, where
 from .study import evaluate_transcoder, run_circuits, train_and_score
 
@@ -131,7 +131,7 @@ def _recipe(args: Namespace, start: Transcoder | None) -> Recipe:
     if start is not None:
         given.setdefault("copies", start.recipe.copies)
     if given.get("copies") == math.inf:
-        given["copies"] = None
+        given |= {"copies": None, **NOISELESS}
     if args.paper:
         return Recipe.paper(**given)
     return Recipe(**given) if start is None else Recipe.fine_tuning(**given)

@@ -23,7 +23,7 @@ from .findings import describe_model, judge, judge_pictures, price, show
 from .link import Transcoder
 from .qpie import send_qpie
 from .scores import SCORES, psnr
-from .settings import DEFAULT_STEPS, EXPERIMENTS, MAX_COPIES, SWEPT_EPSILONS, Architecture, Recipe
+from .settings import DEFAULT_STEPS, EXPERIMENTS, MAX_COPIES, NOISELESS, SWEPT_EPSILONS, Architecture, Recipe
 
 DIMENSIONS = (2, 4, 8, 16)
 OBSERVABLES = (1, 4, 16, 32)
@@ -124,7 +124,7 @@ def compare_transcoder(
 def _methods(comparison: Comparison, train: Images) -> Iterator[tuple[str, _Method]]:
     _, channels, size, _ = train.pixels.shape
     shape = Architecture(size=size, channels=channels, task=comparison.task, **REFERENCE)  # type: ignore[arg-type]
-    recipe = Recipe.paper() if comparison.paper else Recipe(outcome_noise=0, gate_noise=0)
+    recipe = Recipe.paper() if comparison.paper else Recipe(**NOISELESS)
     recipe = replace(recipe, epochs=comparison.epochs or recipe.epochs)
     exact: list[Point] = [(epsilon, None) for epsilon in SWEPT_EPSILONS]
     if "copies" in comparison.experiments:

@@ -21,7 +21,10 @@ def add_train_options(parser: ArgumentParser) -> None:
         help="what the receiver keeps (default: means for one state, histograms for more)",
     )
     link.add_argument(
-        "--copies", type=_copies, metavar="C", help="for an image, in training and scores (default: exact)"
+        "--copies",
+        type=_copies,
+        metavar="C",
+        help="for an image, or exact (default: exact values, with slight noise in training)",
     )
     _add_epsilon(link, DEFAULT_EPSILON)
     training = _add_training(parser, "(default: 15, or what keeps training between 900 and 15,000 steps)")

@@ -19,6 +19,7 @@ MAX_STATES = 1024
 MAX_COPIES = 10**12
 # Bounds the numbers that describe one image, at the sender and at the receiver.
 MAX_NUMBERS = 2**16
+NOISELESS: dict[str, Any] = {"outcome_noise": 0.0, "gate_noise": 0.0}
 DEFAULT_EPOCHS = 15
 DEFAULT_STEPS = (900, 15_000)
 
@@ -121,6 +122,7 @@ class Recipe:
         outcome_noise: Without copies, the standard deviation of noise on each expectation value.
         gate_noise: Without copies, the most depolarizing that is added without telling either end.
         jitter: The size of random shifts, turns and stretches of the images; 0 turns them off.
+        remix: The share of colour images without classes that are mirrored and recoloured.
     """
 
     epochs: int | None = None
@@ -134,6 +136,7 @@ class Recipe:
     outcome_noise: float = 0.004
     gate_noise: float = 0.2
     jitter: float = 0.02
+    remix: float = 0.75
 
     def __post_init__(self) -> None:
         if self.epochs is not None:
@@ -147,8 +150,8 @@ class Recipe:
     @classmethod
     def paper(cls, **changes: Any) -> Self:
         """Exact expectation values, AdamW at a constant 1e-4, and 50 epochs."""
-        plain = {"outcome_noise": 0.0, "gate_noise": 0.0, "jitter": 0.0, "weight_decay": 0.01}
-        return cls(**{"epochs": 50, "muon": False, "learning_rate": 1e-4, **plain, **changes})
+        optimiser = {"epochs": 50, "muon": False, "learning_rate": 1e-4, "weight_decay": 0.01}
+        return cls(**{**optimiser, **NOISELESS, "jitter": 0.0, "remix": 0.0, **changes})
 
     @classmethod
     def fine_tuning(cls, **changes: Any) -> Self:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import affine_grid, cross_entropy, grid_sample, mse_loss
+from torch.nn.functional import cross_entropy, mse_loss
 from torch.optim import AdamW, Optimizer
 from tqdm import tqdm
 
 from rholink.classical.muon import Muon
 from rholink.quantum.errors import InputError
 
+from .augment import jitter, remix
 from .channel import TrainingChannel
 from .model import TranscoderNetwork
 from .settings import MAX_COPIES, Recipe
@@ -56,7 +57,10 @@ class Trainer:
             progress = (number * self.batches + step) / (self.epochs * self.batches)
             for group, peak in zip(self._groups(), self.peak_rates, strict=True):
                 group["lr"] = peak * self._rate(progress)
-            images = _jitter(pixels[batch].to(device), self.recipe.jitter, random)
+            images = jitter(pixels[batch].to(device), self.recipe.jitter, random)
+            # A class may depend on colour or direction, so labelled images keep both.
+            if targets is None and images.shape[1] == 3:
+                images = remix(images, self.recipe.remix, random)
             loss = self._loss(
                 images, None if targets is None else targets[batch].to(device), progress, random
             )
@@ -129,11 +133,3 @@ def _optimisers(network: TranscoderNetwork, recipe: Recipe) -> list[Optimizer]:
         Muon(matrices, lr=recipe.matrix_learning_rate, weight_decay=recipe.weight_decay),
         AdamW(rest, lr=recipe.learning_rate, betas=(0.9, 0.98), weight_decay=0, fused=True),
     ]
-
-
-def _jitter(images: Tensor, amount: float, random: np.random.Generator) -> Tensor:
-    if not amount:
-        return images
-    maps = torch.from_numpy(np.eye(2, 3) + amount * random.normal(size=(len(images), 2, 3))).to(images)
-    grid = affine_grid(maps, list(images.shape), align_corners=False)
-    return grid_sample(images, grid, padding_mode="border", align_corners=False)
