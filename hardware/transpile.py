@@ -133,6 +133,8 @@ def _lay_out(template: Template, target: Target) -> Template:
     measuring = template.circuit.copy()
     bits = ClassicalRegister(len(template.measured))
     measuring.add_register(bits)
+    if set("".join(template.bases)) != {"Z"}:
+        measuring.barrier()  # Or else a last RZ is dropped, as if no change of basis followed.
     measuring.measure(template.measured, bits)
     routed = _compile(measuring, target, _routing(target))
     circuit, ends = QuantumCircuit(routed.num_qubits), {}

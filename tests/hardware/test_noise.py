@@ -172,3 +172,12 @@ def test_circuits_that_cannot_fit_are_refused(qubits, noise, message):
 def test_bad_names_say_what_would_do(name, noise, message):
     with pytest.raises(InputError, match=message):
         get_backend(name, noise=noise)
+
+
+@pytest.mark.parametrize("backend", ["exact", "aer"])
+def test_a_last_phase_survives_routing_when_a_change_of_basis_follows(backend):
+    circuit = QuantumCircuit(1)
+    circuit.ry(np.pi / 2, 0)
+    circuit.rz(np.pi, 0)
+    request = Request(Experiment(circuit, observables="X"), torch.empty(1, 0), torch.empty(0))
+    assert get_backend(backend, noise="fake_fez").run([request])[0].values.item() < -0.95
