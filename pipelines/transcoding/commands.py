@@ -3,6 +3,7 @@
 import math
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -94,8 +95,11 @@ def predict(model: Transcoder, args: Namespace, run: Run) -> dict[str, Any]:
     table = pd.DataFrame({"image": images.names})
     if reception.pictures is not None:
         table["received"] = _file_names(images.names.tolist())
+        for folder in {Path(file).parent for file in table["received"]}:
+            (run.folder / folder).mkdir(parents=True, exist_ok=True)
         for file, picture in zip(table["received"], reception.pictures, strict=True):
-            run.write_bytes(file, png_bytes(picture))
+            # Waiting for the disk after each would take most of the time.
+            (run.folder / file).write_bytes(png_bytes(picture))
     if reception.confidences is not None:
         table = table.assign(prediction=reception.labels, probability=reception.confidences.round(6))
     run.write_csv("predictions.csv", table)

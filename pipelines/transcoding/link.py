@@ -1,8 +1,9 @@
 """`Transcoder`: images → states → a noisy channel → outcomes → pictures and labels."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -137,10 +138,8 @@ class Transcoder:
     def encode(self, images: Images | ArrayLike, epsilon: float) -> Tensor:
         """The sender: `(images, B·N)`, a unit vector for each state, for a channel of strength ε."""
         check_epsilon(epsilon)
-        batches = torch.from_numpy(self._images(images).pixels).split(_IMAGES_AT_ONCE)
-        return torch.cat(
-            [self.network.sender(*self._told(each, epsilon)).flatten(1).cpu() for each in batches]
-        )
+        pixels = torch.from_numpy(self._images(images).pixels)
+        return torch.cat([self._send(batch, epsilon) for batch in pixels.split(_IMAGES_AT_ONCE)])
 
     @torch.no_grad()
     def circuits(
@@ -154,6 +153,7 @@ class Transcoder:
     ) -> Circuits:
         """The requests that prepare, depolarize and measure the states, and how to read their results."""
         measurement, latents = self._measurement(preparation), self._latents(latents)
+        measurement.check_size(len(latents))
         shares = measurement.copies(self.copies_for(copies), len(latents))
         factors, random = measurement.factors(latents.double()), self._generator(seed)
         sending = measurement.link.circuits(factors, epsilon, copies=shares, seed=random)
@@ -171,18 +171,13 @@ class Transcoder:
         preparation: str = "columns",
     ) -> Result:
         """The channel: outcomes `(images, outcomes)`, from circuits on a backend, or else in closed form."""
-        measurement, latents = self._measurement(preparation), self._latents(latents)
-        copies, random = self.copies_for(copies, backend), self._generator(seed)
-        parts = []
-        # A backend gets all images at once, so that they share its jobs and its budget.
-        for batch in [latents.double()] if backend else latents.split(_IMAGES_AT_ONCE):
-            shares = measurement.copies(copies, len(batch))
-            frequencies = measurement.link.measure(
-                measurement.factors(batch), epsilon, copies=shares, backend=backend, seed=random
-            )
-            parts.append(measurement.outcomes(frequencies, shares))
-        errors = None if parts[0].errors is None else torch.cat([part.errors for part in parts])  # type: ignore[misc]
-        return replace(parts[0], values=torch.cat([part.values for part in parts]), errors=errors)
+        latents = self._latents(latents)
+        if backend is not None:
+            # All images go at once, so that they share the backend's jobs and its budget.
+            count = self.copies_for(copies, backend) or math.inf
+            circuits = self.circuits(latents, epsilon, copies=count, seed=seed, preparation=preparation)
+            return circuits.outcomes(backend.run(circuits.requests))
+        return self._closed_form(latents.split(_IMAGES_AT_ONCE), len(latents), epsilon, copies, seed)
 
     @torch.no_grad()
     def decode(self, outcomes: Result | ArrayLike, epsilon: float) -> Reception:
@@ -190,11 +185,9 @@ class Transcoder:
         check_epsilon(epsilon)
         if not isinstance(outcomes, Result):
             outcomes = Result(torch.as_tensor(outcomes), "given outcomes")
-        batches = (
-            _matrix(outcomes.values, self.architecture.outcomes, "Outcomes").float().split(_IMAGES_AT_ONCE)
-        )
-        heads = zip(*(self.network.receiver(*self._told(each, epsilon)) for each in batches), strict=True)
-        pictures, logits = (None if parts[0] is None else torch.cat(parts).cpu() for parts in heads)
+        values = _matrix(outcomes.values, self.architecture.outcomes, "Outcomes").float()
+        heads = (self.network.receiver(*self._told(each, epsilon)) for each in values.split(_IMAGES_AT_ONCE))
+        pictures, logits = _joined_columns(heads, len(values))
         reception = Reception(None if pictures is None else pictures.numpy(), None, None, outcomes)
         if logits is None:
             return reception
@@ -203,6 +196,7 @@ class Transcoder:
             reception, labels=np.array(self.classes)[numbers.numpy()], confidences=confidences.numpy()
         )
 
+    @torch.no_grad()
     def transmit(
         self,
         images: Images | ArrayLike,
@@ -214,11 +208,19 @@ class Transcoder:
         preparation: str = "columns",
     ) -> Reception:
         """`encode`, `measure` and `decode`, one after the other."""
-        latents = self.encode(images, epsilon)
-        outcomes = self.measure(
-            latents, epsilon, backend=backend, copies=copies, seed=seed, preparation=preparation
+        images = self._images(images)
+        if backend is not None:
+            self._measurement(preparation).check_size(len(images))
+            options: dict[str, Any] = {"copies": copies, "seed": seed, "preparation": preparation}
+            return self.decode(
+                self.measure(self.encode(images, epsilon), epsilon, backend=backend, **options), epsilon
+            )
+        # The latent vectors of all images at once could take more memory than the images.
+        check_epsilon(epsilon)
+        batches = (
+            self._send(each, epsilon) for each in torch.from_numpy(images.pixels).split(_IMAGES_AT_ONCE)
         )
-        return self.decode(outcomes, epsilon)
+        return self.decode(self._closed_form(batches, len(images), epsilon, copies, seed), epsilon)
 
     def estimate_epsilon(
         self,
@@ -298,6 +300,25 @@ class Transcoder:
     def _latents(self, latents: Tensor) -> Tensor:
         return _matrix(latents, self.architecture.numbers, "Latent vectors")
 
+    def _send(self, pixels: Tensor, epsilon: float) -> Tensor:
+        return self.network.sender(*self._told(pixels, epsilon)).flatten(1).cpu()
+
+    def _closed_form(
+        self, batches: Iterable[Tensor], images: int, epsilon: float, copies: float | None, seed: int | None
+    ) -> Result:
+        measurement, count, random = (
+            self._measurement("columns"),
+            self.copies_for(copies),
+            self._generator(seed),
+        )
+        results = (measurement.closed_form(latents, epsilon, count, random) for latents in batches)
+        first = next(results)
+        values, errors = _joined_columns(
+            ((each.values, each.errors) for each in chain([first], results)), images
+        )
+        assert values is not None
+        return Result(values, first.origin, errors)
+
     def _told(self, batch: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
         batch = batch.to(self.network.receiver.project.weight.device)
         return batch, batch.new_full((len(batch),), epsilon)
@@ -313,6 +334,21 @@ class Transcoder:
             kept = now.clone(), Measurement(observables, self.architecture, preparation)
             self._measurements[preparation] = kept
         return kept[1]
+
+
+def _joined_columns(batches: Iterable[Sequence[Tensor | None]], rows: int) -> list[Tensor | None]:
+    """Concatenates each place of the batches on the CPU, without holding the batches as well."""
+    wholes: list[Tensor | None] = []
+    for number, parts in enumerate(batches):
+        if not number:
+            wholes = [
+                part if part is None else part.new_empty((rows, *part.shape[1:]), device="cpu")
+                for part in parts
+            ]
+        for whole, part in zip(wholes, parts, strict=True):
+            if whole is not None and part is not None:
+                whole[number * _IMAGES_AT_ONCE :][: len(part)] = part
+    return wholes
 
 
 def _matrix(values: Tensor, columns: int, name: str) -> Tensor:

@@ -10,11 +10,15 @@ from torch import Tensor
 
 from rholink.quantum.backend import Request, Result
 from rholink.quantum.density import cholesky_factor
+from rholink.quantum.errors import InputError
 from rholink.quantum.link import StateLink
 from rholink.quantum.observables import Observables
 from rholink.quantum.transmission import Transmission
 
 from .settings import Architecture
+
+# Images × states × observables. Each is a few rows of circuits, and all are in memory at once.
+MAX_CIRCUIT_SETTINGS = 2**19
 
 
 def split_copies(copies: int, shape: Architecture) -> NDArray[np.int64]:
@@ -46,6 +50,21 @@ class Measurement:
 
     def copies(self, copies: int | None, images: int) -> NDArray[np.int64] | None:
         return None if copies is None else np.tile(split_copies(copies, self.shape), (images, 1))
+
+    def check_size(self, images: int) -> None:
+        if images * self.shape.settings > MAX_CIRCUIT_SETTINGS:
+            most = MAX_CIRCUIT_SETTINGS // self.shape.settings
+            raise InputError(
+                f"Circuits take up to {most:,} of this model's images at once, got {images:,}. Send fewer."
+            )
+
+    def closed_form(
+        self, latents: Tensor, epsilon: float, copies: int | None, random: np.random.Generator
+    ) -> Result:
+        shares = self.copies(copies, len(latents))
+        return self.outcomes(
+            self.link.measure(self.factors(latents), epsilon, copies=shares, seed=random), shares
+        )
 
     def outcomes(self, frequencies: Result, copies: NDArray[np.int64] | None) -> Result:
         """`(images·B, K, n)` frequencies → `(images, outcomes)`."""

@@ -1,5 +1,7 @@
 """How well pictures and labels arrived. Pixels run from 0 to 1, in shape `(images, colours, size, size)`."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 from skimage.metrics import structural_similarity
@@ -14,8 +16,8 @@ _IMAGES_AT_ONCE = 64
 
 def psnr(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
     """10·log₁₀(1 / MSE) of each image, in dB."""
-    errors = np.square(sent - received).mean(axis=(1, 2, 3), dtype=np.float64)
-    return -10 * np.log10(errors.clip(min=10 ** (-MAX_PSNR / 10)))
+    errors = [np.square(a - b).mean(axis=(1, 2, 3), dtype=np.float64) for a, b in _pairs(sent, received)]
+    return -10 * np.log10(np.concatenate(errors).clip(min=10 ** (-MAX_PSNR / 10)))
 
 
 def ssim(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
@@ -24,8 +26,7 @@ def ssim(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
     It ignores an image's margin, where the window would stick out. So many images can go as one tall one.
     """
     means, inside = [], slice(_SSIM_MARGIN, -_SSIM_MARGIN)
-    for start in range(0, len(sent), _IMAGES_AT_ONCE):
-        pair = [pixels[start : start + _IMAGES_AT_ONCE] for pixels in (sent, received)]
+    for pair in _pairs(sent, received):
         tall = (pixels.reshape(-1, pixels.shape[-1]) for pixels in pair)
         local = structural_similarity(*tall, data_range=1, full=True)[1].reshape(pair[0].shape)
         means.append(local[..., inside, inside].mean(axis=(1, 2, 3), dtype=np.float64))
@@ -49,3 +50,9 @@ def score(sent: Pixels, received: Pixels | None, true: Labels, predicted: Labels
         spread = None if values is None or len(values) < 2 else float(values.std(ddof=1) / len(values) ** 0.5)
         scores[f"{name}_error"] = spread
     return scores
+
+
+def _pairs(sent: Pixels, received: Pixels) -> Iterator[tuple[Pixels, Pixels]]:
+    received = np.broadcast_to(received, sent.shape)
+    for start in range(0, len(sent), _IMAGES_AT_ONCE):
+        yield sent[start : start + _IMAGES_AT_ONCE], received[start : start + _IMAGES_AT_ONCE]

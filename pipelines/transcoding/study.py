@@ -15,6 +15,7 @@ from .link import Transcoder
 from .scores import psnr
 from .settings import DEFAULT_EPSILON, SWEPT_EPSILONS
 
+MAX_SWEPT_IMAGES = 10_000
 # A model whose best PSNR is no further above the mean image's has learned nothing of the pictures.
 _COLLAPSE_DB = 0.5
 
@@ -59,22 +60,24 @@ def evaluate_transcoder(
     """
     check_epsilon(epsilon)
     count = model.copies_for(copies, backend)
-    sweep = {
-        strength: {
-            **price(model.dimension, strength, count),
-            **judge(images, model.transmit(images, strength, copies=count or math.inf, seed=seed)),
-        }
-        for strength in sorted({*SWEPT_EPSILONS, epsilon})
-    }
-    result = {**describe_images(model, images), **sweep[epsilon], "sweep": list(sweep.values())}
-    if backend is None:
-        return result
-    circuits = run_circuits(
+    circuits = backend and run_circuits(
         model, images, epsilon, backend, copies=copies, preparation=preparation, seed=seed
     )
-    return (
-        result | {name: value for name, value in circuits.items() if name in result} | {"circuits": circuits}
-    )
+
+    def send(some: Images, strength: float) -> dict[str, Any]:
+        reception = model.transmit(some, strength, copies=count or math.inf, seed=seed)
+        return {"images": len(some), **price(model.dimension, strength, count), **judge(some, reception)}
+
+    chosen = send(images, epsilon)
+    swept = images if len(images) <= MAX_SWEPT_IMAGES else images.sample(MAX_SWEPT_IMAGES, seed)
+    strengths = sorted({*SWEPT_EPSILONS, epsilon})
+    sweep = [chosen if each == epsilon and swept is images else send(swept, each) for each in strengths]
+    result = {**describe_images(model, images), **chosen, "sweep": sweep}
+    result["sent"] = show(swept, swept.pixels, swept.labels)
+    if not circuits:
+        return result
+    shared = {name: value for name, value in circuits.items() if name in chosen}
+    return {**result, **shared, "circuits": circuits}
 
 
 def run_circuits(

@@ -47,7 +47,9 @@ def _describe(model: Data) -> str:
 def _score_table(result: Data) -> Table:
     caption = f"Images: {result['source']}. ± is the standard error over images. {CAPACITY}"
     if "sweep" in result:
-        rows = [["Closed form", result["images"], *cells(each)] for each in result["sweep"]]
+        rows = [["Closed form", each["images"], *cells(each)] for each in result["sweep"]]
+        if result["images"] > result["sweep"][0]["images"] and "circuits" not in result:
+            rows.append(["Closed form", result["images"], *cells(result)])
     else:
         rows = [["Received", result["images"], *cells(result)]]
         caption += f" Outcomes: {result['origin']}."
@@ -55,7 +57,8 @@ def _score_table(result: Data) -> Table:
             caption += f" Received as class {result['labels'][0]}."
     if circuits := result.get("circuits"):
         variants = {
-            "Closed form, sample": circuits["images"] != result["images"] and circuits["closed_form"],
+            "Closed form, sample": circuits["images"] != result["sweep"][0]["images"]
+            and circuits["closed_form"],
             "Circuits, before training": circuits.get("before"),
             "Circuits, uncorrected": circuits["raw"],
             "Circuits": circuits,
