@@ -25,7 +25,7 @@ class Parts(NamedTuple):
 def build_circuit(architecture: Architecture, *, entangled: bool = True) -> Parts:
     """The embedding, then the ansatz. Unless `entangled`, gates on several qubits are left out."""
     features = embedding(architecture.embedding, architecture.qubits)
-    trainable = _ansatz(architecture)
+    trainable = build_ansatz(architecture)
     if not entangled:
         features, trainable = _one_qubit_gates(features), _one_qubit_gates(trainable)
     return Parts(features.compose(trainable), list(features.parameters), list(trainable.parameters))
@@ -63,7 +63,7 @@ def export_qasm(parts: Parts, weights: list[float]) -> str:
     return qasm3.dumps(circuit)
 
 
-def _ansatz(architecture: Architecture) -> QuantumCircuit:
+def build_ansatz(architecture: Architecture) -> QuantumCircuit:
     qubits, layers = architecture.qubits, architecture.layers
     if architecture.qasm is None:
         return ansatz(architecture.ansatz, qubits, layers, seed=architecture.ansatz_seed)

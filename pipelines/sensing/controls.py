@@ -11,9 +11,10 @@ from rholink.classical.dnn import ResidualDNN, count_parameters
 from rholink.pipelines.data.splits import stratified_subset
 
 from .settings import PAPER_RECIPE, Recipe
+from .svm import predict_svm
 from .trainer import Rows, Trainer, logits
 
-DNN = "DNN"
+SVM, DNN = "SVM", "DNN"
 CONTROLS = (*baselines(rows=1), DNN)
 # An SVM's cost grows with the square of the rows.
 MAX_BASELINE_ROWS = 10_000
@@ -40,8 +41,15 @@ def score_control(
         recipe = replace(PAPER_RECIPE, epochs=length.epochs, max_steps=length.max_steps)
         return score_network(name, network, recipe, train, test, seed=seed)
     train = at_most(train, max_rows, seed)
-    fitted = baselines(rows=len(train.targets), seed=seed)[name].fit(*train)
-    return {"name": name, "train_rows": len(train.targets), "test_accuracy": float(fitted.score(*test))}
+    model = baselines(rows=len(train.targets), seed=seed)[name]
+    if name == SVM:
+        spread = train.features.shape[1] * train.features.var(dtype=float)
+        model.set_params(gamma=1 / (spread or 1))  # The default, "scale", as a number.
+        predicted = predict_svm(model.fit(*train), test.features)
+    else:
+        predicted = model.fit(*train).predict(test.features)
+    accuracy = float((predicted == test.targets).mean())
+    return {"name": name, "train_rows": len(train.targets), "test_accuracy": accuracy}
 
 
 def score_network(

@@ -38,5 +38,7 @@ class Scaler:
             raise InputError(
                 f"The model takes rows of {len(self.mean)} features, got shape {features.shape}."
             )
-        scaled = (np.where(np.isnan(features), self.fill, features) - self.mean) / self.scale
-        return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).astype(np.float32, order="C")
+        scaled = np.where(np.isnan(features), self.fill, features)
+        scaled -= self.mean
+        scaled /= self.scale
+        return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled).astype(np.float32, order="C")

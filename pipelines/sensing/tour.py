@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from joblib import cpu_count
-
 from rholink.pipelines.data.splits import Split
 from rholink.quantum.backend import Backend
 
@@ -14,7 +12,7 @@ from .search.autoansatz import search_sensing
 from .search.settings import SearchSettings, Space
 from .settings import Recipe
 from .train import SIMPLE_CONTROLS
-from .workers import open_workers
+from .workers import Workers
 
 # Circuits on a line need no routing, which keeps the run on Aer short whichever of them win.
 _SEARCH = SearchSettings(
@@ -23,7 +21,6 @@ _SEARCH = SearchSettings(
     trials=60,
     members=3,
 )
-_MAX_WORKERS = 4
 _MAX_TRAIN_ROWS = 50_000
 _MAX_TEST_ROWS = 8000
 _MAX_SVM_ROWS = 4000
@@ -49,14 +46,13 @@ def tour_sensing(
     short = replace(
         split, train=train, test=test, facts=split.facts | {"notes": split.facts["notes"] + notes}
     )
-    with open_workers(min(cpu_count(), _MAX_WORKERS)) as workers:
-        model, result = search_sensing(
-            short,
-            replace(_SEARCH, seed=seed),
-            workers=workers,
-            controls=SIMPLE_CONTROLS,
-            baseline_rows=_MAX_SVM_ROWS,
-            progress=progress,
-        )
+    model, result = search_sensing(
+        short,
+        replace(_SEARCH, seed=seed),
+        workers=Workers(),  # Other processes would take about as long to start as they would save.
+        controls=SIMPLE_CONTROLS,
+        baseline_rows=_MAX_SVM_ROWS,
+        progress=progress,
+    )
     few = test.take(sample_indices(test, samples, seed))
     return model, result | {"noisy": score_beside_exact(model, few, backend)}

@@ -12,7 +12,7 @@ from rholink.pipelines.data.splits import Split
 from rholink.quantum import Engine
 from rholink.quantum.errors import InputError
 
-from .controls import DNN, score_control, verdict
+from .controls import DNN, SVM, score_control, verdict
 from .model import SensingModel
 from .network import QNN
 from .noise import step_seconds
@@ -21,7 +21,7 @@ from .scoring import score, score_beside_exact
 from .settings import Candidate
 from .trainer import Progress, Rows, Trainer
 
-SIMPLE_CONTROLS = ("SVM", DNN)
+SIMPLE_CONTROLS = (SVM, DNN)
 _MAX_NOISY_SECONDS = 3600
 
 

@@ -24,18 +24,20 @@ class _Journal(BaseJournalBackend):
 
     def __init__(self, file: BinaryIO) -> None:
         file.seek(0)
-        whole = file.read().rpartition(b"\n")
-        self._file, self._logs = file, [json.loads(line) for line in whole[0].splitlines()]
-        file.truncate(len(whole[0]) + len(whole[1]))
+        self._file, self._unread = file, file.readlines()
+        if self._unread and not self._unread[-1].endswith(b"\n"):
+            file.truncate(file.tell() - len(self._unread.pop()))
 
-    def read_logs(self, log_number_from: int) -> list[dict[str, Any]]:
-        return self._logs[log_number_from:]
+    def read_logs(self, log_number_from: int) -> Iterator[dict[str, Any]]:
+        """The one reader asks for each line once, so none is kept."""
+        lines, self._unread = self._unread, []
+        return map(json.loads, lines)
 
     def append_logs(self, logs: list[dict[str, Any]]) -> None:
-        lines = [json.dumps(log, separators=(",", ":")) for log in logs]
-        self._file.write("".join(f"{line}\n" for line in lines).encode())
+        lines = [f"{json.dumps(log, separators=(',', ':'))}\n".encode() for log in logs]
+        self._file.writelines(lines)
         self._file.flush()
-        self._logs.extend(map(json.loads, lines))
+        self._unread += lines
 
 
 @contextmanager

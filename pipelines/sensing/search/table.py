@@ -1,7 +1,7 @@
 """`trials.csv`: every trial of a search, with enough of its settings to train it again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ class Record:
     curve: list[list[float]]
 
     def as_row(self) -> dict[str, Any]:
-        settings = asdict(self.candidate.architecture) | asdict(self.candidate.recipe)
+        settings = vars(self.candidate.architecture) | vars(self.candidate.recipe)
         del settings["qasm"]
         facts = {name: self.facts.get(name) for name in _FACTS}
         identity = {"number": self.number, "state": self.state}

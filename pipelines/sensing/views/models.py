@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate
+
 from rholink.pipelines.report.figures import circuit_diagram, confusion_matrix, learning_curves
 from rholink.pipelines.report.page import Picture, Section, Table
-from rholink.pipelines.sensing.circuits import build_circuit
+from rholink.pipelines.sensing.circuits import build_ansatz, build_circuit
 from rholink.pipelines.sensing.search.table import REFUSED
 from rholink.pipelines.sensing.settings import Architecture
 
@@ -75,7 +78,7 @@ def sections(result: Result) -> list[Section]:
     )
     circuit = Picture(
         "sensing-circuit",
-        circuit_diagram(build_circuit(first).circuit),
+        circuit_diagram(_drawn_circuit(first)),
         f"{first}. A linear layer gives the angles x, training sets w, and the head reads ⟨Z⟩ of each qubit.",
     )
     model: list[Table | Picture] = [_members(members), circuit]
@@ -109,6 +112,15 @@ def _accuracy(scored: Result) -> str:
 
 def _architecture(member: Result) -> Architecture:
     return Architecture(**member["architecture"])
+
+
+def _drawn_circuit(architecture: Architecture) -> QuantumCircuit:
+    """The IQP embedding is one box, since its gates on every pair would crowd the ansatz out."""
+    if architecture.embedding != "iqp":
+        return build_circuit(architecture).circuit
+    circuit = QuantumCircuit(architecture.qubits)
+    circuit.append(Gate("IQP(x)", architecture.qubits, []), circuit.qubits)
+    return circuit.compose(build_ansatz(architecture))
 
 
 def _members(members: list[Result]) -> Table:

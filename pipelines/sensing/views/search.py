@@ -21,6 +21,8 @@ from .models import trials_text
 _LOSS = "Validation loss (nats)"
 _STYLES = {PRUNED: ("#9aa1ab", 0.6), COMPLETE: (COLORS[0], 0.8)}
 _TOP_TRIALS = 10
+_MAX_DRAWN = 300
+_UNITS = {"input_noise": " (σ)"}
 _CONTOUR_CHOICES = 4
 _CONTOUR_GRID = 40
 _CONTOUR_WIDTH = 0.12
@@ -35,7 +37,8 @@ def sections(search: Mapping[str, Any], *, has_table: bool) -> list[Section]:
         Picture(
             "search-curves",
             _curves(trials),
-            "Validation loss at Hyperband's rungs. Grey trials were stopped there, behind their peers.",
+            f"Validation loss at Hyperband's rungs, for up to {_MAX_DRAWN} trials of each kind. Grey trials "
+            "were stopped there, behind their peers.",
         ),
         Picture(
             "search-parameters",
@@ -54,7 +57,7 @@ def sections(search: Mapping[str, Any], *, has_table: bool) -> list[Section]:
         caption = "The line joins the trials that none beats with as few gates: try those on a device."
         items += [Picture("search-gates", figure, caption), _table(front, search["winners"], "That front.")]
     if choices:
-        caption = "Each trial's last loss, pruned ones in grey. The lower edge shows the best values."
+        caption = "Each trial's last loss. Where the cloud's lower edge dips, that value is a good choice."
         items.append(Picture("search-slices", _slices(trials, choices), caption))
     if len(search["importance"]) > 1:
         caption = "Loss over pairs of the weightiest choices, smoothed between trials (dots). Dark is better."
@@ -108,8 +111,9 @@ def _curves(trials: pd.DataFrame) -> Figure:
     figure, axes = new_figure()
     for state, (color, alpha) in _STYLES.items():
         if curves := trials["curve"][trials["state"] == state].tolist():
-            axes.add_collection(LineCollection(curves, colors=color, alpha=alpha, linewidths=0.6))
-            ends = np.array([curve[-1] for curve in curves])
+            drawn = curves[_thinned(len(curves))]
+            axes.add_collection(LineCollection(drawn, colors=color, alpha=alpha, linewidths=0.6))
+            ends = np.array([curve[-1] for curve in drawn])
             axes.scatter(*ends.T, s=8, color=color, label=f"{state} ({len(curves):,})", zorder=2)
     axes.set(xscale="log", xlabel="Epoch", ylabel=_LOSS)
     axes.set_ylim(top=_loss_limits(trials)[1])
@@ -136,9 +140,12 @@ def _slices(trials: pd.DataFrame, choices: Sequence[str]) -> Figure:
         position = _position(trials, choice, axes.xaxis)
         for state, (color, alpha) in _STYLES.items():
             chosen = trials["state"] == state
-            axes.scatter(position[chosen], trials["validation_loss"][chosen], 10, color, alpha=alpha)
+            axes.scatter(
+                position[chosen], trials["validation_loss"][chosen], 10, color, alpha=alpha, label=state
+            )
         axes.set(ylim=_loss_limits(trials))
     figure.supylabel(_LOSS, size=10)
+    figure.legend(*panels[0].get_legend_handles_labels(), frameon=False, loc="outside upper center", ncols=2)
     return figure
 
 
@@ -152,9 +159,14 @@ def _contours(trials: pd.DataFrame, choices: Sequence[str]) -> Figure:
         (columns, across), (rows, down) = _kernel(x), _kernel(y)
         smooth = (down * loss) @ across.T / (down @ across.T)
         filled = axes.contourf(columns, rows, smooth, levels, cmap="Blues_r")
-        axes.scatter(x, y, 2, "black", alpha=0.4, linewidths=0)
+        axes.scatter(x[_thinned(len(x))], y[_thinned(len(y))], 2, "black", alpha=0.4, linewidths=0)
     figure.colorbar(filled, ax=panels, label=_LOSS, shrink=0.8)
     return figure
+
+
+def _thinned(count: int) -> slice:
+    """Evenly spaced trials, since thousands would paint a figure over."""
+    return slice(None, None, -(-count // _MAX_DRAWN))
 
 
 def _kernel(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -186,7 +198,7 @@ def _panels(count: int, **options: Any) -> tuple[Figure, list[Axes]]:
 
 def _position(trials: pd.DataFrame, choice: str, axis: Any) -> np.ndarray:
     """Where each trial lies along `axis`, which is labelled for this choice."""
-    axis.set_label_text(_title(choice))
+    axis.set_label_text(_title(choice) + _UNITS.get(choice, ""))
     values = trials[choice]
     if choice in ("ansatz", "embedding"):
         codes, names = pd.factorize(values, sort=True)
