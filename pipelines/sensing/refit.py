@@ -70,8 +70,8 @@ def _aligned(head: nn.Module, measured: Tensor, exact: Tensor) -> nn.Module:
     head = deepcopy(head)
     first = head.first if isinstance(head, ResidualDNN) else head
     assert isinstance(first, nn.Linear)
-    first.bias += first.weight @ change[-1]
-    first.weight += first.weight @ change[:-1].T
+    first.bias.add_(first.weight @ change[-1])
+    first.weight.add_(first.weight @ change[:-1].T)
     return head
 
 
@@ -90,7 +90,7 @@ def _fit(head: nn.Module, values: Tensor, targets: Tensor) -> None:
         with torch.enable_grad():
             loss = cross_entropy(head(values), targets, reduction="sum")
         gradient = spread * nn.utils.parameters_to_vector(torch.autograd.grad(loss, parameters))
-        return loss.item() + step @ step / 2, gradient.numpy() + step
+        return loss.item() + float(step @ step) / 2, gradient.numpy() + step
 
     options = {"maxiter": _MAX_ITERATIONS}
     move(minimize(objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options).x)
