@@ -8,7 +8,7 @@ from rholink.hardware.device import Batch
 from .errors import BudgetError
 
 # IBM stops a job at the budget and still charges for it, so advice leaves room for a low estimate.
-_HEADROOM = 1.2
+HEADROOM = 1.2
 
 
 def check_budget(
@@ -25,7 +25,7 @@ def check_budget(
     available = max(0.0, min(budget - spent, quota))
     if seconds <= available:
         return
-    share = max(0.0, (available / _HEADROOM - overhead) / (seconds - overhead))
+    share = max(0.0, (available / HEADROOM - overhead) / (seconds - overhead))
     # The batches of a backward pass come second, and their rows are not the user's.
     own = [batch for batch in batches[: len(batches) // 2 if gradients else None] if len(batch.shots)]
     shots = {int(each) for batch in own for each in (batch.shots.min(), batch.shots.max())}
@@ -36,14 +36,11 @@ def check_budget(
     elif share >= 1e-3:
         cures.append(f"{math.floor(share * 1000) / 10:g}% of the rows or shots")
     if seconds <= quota:
-        cures.append(f"max_qpu_seconds (--max-qpu-seconds) of {math.ceil(spent + _HEADROOM * seconds)}")
+        cures.append(f"max_qpu_seconds (--max-qpu-seconds) of {math.ceil(spent + HEADROOM * seconds)}")
     if quota <= budget - spent:
         limit, left = "quota", f"the instance's quota has {available:,.1f} s left"
     else:
         limit, left = "budget", f"the budget of {budget:g} s has {available:,.1f} s left"
-    cure = (
-        f"Use {', or '.join(cures)}." if cures else "Wait until the quota renews, or name another instance."
-    )
     what = "The run with its gradients" if gradients else "The run"
-    message = f"{what} needs about {seconds:,.1f} s of device time, and {left}; it was not sent. {cure}"
-    raise BudgetError(message, limit, seconds, available, share)
+    problem = f"{what} needs about {seconds:,.1f} s of device time, and {left}; it was not sent."
+    raise BudgetError(problem, cures, limit, seconds, available, quota, share)

@@ -93,7 +93,8 @@ def _steps(circuit: QuantumCircuit) -> list[Any]:
     steps = []
     for step in circuit.data:
         qubits = [circuit.find_bit(qubit).index for qubit in step.qubits]
-        values = [_value(value) for value in step.params]
+        # `step.params` leaves out a unitary's matrix.
+        values = [_value(value) for value in getattr(step.operation, "params", ())]
         if not step.is_standard_gate() and step.name != "unitary":
             if not isinstance(step.operation, Instruction):  # A Clifford, say, whose text spells it out.
                 values.append(repr(step.operation))

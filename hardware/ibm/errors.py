@@ -22,15 +22,20 @@ class BudgetError(InputError):
     """A run would take more device time than is left. Nothing of it was sent.
 
     Attributes:
+        cures: Settings with which it would fit.
         limit: "budget" for `max_qpu_seconds`, or "quota" for what IBM still allows the instance.
         fitting_share: The share of the rows, or of the shots, that would fit with some room to spare.
     """
 
-    message: str
+    problem: str
+    cures: list[str]
     limit: str
     needed_seconds: float
     available_seconds: float
+    quota_seconds: float
     fitting_share: float
 
     def __str__(self) -> str:
-        return self.message
+        if self.cures:
+            return f"{self.problem} Use {', or '.join(self.cures)}."
+        return f"{self.problem} Wait until the quota renews, or name another instance."

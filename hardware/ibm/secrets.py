@@ -1,10 +1,11 @@
-"""Keeping API keys and access tokens out of messages, should IBM's servers or client repeat one."""
+"""Keeping API keys, access tokens and CRNs out of messages, should IBM's servers or client repeat one."""
 
 import logging
 import re
 from urllib.parse import quote_plus
 
-_ACCESS_TOKEN = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
+# An access token, or a CRN, which holds the account's id.
+_SECRET = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*|crn(:|%3A)v1[\w:/%-]+", re.IGNORECASE)
 _CLIENT_LOGGERS = ("qiskit_ibm_runtime", "ibm-cloud-sdk-core", "urllib3")
 _keys: set[str] = set()
 
@@ -20,7 +21,7 @@ def keep_secret(key: str) -> None:
 def scrub(text: str) -> str:
     for key in _keys:
         text = text.replace(key, "[hidden]")
-    return _ACCESS_TOKEN.sub("[hidden]", text)
+    return _SECRET.sub("[hidden]", text)
 
 
 def _scrub_record(record: logging.LogRecord) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import SparsePauliOp
+from qiskit.quantum_info import SparsePauliOp, random_unitary
 
 from rholink.hardware.device import Batch, Template
 from rholink.hardware.ibm import orders
@@ -152,3 +152,14 @@ def test_the_record(ibm):
     assert (record["seconds"], record["seconds_estimated"]) == (ibm.charged_seconds, False)
     assert record["calibrated"].startswith("20")
     assert result.origin == "measured on ibm_guadalupe, 100 shots, corrected for readout error"
+
+
+def test_circuits_that_differ_only_in_a_unitary_are_not_pooled(ibm):
+    requests = []
+    for seed in range(2):
+        circuit = lopsided(2)
+        circuit.unitary(random_unitary(4, seed=seed), [0, 1])
+        experiment = Experiment(circuit, circuit.parameters, measured=[0, 1])
+        requests.append(replace(request(qubits=2), experiment=experiment))
+    for asked, result in zip(requests, backend().run(requests), strict=True):
+        assert_right(result.values, asked)
