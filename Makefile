@@ -5,13 +5,24 @@ BIN := $(VENV)/bin
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 TYPING := build/typing/rholink
 
-# The recipes read these from the environment, so that the shell never parses a user's path.
-export DATA OUT
+# The recipes read these from the environment, so that the shell never parses a user's text.
+export DATA OUT MODEL DEVICE SAMPLES MAX_QPU_SECONDS DRY_RUN
+OUT_OPTION := $${OUT:+--out="$$OUT"}
+MODEL_AND_DATA := $${MODEL:+-- "$$MODEL"} $${DATA:+"$$DATA"}
 
-.PHONY: simulate test lint bench bench-full
+.PHONY: simulate run-ibm noise test lint bench bench-full bench-product has-account has-model
+# The quick checks must come before the installation.
+.NOTPARALLEL:
 
 simulate: $(VENV)/.has-rholink
-	@$(BIN)/rholink simulate $${OUT:+--out "$$OUT"} $${DATA:+-- "$$DATA"}
+	@$(BIN)/rholink simulate $(OUT_OPTION) $${DATA:+-- "$$DATA"}
+
+run-ibm: has-account has-model $(VENV)/.has-rholink
+	@$(BIN)/rholink evaluate --backend ibm $${DEVICE:+--device="$$DEVICE"} $${SAMPLES:+--samples="$$SAMPLES"} \
+		$${MAX_QPU_SECONDS:+--max-qpu-seconds="$$MAX_QPU_SECONDS"} $${DRY_RUN:+--dry-run} $(OUT_OPTION) $(MODEL_AND_DATA)
+
+noise: has-model $(VENV)/.has-rholink
+	@$(BIN)/rholink noise $(OUT_OPTION) $(MODEL_AND_DATA)
 
 test: $(VENV)/.has-test $(VENV)/.has-cluster
 	$(BIN)/pytest
@@ -29,6 +40,22 @@ bench: $(VENV)/.has-bench
 
 bench-full: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks full
+
+bench-product: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks.product
+
+# Spares a user without an account the installation. rholink itself looks more closely.
+has-account:
+	@case "$$DEVICE" in fake_*) exit;; esac; \
+	[ -n "$$QISKIT_IBM_TOKEN" ] || grep -qs '"token"' "$$HOME/.qiskit/qiskit-ibm.json" || { \
+		echo "No IBM Quantum credentials were found. Create a free account and an API key at" \
+			"https://quantum.cloud.ibm.com, then set QISKIT_IBM_TOKEN or call" \
+			"QiskitRuntimeService.save_account(token=…). To rehearse on a simulated device, run:" \
+			"make run-ibm DEVICE=fake_fez" >&2; exit 2; }
+
+has-model:
+	@[ -z "$$DATA" ] || [ -n "$$MODEL" ] || { \
+		echo "DATA needs the model that it is for. Add MODEL=poses, MODEL=digits or a run folder." >&2; exit 2; }
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

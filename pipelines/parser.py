@@ -1,6 +1,6 @@
 """The command line's grammar. It imports no numerical library, so that `--help` answers at once."""
 
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from rholink.hardware.registry import BACKEND_NAMES, DEFAULT_SHOTS
 from rholink.quantum.errors import InputError
 
+from .ibm import options as ibm
 from .models import BUILTIN_MODELS
 from .noise import options as noise
 from .sensing import options as sensing
@@ -52,6 +53,12 @@ def parse(argv: Sequence[str], *, kind: str | None = None) -> Namespace:
             and str(path) not in _NAMES.get(name, ())
         ):
             raise InputError(f"{path} does not exist. Check the path.")
+    if args.command in ("evaluate", "predict", "noise"):
+        ibm.check_options(args)
+    if args.command == "evaluate" and args.model is None and not ibm.on_ibm(args):
+        raise InputError(f"Name the MODEL to evaluate: {_MODEL}.")
+    if kind == "transcoder" and args.command != "noise" and None not in (args.shots, args.copies):
+        raise InputError("--shots and --copies both set the number of copies. Give one of them.")
     if getattr(args, "backend", None) == "exact":
         for name in ("shots", "correct_readout", "rescale"):
             if getattr(args, name) is not None:
@@ -112,14 +119,21 @@ def _build(kinds: Sequence[str]) -> ArgumentParser:
 
     evaluate = add(commands, "evaluate", "score a saved model on any backend")
     predict = add(commands, "predict", "label a table's rows, or send images through the link")
+    meaning = f"{_MODEL} (default on IBM: both of those)"
+    evaluate.add_argument("model", type=_path, nargs="?", metavar="MODEL", help=meaning)
+    predict.add_argument("model", type=_path, metavar="MODEL", help=_MODEL)
     for command in (evaluate, predict):
-        command.add_argument("model", type=_path, metavar="MODEL", help=_MODEL)
         group = command.add_argument_group("where circuits run")
         group.add_argument("--backend", choices=BACKEND_NAMES, default="exact", help="(default: exact)")
-        _add_sampling(group)
+        _add_sampling(group, shots=f"{DEFAULT_SHOTS}; on IBM, {ibm.DEVICE_SHOTS}")
         group.add_argument("--correct-readout", action=BooleanOptionalAction, help="(default: on IBM only)")
         group.add_argument("--rescale", type=float, metavar="E", help="undo depolarizing of this fitted ε")
         group.add_argument("--samples", type=_whole(1), metavar="N", help="use a seeded, stratified subset")
+    ibm.add_options(predict)
+    on_device = ibm.add_options(evaluate)
+    if "sensing" in kinds:
+        meaning = "measure this many training rows too, and refit a sensing model's head to them"
+        on_device.add_argument("--refit", type=_whole(1), metavar="ROWS", help=meaning)
     _add_data(evaluate, "a table or images (default: the model's own test set)")
     predict.add_argument("input", type=_path, metavar="INPUT", help="a table or images")
     for kind in kinds:
@@ -130,17 +144,36 @@ def _build(kinds: Sequence[str]) -> ArgumentParser:
     study.add_argument("model", type=_path, nargs="?", metavar="MODEL", help=_MODEL)
     _add_data(study, "a table or images (default: the model's own test set)")
     noise.add_options(study)
+    _add_jobs(commands)
     return parser
+
+
+def _add_jobs(commands: Any) -> None:
+    def add(choices: Any, name: str, action: str, job: str) -> ArgumentParser:
+        added = choices.add_parser(name, help=job, description=f"{job[0].upper()}{job[1:]}.")
+        added.set_defaults(command=f"jobs {action}", action=action)
+        added.add_argument("--json", action="store_true", default=SUPPRESS, help="print JSON")
+        return added
+
+    jobs = add(commands, "jobs", "list", "list, resume and cancel IBM jobs")
+    jobs.set_defaults(json=False)
+    actions = jobs.add_subparsers(title="actions", metavar="ACTION")
+    add(actions, "list", "list", "list all jobs as last seen (the default)")
+    resume = add(actions, "resume", "resume", "wait for jobs, and collect their shots")
+    resume.add_argument("ids", nargs="*", metavar="ID", help="(default: all open jobs)")
+    cancel = add(actions, "cancel", "cancel", "cancel jobs")
+    cancel.add_argument("ids", nargs="*", metavar="ID")
+    cancel.add_argument("--all", action="store_true", help="all open jobs")
 
 
 def _add_data(parser: ArgumentParser, meaning: str, *, name: str = "DATA") -> None:
     parser.add_argument("data", type=_path, nargs="?", metavar=name, help=meaning)
 
 
-def _add_sampling(group: Any, *, noise: str | None = None) -> None:
+def _add_sampling(group: Any, *, noise: str | None = None, shots: object = DEFAULT_SHOTS) -> None:
     meaning = f"depolarizing:P on each gate, or a fake device such as fake_fez (default: {noise or 'none'})"
     group.add_argument("--noise", metavar="NAME", default=noise, help=meaning)
-    meaning = f"for each row and measurement setting (default: {DEFAULT_SHOTS})"
+    meaning = f"for each row and measurement setting (default: {shots})"
     group.add_argument("--shots", type=_whole(1), metavar="N", help=meaning)
 
 

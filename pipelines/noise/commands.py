@@ -3,8 +3,10 @@
 from argparse import Namespace
 from typing import Any
 
-from rholink.hardware import get_backend
 from rholink.hardware.registry import DEFAULT_SHOTS
+from rholink.pipelines.backends import backend_from
+from rholink.pipelines.ibm.options import on_ibm, refuse
+from rholink.pipelines.ibm.origin import label_folder
 from rholink.pipelines.models import BUILTIN_MODELS, load_model
 from rholink.pipelines.runs import Run
 from rholink.pipelines.sensing.model import SensingModel
@@ -13,10 +15,9 @@ from rholink.pipelines.transcoding.link import Transcoder
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
 from rholink.pipelines.transcoding.sources import unseen_images
 from rholink.quantum.channels import check_epsilon
-from rholink.quantum.errors import InputError
 
 from .device_study import study_device
-from .settings import DEFAULT_DIMENSION, DEFAULT_NOISES, DEVICE_SHOTS, SAMPLES
+from .settings import DEFAULT_DIMENSION, DEFAULT_NOISES, SAMPLES
 from .study import study_noise
 from .tasks import SensingTask, Task, TranscoderTask
 
@@ -27,11 +28,8 @@ _MAX_INHERITED_DIMENSION = 8
 
 def noise(model: SensingModel | Transcoder | None, args: Namespace, run: Run) -> dict[str, Any]:
     _check(model, args)
-    shots = args.shots or (DEVICE_SHOTS if args.backend == "ibm" else DEFAULT_SHOTS)
-    backend = None
-    if args.backend == "ibm":
-        budget = {} if args.max_qpu_seconds is None else {"max_qpu_seconds": args.max_qpu_seconds}
-        backend = get_backend("ibm", device=args.device, shots=shots, seed=args.seed, **budget)
+    backend = backend_from(args) if on_ibm(args) else None
+    shots = (backend and backend.shots) or args.shots or DEFAULT_SHOTS
     usual = DEFAULT_DIMENSION
     if isinstance(model, Transcoder) and model.dimension <= _MAX_INHERITED_DIMENSION:
         usual = model.dimension
@@ -41,7 +39,10 @@ def noise(model: SensingModel | Transcoder | None, args: Namespace, run: Run) ->
     tasks = [] if args.samples == 0 else [_task(each, args, shots) for each in models]
     common: dict[str, Any] = {"dimension": dimension, "tasks": tasks, "seed": args.seed}
     if backend:
-        return study_device(backend, dry_run=args.dry_run, **common)
+        result = study_device(backend, dry_run=args.dry_run, progress=True, **common)
+        if not args.dry_run:
+            label_folder(run, result["device"])
+        return result
     return study_noise(
         list(dict.fromkeys(args.noise or DEFAULT_NOISES)), shots=shots, progress=True, **common
     )
@@ -64,22 +65,12 @@ def _task(model: SensingModel | Transcoder, args: Namespace, shots: int) -> Task
 
 
 def _check(model: SensingModel | Transcoder | None, args: Namespace) -> None:
-    def refuse(names: tuple[str, ...], reason: str) -> None:
-        for name in names:
-            if getattr(args, name) is not None and getattr(args, name) is not False:
-                raise InputError(f"--{name.replace('_', '-')} {reason}")
-
-    if args.backend == "ibm":
-        refuse(("noise",), "does not apply on IBM, where the device has its own. To rehearse, use --device.")
-    else:
-        refuse(("device", "max_qpu_seconds", "dry_run"), "applies on IBM only. Add --backend ibm.")
     if isinstance(model, SensingModel):
-        refuse(("epsilon",), "does not apply to a sensing model. Leave it out.")
+        refuse(args, ["epsilon"], "does not apply to a sensing model. Leave it out.")
     else:
-        refuse(_TABLE_OPTIONS, "describes a sensing model's table. Leave it out.")
+        refuse(args, _TABLE_OPTIONS, "describes a sensing model's table. Leave it out.")
     if args.epsilon is not None:
         check_epsilon(args.epsilon)
-    if args.backend == "ibm" and model is None:
-        refuse(
-            ("samples", "epsilon"), "needs a MODEL on IBM, where none runs unasked. Name one, such as digits."
-        )
+    if on_ibm(args) and model is None:
+        reason = "needs a MODEL on IBM, where none runs unasked. Name one, such as digits."
+        refuse(args, ["samples", "epsilon"], reason)

@@ -1,13 +1,13 @@
 """The noise study on an IBM device: one pass for the probes and one for each task, all priced first."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from rholink.hardware.ibm.device import IBMDevice
+from rholink.hardware.ibm.orders import JOB_SECONDS
 from rholink.hardware.shots.backend import ShotBackend
-from rholink.quantum.backend import Backend
+from rholink.pipelines.ibm.plan import approve
+from rholink.quantum.backend import Backend, Plan
 from rholink.quantum.errors import InputError
 
 from .cost import describe_task, judge_cost, predict_epsilons
@@ -24,33 +24,34 @@ def study_device(
     tasks: Sequence[Task] = (),
     seed: int = 0,
     dry_run: bool = False,
+    progress: bool = False,
 ) -> dict[str, Any]:
     """Takes `get_backend("ibm", …)`. With `dry_run`, returns the plan and the predicted ε alone."""
     if not isinstance(backend, ShotBackend) or not isinstance(device := backend.device, IBMDevice):
         raise InputError("study_device needs the backend 'ibm'. For simulated noise, use study_noise.")
     check_shots(shots := backend.shots)
     examiner, noise = Examiner(Probes(dimension, seed), seed), device.noise()
-    probing = device.plan(examiner.probes.batches(shots, DEPTHS))
-    parts = [("probes", probing, [examiner.predict(noise, depth) for depth in DEPTHS])]
-    parts += [
-        (task.facts["kind"], backend.plan(task.requests), predict_epsilons(task, noise)) for task in tasks
-    ]
+    plans = {"probes": device.plan(examiner.probes.batches(shots, DEPTHS))}
+    predicted = {"probes": [examiner.predict(noise, depth) for depth in DEPTHS]}
+    for number, task in enumerate(tasks, start=1):
+        name = task.facts["kind"] + f" {number}" * (len(tasks) > 1)
+        plans[name], predicted[name] = backend.plan(task.requests), predict_epsilons(task, noise)
+    # The device checks each pass, but would buy the first before it refused the second.
+    total = sum(plans.values(), Plan(gates=0))
+
+    def cures(seconds: float) -> list[str]:
+        fewer = "--shots, --samples or --qubits" if tasks else "--shots or --qubits"
+        return [f"fewer {fewer}"] * (seconds > total.jobs * JOB_SECONDS)
+
+    plan = approve(device, plans, total, cures=cures, dry_run=dry_run, progress=progress)
     result = {
         **examiner.probes.describe(shots),
-        "max_qpu_seconds": device.max_qpu_seconds,
-        "plan": [{"part": name, **asdict(plan), "predicted_epsilons": each} for name, plan, each in parts],
+        "simulated": device.simulated,
+        "plan": plan,
+        "predicted_epsilons": predicted,
     }
     if dry_run:
-        return result | {"device": device.record(counts=False)}
-
-    # The device checks each pass, but would buy the first before it refused the second.
-    seconds = device.spent_seconds + sum(plan.device_seconds for _, plan, _ in parts)
-    if seconds > device.max_qpu_seconds:
-        raise InputError(
-            f"The study needs about {seconds:,.1f} s of device time, and the budget is "
-            f"{device.max_qpu_seconds:g} s; nothing was sent. Use fewer --shots, --samples or --qubits, or "
-            f"--max-qpu-seconds {math.ceil(seconds)}."
-        )
+        return result
     entry = examiner.examine(device, shots, noise)
     costs = [judge_cost(task, backend.run(task.requests), noise) for task in tasks]
     return result | {

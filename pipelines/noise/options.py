@@ -6,19 +6,12 @@ from typing import TypeVar
 
 from rholink.hardware.noise_names import NOISE_KINDS, parse_noise
 from rholink.hardware.registry import DEFAULT_SHOTS
+from rholink.pipelines.ibm import options as ibm
 from rholink.pipelines.sensing import options as sensing
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
 from rholink.quantum.errors import InputError
 
-from .settings import (
-    DEFAULT_DIMENSION,
-    DEVICE_SHOTS,
-    MAX_DIMENSION,
-    MAX_QUBITS,
-    SAMPLES,
-    check_dimension,
-    check_shots,
-)
+from .settings import DEFAULT_DIMENSION, MAX_DIMENSION, MAX_QUBITS, SAMPLES, check_dimension, check_shots
 
 T = TypeVar("T")
 
@@ -31,13 +24,9 @@ def add_options(parser: ArgumentParser) -> None:
     where.add_argument(
         "--noise", action="append", type=_checked(str, parse_noise), metavar="NAME", help=meaning
     )
-    meaning = f"for each circuit and basis (default: {DEFAULT_SHOTS}; on IBM, {DEVICE_SHOTS})"
+    meaning = f"for each circuit and basis (default: {DEFAULT_SHOTS}; on IBM, {ibm.DEVICE_SHOTS})"
     where.add_argument("--shots", type=_checked(int, check_shots), metavar="N", help=meaning)
-    where.add_argument(
-        "--device", metavar="NAME", help="on IBM; a fake one rehearses (default: the least busy)"
-    )
-    where.add_argument("--max-qpu-seconds", type=float, metavar="S", help="on IBM, in all (default: 60)")
-    where.add_argument("--dry-run", action="store_true", help="on IBM, stop after the plan")
+    ibm.add_options(parser)
 
     size = parser.add_argument_group("built-in circuits").add_mutually_exclusive_group()
     meaning = (

@@ -5,7 +5,6 @@ from rholink.quantum.errors import InputError
 
 DEFAULT_NOISES = (*(kind.at(kind.strengths[3]) for kind in NOISE_KINDS.values()), "fake_fez")
 DEFAULT_DIMENSION = 4
-DEVICE_SHOTS = 1024
 DEPTHS = (0, 1, 2, 4, 8)
 STRENGTH_FACTORS = (0.25, 0.5, 1, 2, 4, 8)
 MIN_SHOTS, MAX_SHOTS = 64, 10**8

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rholink.pipelines.ibm.origin import device_text, labelled
+from rholink.pipelines.ibm.plan import dry_run_table, plan_table
 from rholink.pipelines.report.page import Picture, Section, Table
 
 from . import plots
@@ -18,29 +20,29 @@ _FIT_COLUMNS = ("Noise", "Fitted ε (95%)", "Predicted ε", "Fits the law?")
 
 def summary(result: Data) -> Table:
     if "noises" not in result:
-        return _plan_table(result)
+        return dry_run_table(result["plan"], _predictions_text(result))
     table = _overview(result)
     verdicts = [noise_verdict(entry, result["tasks"]) for entry in result["noises"]]
-    device = [_device_text(result)] if "plan" in result else []
+    device = [device_text(result["device"])] if "plan" in result else []
     return Table(table.columns, table.rows, "\n\n".join([table.caption, *device, *verdicts]))
 
 
 def sections(result: Data) -> list[Section]:
-    plan = [Section("Plan", "", [_plan_table(result)])] if "plan" in result else []
-    if "noises" not in result:
-        return plan
     question = (
         "How far is each noise from ρ → (1−ε)ρ + εI/n, which ε does it amount to, and what does it cost?"
     )
     verdicts = "\n\n".join(noise_verdict(entry, result["tasks"]) for entry in result["noises"])
-    return [
+    found = [
         Section("Summary", question, [_overview(result)]),
         Section("Verdicts", verdicts),
         _theory_section(result),
         Section("Strength, depth and shots", "", list(_sweeps(result["noises"]))),
         *(_cost_section(result, place) for place in range(len(result["tasks"]))),
-        *plan,
     ]
+    if "plan" not in result:
+        return found
+    plan = plan_table(result["plan"], _predictions_text(result))
+    return [*labelled(found, result["device"]), Section("Plan", device_text(result["device"]), [plan])]
 
 
 def check_verdict(result: Data) -> str:
@@ -243,40 +245,9 @@ def _miss_text(miss: float, error: float) -> str:
     return f"{miss:.3f}" + ("" if np.isnan(error) else f" ({error:.3f})")
 
 
-def _plan_table(result: Data) -> Table:
-    counts = ("circuits", "depth", "two_qubit_gates", "executions", "jobs")
-    columns = [
-        "Part",
-        "Predicted ε",
-        "Circuits",
-        "Depth",
-        "Two-qubit gates",
-        "Executions",
-        "Jobs",
-        "Time (s)",
-    ]
-    rows = [
-        [
-            step["part"],
-            span(step["predicted_epsilons"]),
-            *(step[name] for name in counts),
-            f"{step['device_seconds']:.1f}",
-        ]
-        for step in result["plan"]
-    ]
-    return Table(
-        columns, rows, f"{_device_text(result)} The probes' ε is predicted for each of their depths."
-    )
-
-
-def _device_text(result: Data) -> str:
-    device = result["device"]
-    where = f"a simulated rehearsal on {device['device']}" if device["simulated"] else device["device"]
-    if "noises" not in result:
-        return f"The plan for {where}, with a budget of {result['max_qpu_seconds']:g} s. Nothing was sent."
-    time = f"{'about ' if device['seconds_estimated'] else ''}{device['seconds']:.1f} s"
-    jobs = ", ".join(device["job_ids"])
-    return f"This was {where}, calibrated {device['calibrated']}: {time} of device time, in the jobs {jobs}."
+def _predictions_text(result: Data) -> str:
+    parts = "; ".join(f"{name} {span(each)}" for name, each in result["predicted_epsilons"].items())
+    return f"The predicted ε, for the probes over their depths: {parts}."
 
 
 def _scoring_text(task: Data) -> str:

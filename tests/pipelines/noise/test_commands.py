@@ -42,16 +42,25 @@ def test_without_a_model_the_built_in_ones_are_scored(noise, monkeypatch):
     assert "nan" not in shown
 
 
-def test_a_dry_run_prices_the_defaults_within_the_budget_and_sends_nothing(noise):
-    result, shown = noise("--backend", "ibm", "--device", "fake_fez", "--dry-run")
-    (probes,) = result["plan"]
-    assert 0 < probes["device_seconds"] < 30
-    assert 0 < probes["predicted_epsilons"][0] < probes["predicted_epsilons"][-1]
-    assert result["device"]["jobs"] == []
-    assert "Nothing was sent" in shown
+def test_a_dry_run_prices_the_defaults_within_the_budget_and_sends_nothing(tmp_path, capsys):
+    words = [
+        "--backend",
+        "ibm",
+        "--device",
+        "fake_fez",
+        "--dry-run",
+        "--json",
+        "--out",
+        str(tmp_path / "run"),
+    ]
+    assert main(["noise", *words]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert 0 < result["plan"]["device_seconds"] < 30
+    assert 0 < result["predicted_epsilons"]["probes"][0] < result["predicted_epsilons"]["probes"][-1]
+    assert not (tmp_path / "run").exists()
 
 
-def test_a_rehearsal_takes_two_jobs_and_says_that_it_is_simulated(noise):
+def test_a_rehearsal_takes_two_jobs_and_says_that_it_is_simulated(noise, tmp_path):
     result, shown = noise(SENSING, *REHEARSAL, "--samples", "20")
     (entry,) = result["noises"]
     assert len(result["device"]["jobs"]) == 2
@@ -59,6 +68,7 @@ def test_a_rehearsal_takes_two_jobs_and_says_that_it_is_simulated(noise):
     values = entry["costs"][0]["values"]
     assert values["mitigated"]["rms_miss"] < values["raw"]["rms_miss"]
     assert "simulated rehearsal" in shown
+    assert result["simulated"] and (tmp_path / "run/SIMULATED.txt").exists()
 
 
 @pytest.mark.parametrize(
@@ -75,7 +85,7 @@ def test_a_rehearsal_takes_two_jobs_and_says_that_it_is_simulated(noise):
         ([TRANSCODER, "--epsilon", "2"], "between 0 and 1"),
         ([*REHEARSAL, "--noise", "fake_fez"], "has its own"),
         ([*REHEARSAL, "--samples", "5"], "needs a MODEL"),
-        ([SENSING, *REHEARSAL, "--max-qpu-seconds", "40"], "nothing was sent"),
+        ([SENSING, *REHEARSAL, "--max-qpu-seconds", "40"], "it was not sent. Use fewer --shots"),
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_no_folder(words, cure, tmp_path, capsys):
