@@ -8,6 +8,7 @@ from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.runs import Run
 
 Data = Mapping[str, Any]
+_LABEL_INCHES = 0.3
 
 
 def place(record: Data) -> str:
@@ -38,8 +39,9 @@ def labelled(sections: Sequence[Section], record: Data) -> list[Section]:
 
     def label(item: Table | Picture) -> Table | Picture:
         if isinstance(item, Picture):
-            item.figure.suptitle(heading(record), size=10)
-            item.figure.set_figheight(item.figure.get_figheight() + 0.25)
+            # At the foot, since legends take the top.
+            item.figure.supxlabel(f"{item.figure.get_supxlabel()}\n({heading(record)})".strip(), size=10)
+            item.figure.set_size_inches(item.figure.get_size_inches() + _LABEL_INCHES)
         return replace(item, caption=f"{heading(record)}. {item.caption}")
 
     return [replace(section, items=[label(item) for item in section.items]) for section in sections]

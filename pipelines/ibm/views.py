@@ -169,7 +169,7 @@ def _shifts_plot(model: Data) -> Figure:
         else:
             axes.errorbar(signal, shift, 2 * error, fmt="o", markersize=4, capsize=2, **style)
     axes.set(xlabel=_VALUES[model["kind"]][0], ylabel=_VALUES[model["kind"]][1])
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
 
 
