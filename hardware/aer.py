@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from qiskit.circuit import Gate
 
 from rholink.quantum.backend import Plan
-from rholink.quantum.engine.memory import require
-from rholink.quantum.errors import InputError
+from rholink.quantum.errors import check_seed
+from rholink.quantum.memory import require
 
 from .aer_runs import MixedRun, PureRun, depolarize_measured, with_global_channel
 from .device import Array, Batch, Counts, Readout, Template
@@ -76,8 +76,7 @@ class Simulation:
 
 class AerDevice:
     def __init__(self, noise: Noise, *, seed: int = 0) -> None:
-        if seed < 0:
-            raise InputError(f"The seed must not be negative, got {seed}.")
+        check_seed(seed)
         self._noise = noise
         self._generator = np.random.default_rng(seed)
         self._compiled: WeakKeyDictionary[Template, Simulation] = WeakKeyDictionary()

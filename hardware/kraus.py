@@ -6,17 +6,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 from qiskit.circuit import Instruction
+from qiskit.quantum_info import pauli_basis
 
 Operators = NDArray[np.complex128]
-
-_PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
 
 def depolarizing(probability: float, qubits: int) -> Operators:
     """ρ → (1−p)ρ + p·I/2ᵏ."""
     weights = np.full(4**qubits, probability / 4**qubits)
     weights[0] = max(0, weights[0] + 1 - probability)
-    return np.sqrt(weights)[:, None, None] * side_by_side(*[_PAULIS] * qubits)
+    return np.sqrt(weights)[:, None, None] * _pauli_strings(qubits)
 
 
 def damping(decay: float, dephasing: float) -> Operators:
@@ -55,3 +54,8 @@ def as_instruction(operators: Operators) -> Instruction:
     """What `Kraus.to_instruction` gives, without its slow checks."""
     kept = [operator for operator in operators if np.abs(operator).max() > 1e-14]
     return Instruction("kraus", operators.shape[1].bit_length() - 1, 0, kept)
+
+
+@functools.cache
+def _pauli_strings(qubits: int) -> Operators:
+    return pauli_basis(qubits).to_matrix(array=True)

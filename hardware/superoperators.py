@@ -16,6 +16,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction
 from qiskit.circuit.library import Reset
 
+from rholink.quantum.lower import light_cone
+
 Matrix = NDArray[np.complex128]
 
 # In a superoperator here, each qubit is one base-4 digit, 2·column + row, and the first qubit is the lowest.
@@ -142,12 +144,7 @@ def narrow(steps: Sequence[Step], recorded: Iterable[int], whole: Iterable[int])
 
 def _finishing_early(steps: Sequence[Step], recorded: set[int], whole: set[int]) -> list[Step]:
     """Again and again, finishes the qubit that needs the fewest new qubits."""
-    needed, kept = recorded | whole, []
-    for step in reversed(steps):
-        if needed.intersection(step.qubits):
-            needed.update(step.qubits)
-            kept.append(step)
-    kept.reverse()
+    kept, needed = light_cone(steps, recorded | whole)
     # What each qubit's last step depends on, as bit masks of steps and of qubits.
     past_steps, past_qubits = dict.fromkeys(needed, 0), dict.fromkeys(needed, 0)
     for index, step in enumerate(kept):
@@ -157,7 +154,7 @@ def _finishing_early(steps: Sequence[Step], recorded: set[int], whole: set[int])
             some_qubits |= past_qubits[qubit] | 1 << qubit
         past_steps.update(dict.fromkeys(step.qubits, some_steps))
         past_qubits.update(dict.fromkeys(step.qubits, some_qubits))
-    ordered, done, alive, waiting = [], 0, 0, sorted(needed)
+    ordered, done, alive, waiting = [], 0, 0, list(needed)
     while waiting:
         qubit = min(waiting, key=lambda each: (each in whole, (past_qubits[each] & ~alive).bit_count()))
         waiting.remove(qubit)

@@ -10,3 +10,8 @@ class InputError(ValueError):
 def check_count(name: str, value: object, largest: int, *, smallest: int = 1) -> None:
     if not isinstance(value, Integral) or not smallest <= int(value) <= largest:
         raise InputError(f"{name} must be a whole number from {smallest} to {largest:,}, got {value!r}.")
+
+
+def check_seed(seed: object) -> None:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"The seed must be a whole number from 0 up, got {seed!r}.")

@@ -1,9 +1,9 @@
 """Rewrites any Qiskit circuit as RX, RY, RZ and CX, up to a global phase."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import AnnotatedOperation, BoxOp, CircuitInstruction, ControlFlowOp, Gate, Operation
@@ -27,6 +27,13 @@ class Step(NamedTuple):
     clbits: tuple[int, ...] = ()
 
 
+class _OnQubits(Protocol):
+    @property
+    def qubits(self) -> tuple[int, ...]: ...
+
+
+_AnyStep = TypeVar("_AnyStep", bound=_OnQubits)
+
 # Qiskit defines no U, and defines CZ with H, which would make a real circuit complex.
 # Column k of an angle stands for the gate's k-th parameter.
 _RECIPES = {
@@ -44,6 +51,16 @@ _RECIPES = {
 def lower(circuit: QuantumCircuit, columns: Columns, *, keep_fixed: bool = False) -> list[Step]:
     """The circuit's steps. What is not unitary is kept, and with `keep_fixed` all that has no parameter."""
     return list(_steps(circuit, range(circuit.num_qubits), range(circuit.num_clbits), columns, keep_fixed))
+
+
+def light_cone(steps: Sequence[_AnyStep], read: Iterable[int]) -> tuple[list[_AnyStep], list[int]]:
+    """The steps and the qubits that can affect what is read."""
+    alive, kept = set(read), []
+    for step in reversed(steps):
+        if not alive.isdisjoint(step.qubits):
+            alive.update(step.qubits)
+            kept.append(step)
+    return kept[::-1], sorted(alive)
 
 
 def _steps(

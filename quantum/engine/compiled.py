@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import torch
 
-from . import blocks, memory
+from rholink.quantum.memory import require
+
+from . import blocks
 from .cpu import CpuRunner
 from .frames import Frames, absorb_cx
 from .fuse import Fused
@@ -49,7 +51,7 @@ class Compiled:
 
     def on_cpu(self, dtype: torch.dtype, rows: int, gradients: bool) -> CpuRunner:
         # Beyond a few rows, the choice no longer depends on their number.
-        key = (dtype, rows if rows < 8 else LANES)
+        key = (dtype, max(rows, 1) if rows < 8 else LANES)
         if (runner := self._on_cpu.get(key)) is None:
             runner = self._on_cpu[key] = self._cpu_runner(*key)
         return runner
@@ -120,4 +122,4 @@ class Compiled:
     def _require_state(self, bits: int, copies: int, dtype: torch.dtype, device: torch.device) -> None:
         needed = copies * dtype.itemsize * (1 if self._frames.real else 2) << bits
         what = f"This circuit is too deep to run without a state vector, which on {bits} qubits"
-        memory.require(needed, what, "use fewer qubits or layers", device)
+        require(needed, what, "use fewer qubits or layers", device)

@@ -11,6 +11,8 @@ import torch
 from numba.core import event
 from torch import Tensor
 
+from rholink.quantum.memory import require, spare_bytes
+
 from . import threads
 from .blocks import NO_BLOCKS, Blocks
 from .cpu_state import state_vectors
@@ -18,8 +20,8 @@ from .cpu_tiles import BACK, BACK_FROM_KEPT, FORWARD, FORWARD_KEEP, Call, Progra
 from .fuse import Rotors
 from .graph import NO_GRAPH, Graph
 from .lanes import LANES
-from .memory import give_back, require, spare_bytes, take_workspace
 from .tapes import Tapes
+from .workspaces import give_back, take_workspace
 
 # Up to this size a forward pass keeps its states for the backward pass.
 _KEPT_BYTES = 64 << 20

@@ -9,6 +9,7 @@ from numba import njit, prange
 from numba.extending import overload
 
 from .blocks import Blocks
+from .caching import cached
 from .cpu_density import sweep_density
 from .cpu_graph import evaluate_graph, undo_graph
 from .cpu_rotors import Factors, add_column_slopes, evaluate_factors
@@ -166,7 +167,8 @@ def _sum_weight_slopes(program: Program, call: Call, like: np.ndarray) -> None:
 
 
 def _entry_point(sources: str) -> Any:
-    @njit(cache=True, nogil=True, parallel=True)
+    @cached
+    @njit(nogil=True, parallel=True)
     def run_tiles(
         program: Program, blocks: Blocks, graph: Graph | Tapes, call: Call, like: np.ndarray, parallel: bool
     ) -> None:

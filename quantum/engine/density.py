@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rholink.quantum.angles import Angles, Columns, Polynomial
-from rholink.quantum.lower import Step
+from rholink.quantum.lower import Step, light_cone
 
-from .fuse import NO_ROTOR, Rotors, Z, light_cone
+from .fuse import NO_ROTOR, Rotors, Z
 from .graph import narrow_order
 from .reading import Reading
 from .transfer import FROM_Z, product, transfer_matrix, varies
@@ -61,7 +61,7 @@ class Density:
     """
 
     def __init__(self, steps: list[Step], columns: Columns, reading: Reading) -> None:
-        steps, qubits = light_cone(steps, set(reading.qubits))
+        steps, qubits = light_cone(steps, reading.qubits)
         blocks, self._runs, tails = _blocks(steps, qubits)
         self.moves, self.live_qubits = _moves(_ordered(blocks, qubits), tails, reading.as_terms())
         self.gates = sum(step.kept is None for step in steps)

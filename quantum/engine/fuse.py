@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rholink.quantum.angles import Angles, Columns, Polynomial, weighted_sum
-from rholink.quantum.lower import ROTATIONS, Step
+from rholink.quantum.lower import ROTATIONS, Step, light_cone
 
 from .reading import Reading
 
@@ -69,7 +69,7 @@ class Fused(Rotors):
 
 def fuse(steps: list[Step], columns: Columns, reading: Reading) -> Fused:
     """For unitary steps and an ideal reading."""
-    steps, alive = light_cone(steps, set(reading.qubits))
+    steps, alive = light_cone(steps, reading.qubits)
     number = {qubit: index for index, qubit in enumerate(alive)}
     gates, rotors = _rotors(steps, number)
     factors = [factor for rotor in rotors for factor in rotor]
@@ -93,16 +93,6 @@ def fuse(steps: list[Step], columns: Columns, reading: Reading) -> Fused:
 
 def _masks(bits: np.ndarray) -> Iterable[int]:
     return (int.from_bytes(row.tobytes(), "little") for row in np.packbits(bits, axis=1, bitorder="little"))
-
-
-def light_cone(steps: list[Step], read: set[int]) -> tuple[list[Step], list[int]]:
-    """The steps and the qubits that can affect what is read."""
-    alive, kept = set(read), []
-    for step in reversed(steps):
-        if not alive.isdisjoint(step.qubits):
-            alive.update(step.qubits)
-            kept.append(step)
-    return kept[::-1], sorted(alive)
 
 
 def _rotors(steps: list[Step], number: dict[int, int]) -> tuple[list[Gate], list[list[Factor]]]:

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from rholink.quantum.memory import spare_bytes
+
 from .fuse import Rotors
-from .memory import spare_bytes
 
 # Below this, asking how much memory is free costs more than it can save.
 _SURELY_FITS_BYTES = 256 << 20

@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from . import memory
+from rholink.quantum.memory import require
+
 from .cpu import CpuRunner
 from .density import Density
 from .gpu import TorchRunner
@@ -44,4 +45,4 @@ class CompiledMixed:
     def _require(self, needed_bytes: int, device: torch.device) -> None:
         qubits = self.density.live_qubits
         what = f"With its noise, this circuit holds {qubits} qubits in one density matrix, which"
-        memory.require(needed_bytes, what, "use fewer qubits or layers", device)
+        require(needed_bytes, what, "use fewer qubits or layers", device)

@@ -7,6 +7,8 @@ string's expectation times a sign.
 import numpy as np
 from numba import njit
 
+from .caching import cached
+
 # The codes of X, Y and Z, and the axis of each code. I has no axis.
 LETTERS = (1, 3, 2)
 _AXES = (-1, 0, 2, 1)
@@ -79,7 +81,8 @@ def _prune(triples: np.ndarray, owners: np.ndarray, gates: np.ndarray, renumbere
     return kept[:count], counts, nodes
 
 
-@njit(cache=True, nogil=True)
+@cached
+@njit(nogil=True)
 def trace_back(gates: np.ndarray, observed: np.ndarray, most_triples: int) -> tuple:
     """Returns triples, their number per gate, the node of each observed string, and the number of nodes.
 

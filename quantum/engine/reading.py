@@ -7,8 +7,7 @@ from functools import reduce
 import numpy as np
 
 from rholink.quantum.experiment import Experiment
-
-from . import memory
+from rholink.quantum.memory import require
 
 # A term for each outcome, and the tables that are made from it.
 _BYTES_PER_OUTCOME = 400
@@ -39,7 +38,7 @@ class Reading:
             return self
         width = len(self.qubits)
         what = f"Reading the probabilities of {width} noisy qubits"
-        memory.require(_BYTES_PER_OUTCOME * self.outputs, what, "measure fewer, or use observables")
+        require(_BYTES_PER_OUTCOME * self.outputs, what, "measure fewer, or use observables")
         owners = np.arange(self.outputs)
         letters = np.stack([1 + (owners >> place & 1).astype(np.int8) for place in range(width)], axis=1)
         effects = self.effects.copy()

@@ -11,12 +11,12 @@ from torch import Tensor
 from rholink.quantum.angles import Columns
 from rholink.quantum.backend import Plan, Request
 from rholink.quantum.errors import InputError
-from rholink.quantum.lower import Step, lower
+from rholink.quantum.lower import Step, light_cone, lower
 
 from .autograd import evaluate
 from .compiled import Compiled
 from .density import Density
-from .fuse import fuse, light_cone
+from .fuse import fuse
 from .mixed import CompiledMixed
 from .reading import Reading
 from .transfer import check_channel, transfer_matrix, without_dust
@@ -44,7 +44,7 @@ class Simulation:
         self._misreadings: np.ndarray | None = None
         self.compiled: Compiled | CompiledMixed
         if not _unitary(steps):
-            steps, reading = _fold_last_channels(light_cone(steps, set(reading.qubits))[0], reading)
+            steps, reading = _fold_last_channels(light_cone(steps, reading.qubits)[0], reading)
         if _unitary(steps) and (ideal := self._ideal(reading)):
             self.compiled = Compiled(fuse(steps, columns, ideal))
         else:

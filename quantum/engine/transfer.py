@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
+from qiskit.quantum_info import pauli_basis
 
 from rholink.quantum.angles import CONSTANT
 from rholink.quantum.errors import InputError
 from rholink.quantum.lower import Step
 
-_PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
-_STRINGS = {2: _PAULIS, 4: np.array([np.kron(b, a) for b in _PAULIS for a in _PAULIS])}
+_STRINGS = {2**qubits: pauli_basis(qubits).to_matrix(array=True) for qubits in (1, 2)}
 _SWAPPED = np.arange(16).reshape(4, 4).T.ravel()
 # Turns Z into the axis of each rotation.
 FROM_Z = {"rx": np.eye(4)[[0, 3, 1, 2]], "ry": np.eye(4)[[0, 2, 3, 1]], "rz": np.eye(4)}
