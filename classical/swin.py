@@ -15,6 +15,7 @@ from .simd_block import Block
 from .tokens import linear, norm, pack, unpack
 
 PATCH = 4
+_EXPANSION = 2
 
 
 class WindowAttention(nn.Module):
@@ -65,18 +66,17 @@ class WindowAttention(nn.Module):
 class SwinBlock(nn.Module):
     """Window attention, then an MLP, each after a layer norm and inside a residual connection."""
 
-    def __init__(self, channels: int, heads: int, grid: int, *, shifted: bool, expansion: int = 2) -> None:
+    def __init__(self, channels: int, heads: int, grid: int, *, shifted: bool) -> None:
         super().__init__()
         self.attention_norm = nn.LayerNorm(channels)
         self.attention = WindowAttention(channels, heads, grid, shifted=shifted)
-        self.mlp = feed_forward(channels, expansion)
+        self.mlp = feed_forward(channels)
 
     def forward(self, tokens: Tensor) -> Tensor:
         attention, (second_norm, expand, _, contract) = self.attention, self.mlp
         layers: list[Any] = [self.attention_norm, *attention.children(), second_norm, expand, contract]
-        weights = [each for layer in layers for each in (layer.weight, layer.bias)] + [
-            attention.position_bias
-        ]
+        weights = [each for layer in layers for each in (layer.weight, layer.bias)]
+        weights.append(attention.position_bias)
         order, mask, (hidden, channels) = attention.order, attention.mask, layers[-2].weight.shape
         block = Block(channels, hidden, attention.heads, len(mask), order.data_ptr(), mask.data_ptr())
         job = Job(BLOCK, block, channels, (order, mask))
@@ -167,9 +167,9 @@ class SwinDecoder(nn.Module):
         return unpack(norm(self.norm, self.stages(tokens)), len(latent))
 
 
-def feed_forward(channels: int, expansion: int) -> nn.Sequential:
+def feed_forward(channels: int) -> nn.Sequential:
     """Normalises, expands and contracts the channels: the body of a residual connection."""
-    hidden = expansion * channels
+    hidden = _EXPANSION * channels
     return nn.Sequential(
         nn.LayerNorm(channels), nn.Linear(channels, hidden), nn.GELU(), nn.Linear(hidden, channels)
     )

@@ -11,7 +11,7 @@ from qiskit.transpiler import Target, TranspilerError
 from rholink.quantum.errors import InputError
 
 from .device import Template
-from .parts import Coupler, Part, PartFinder
+from .parts import Part, PartFinder, couplers_of, is_connected
 from .transpile import active_qubits, basis_change, restrict, route
 
 REGISTER = "bits"
@@ -82,8 +82,8 @@ class Packer:
         if not columns:
             circuit, columns = with_idle_parameter(circuit), [0]
 
-        shape = _couplers(restrict(self.target, patch))
-        if len(patch) > 1 and not _is_connected(len(patch), shape):
+        shape = couplers_of(restrict(self.target, patch))
+        if not is_connected(len(patch), shape):
             parts = [patch]
         else:
             # Rounded, so that templates of like size share one search.
@@ -104,7 +104,7 @@ class Packer:
         if not options or (size > 3 and two_qubit_gates(options[0][1]) > two_qubit_gates(template.circuit)):
             patch = tuple(active_qubits(route(template, self.target)))
             target = restrict(self.target, patch)
-            if not options or (len(patch) == size and _is_connected(size, _couplers(target))):
+            if not options or (len(patch) == size and is_connected(size, couplers_of(target))):
                 options.append((patch, self._transpile(template.circuit, target)))
         return min(options, key=lambda option: two_qubit_gates(option[1]))
 
@@ -170,14 +170,3 @@ def _compact(template: Template) -> Template:
         elif qubits:
             circuit.barrier(qubits)
     return Template(circuit, tuple(map(active.index, template.measured)), template.bases)
-
-
-def _couplers(target: Target) -> tuple[Coupler, ...]:
-    return tuple(sorted({(min(pair), max(pair)) for pair in target.qargs or () if len(pair) == 2}))
-
-
-def _is_connected(size: int, couplers: Sequence[Coupler]) -> bool:
-    reached = {0}
-    for _ in range(size):
-        reached.update(qubit for pair in couplers if reached.intersection(pair) for qubit in pair)
-    return len(reached) == size

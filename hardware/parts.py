@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -40,8 +41,7 @@ class PartFinder:
                     seconds.append((entry and entry.duration) or 0.0)
         self.gate_seconds = float(np.median(seconds))
         self._idle = self.gate_seconds * _decay_rates(target)
-        coupling = target.build_coupling_map()
-        self._couplers = sorted({(min(pair), max(pair)) for pair in coupling.get_edges()}) if coupling else []
+        self._couplers = couplers_of(target)
         self._found: dict[tuple[int, tuple[Coupler, ...], int, bool], list[Part]] = {}
 
     def find(self, size: int, shape: tuple[Coupler, ...], load: int, *, several: bool) -> list[Part]:
@@ -77,10 +77,10 @@ class PartFinder:
         usable = _within(self._readout, ratio) & _within(self._gate, ratio)
         errors = np.array([self._coupler[pair] for pair in self._couplers])
         pairs = itertools.compress(self._couplers, _within(errors, ratio))
-        chip = _graph(len(usable), list(pairs))
+        chip = _graph(len(usable), pairs)
         chip.remove_nodes_from(np.flatnonzero(~usable).tolist())
         matches = rustworkx.vf2_mapping(
-            chip, _graph(size, list(shape)), subgraph=True, induced=False, call_limit=_MAX_MATCHING_STEPS
+            chip, _graph(size, shape), subgraph=True, induced=False, call_limit=_MAX_MATCHING_STEPS
         )
         found = [sorted(match, key=match.__getitem__) for match in itertools.islice(matches, _MAX_PLACEMENTS)]
         return np.array(found, dtype=np.intp).reshape(-1, size)
@@ -91,6 +91,14 @@ class PartFinder:
         np.put_along_axis(qubits, places, True, axis=1)
         ends = np.array(self._couplers, dtype=np.intp).reshape(-1, 2)
         return np.hstack([qubits, qubits[:, ends].any(axis=2)])
+
+
+def couplers_of(target: Target) -> tuple[Coupler, ...]:
+    return tuple(sorted({(min(pair), max(pair)) for pair in target.qargs or () if len(pair) == 2}))
+
+
+def is_connected(size: int, couplers: Iterable[Coupler]) -> bool:
+    return rustworkx.is_connected(_graph(size, couplers))
 
 
 def _separated(touched: NDArray[np.bool_], errors: Array) -> list[int]:
@@ -150,8 +158,8 @@ def _within(errors: Array, ratio: float) -> NDArray[np.bool_]:
     return working & (errors <= (ratio * typical if typical else math.inf))
 
 
-def _graph(size: int, couplers: list[Coupler]) -> rustworkx.PyGraph:
+def _graph(size: int, couplers: Iterable[Coupler]) -> rustworkx.PyGraph:
     graph = rustworkx.PyGraph()
     graph.add_nodes_from(range(size))
-    graph.add_edges_from_no_data(couplers)
+    graph.add_edges_from_no_data(list(couplers))
     return graph

@@ -4,6 +4,8 @@ import os
 import uuid
 from pathlib import Path
 
+SCRATCH_NAMES = f".{'[0-9a-f]' * 32}.partial"
+
 
 def scratch_beside(path: Path) -> Path:
     """An unused name in the same folder, from where a rename onto `path` is atomic."""

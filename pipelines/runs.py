@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from rholink.quantum.errors import InputError
 
-from .files import write_atomically
+from .files import SCRATCH_NAMES, write_atomically
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -94,6 +94,8 @@ def _claim(folder: Path, identity: str) -> Iterator[Run]:
     try:
         with lock:
             _check_free(folder, identity)  # Another process may have used it since the first look.
+            for scratch in filter(Path.is_file, folder.glob(SCRATCH_NAMES)):  # A killed process left it.
+                scratch.unlink()
             try:
                 write_atomically(folder / _UNFINISHED, identity.encode())
                 yield Run(folder)
@@ -126,7 +128,7 @@ def _check_free(folder: Path, identity: str) -> None:
 
 
 def _contents(folder: Path) -> set[str]:
-    return {path.name for path in folder.iterdir()} - {_LOCK}
+    return {path.name for path in folder.iterdir() if not path.match(SCRATCH_NAMES)} - {_LOCK}
 
 
 def _as_text(cell: object) -> object:

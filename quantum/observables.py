@@ -1,11 +1,10 @@
 """Learned observables: Hermitian matrices with tr O² = 1."""
 
 import torch
-from qiskit.quantum_info import SparsePauliOp
 from torch import Tensor, nn
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import normalize
 
-from .density import lower_triangle, qubits_for
+from .density import lower_triangle
 from .errors import InputError
 
 
@@ -23,7 +22,6 @@ class Observables(nn.Module):
         super().__init__()
         if dimension < 1 or count < 1:
             raise InputError(f"Observables need n ≥ 1 and K ≥ 1, got n = {dimension} and K = {count}.")
-        self.dimension = dimension
         generator = torch.Generator().manual_seed(seed)
         self.coordinates = nn.Parameter(
             nn.init.orthogonal_(torch.empty(count, dimension**2), generator=generator)
@@ -36,18 +34,3 @@ class Observables(nn.Module):
     def forward(self, rho: Tensor) -> Tensor:
         """tr(ρ Oₖ): `(..., n, n)` → `(..., K)`."""
         return (rho.flatten(-2) @ self.matrices().flatten(-2).mH.to(rho.dtype)).real
-
-    def operators(self, width: int | None = None) -> list[SparsePauliOp]:
-        """The observables as sums of Paulis on the first q of `width` qubits, for an `Experiment`.
-
-        A backend reads all K from the same 3^q bases or fewer, with no entangling gate. They are zero
-        outside the n-level subspace.
-        """
-        qubits = qubits_for(self.dimension)
-        spare = 2**qubits - self.dimension
-        matrices = pad(self.matrices().detach().cpu().to(torch.complex128), (0, spare, 0, spare))
-        sums = [SparsePauliOp.from_operator(matrix, atol=1e-12, rtol=0) for matrix in matrices.numpy()]
-        return [
-            SparsePauliOp(terms.paulis, terms.coeffs.real).apply_layout(list(range(qubits)), width or qubits)
-            for terms in sums
-        ]

@@ -63,9 +63,8 @@ def to_numbers(sheet: Sheet, columns: Sequence[int]) -> NDArray[np.float64]:
         if pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type):
             raise sheet.fault(column, 0, f"it holds {cells.type}; give each feature a column of numbers")
         try:
-            pc.cast(
-                cells[:10], pa.float64(), safe=False
-            )  # A cast that fails is slow, so it should fail early.
+            # A cast that fails is slow, so it should fail early.
+            pc.cast(cells[:10], pa.float64(), safe=False)
             numbers[place] = pc.cast(cells, pa.float64(), safe=False).to_numpy()
         except pa.ArrowException:
             untidy[place] = column

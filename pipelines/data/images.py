@@ -66,13 +66,11 @@ class Images:
         """`count` random images, or all: each class once, and then in proportion."""
         return self.take(stratified_subset(self._strata(), count, seed))
 
-    def hold_out(self, count: int, seed: int) -> tuple["Images", "Images"]:
-        """The others, and about `count` random images. See `hold_out_indices`, which copies no pixels."""
-        kept, held = self.hold_out_indices(count, seed)
-        return self.take(kept), self.take(held)
-
     def hold_out_indices(self, count: int, seed: int) -> tuple[Indices, Indices]:
-        """Exact copies of an image stay together, and every class keeps an image among the others."""
+        """The positions of the others, and of about `count` random images.
+
+        Exact copies of an image stay together, and every class keeps an image among the others.
+        """
         strata = self._strata()
         distinct = np.sort(np.unique(self.fingerprints, return_index=True)[1])
         wanted = len(distinct) - ceil(count * len(distinct) / len(self))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from rholink.pipelines.files import scratch_beside
 from rholink.pipelines.runs import RESULTS, open_run
 from rholink.quantum.errors import InputError
 
@@ -107,3 +108,10 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
     assert [row[0] for row in rows] == ["'=name", "'=1+1", "-1", "'@x", "'-A1", "é"]
     assert rows[1][1] == "-1.5"
     assert table.iloc[0, 0] == "=1+1"
+
+
+def test_what_a_kill_left_half_written_neither_blocks_a_folder_nor_stays_in_it():
+    out = Path("out")
+    out.mkdir()
+    scratch_beside(out / RESULTS).write_bytes(b"{")
+    assert [path.name for path in finish({}, out=out).iterdir()] == [RESULTS]

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from qiskit.quantum_info import DensityMatrix, random_density_matrix
+from qiskit.quantum_info import Operator, random_density_matrix
 
-from rholink.quantum.density import qubits_for
 from rholink.quantum.observables import Observables, hermitian
 
 
@@ -20,13 +19,13 @@ def test_observables_stay_hermitian_and_normalised_while_they_learn(dimension, c
 
 
 @pytest.mark.parametrize("dimension", [2, 3, 4, 5])
-def test_the_pauli_sums_have_the_same_expectations(dimension):
-    observables = Observables(dimension, 3, seed=dimension).double()
-    rho = random_density_matrix(dimension, seed=1).data
-    qubits = qubits_for(dimension)
-    state = DensityMatrix(np.pad(rho, (0, 2**qubits - dimension))).expand(random_density_matrix(2, seed=2))
-    expected = [state.expectation_value(operator) for operator in observables.operators(qubits + 1)]
-    np.testing.assert_allclose(observables(torch.tensor(rho)).detach(), expected, atol=1e-12)
+def test_the_means_are_qiskits_expectation_values(dimension):
+    observables, rho = (
+        Observables(dimension, 3, seed=dimension).double(),
+        random_density_matrix(dimension, seed=1),
+    )
+    expected = [rho.expectation_value(Operator(matrix)) for matrix in observables.matrices().detach().numpy()]
+    np.testing.assert_allclose(observables(torch.tensor(rho.data)).detach(), expected, atol=1e-12)
 
 
 def test_coordinates_are_orthonormal():

@@ -42,8 +42,8 @@ def test_the_built_in_digits_are_mlxtends_and_split_evenly():
     assert train.pixels.shape == (4000, 1, 32, 32)
     assert Counter(test.labels) == dict.fromkeys("0123456789", 100)
     assert not set(train.names) & set(test.names)
-    assert test.names.tolist() == digits.hold_out(1000, 1)[1].names.tolist()
-    assert test.names.tolist() != digits.hold_out(1000, 2)[1].names.tolist()
+    assert test.names.tolist() == digits.names[digits.hold_out_indices(1000, 1)[1]].tolist()
+    assert test.names.tolist() != digits.names[digits.hold_out_indices(1000, 2)[1]].tolist()
 
 
 @pytest.mark.skipif(not MNIST.is_dir(), reason="full MNIST is not beside this checkout")
@@ -194,7 +194,7 @@ def test_holding_out_loses_no_image_and_no_class(seed):
     generator = np.random.default_rng(seed)
     labels = generator.geometric(0.3, 30)
     images = as_images(generator.random((30, 8, 8)), labels, size=8)
-    kept, held = images.hold_out(int(generator.integers(30)), seed)
+    kept, held = map(images.take, images.hold_out_indices(int(generator.integers(30)), seed))
     assert sorted([*kept.names, *held.names]) == sorted(images.names)
     assert set(kept.labels) == set(images.labels)
 
