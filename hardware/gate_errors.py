@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class GateErrors(Protocol):
-    def after(self, gate: str, qubits: tuple[int, ...]) -> Instruction | None:
+    def after(self, gate: str, qubits: tuple[int, ...], label: str | None = None) -> Instruction | None:
         """The `kraus` instruction that follows a gate, or precedes a measurement."""
 
     def confusion(self, qubit: int) -> Array | None:
@@ -38,7 +38,7 @@ class UniformErrors:
         self._channels = {gate: kraus.as_instruction(channel) for gate, channel in channels.items()}
         self._confusion = confusion
 
-    def after(self, gate: str, qubits: tuple[int, ...]) -> Instruction | None:
+    def after(self, gate: str, qubits: tuple[int, ...], label: str | None = None) -> Instruction | None:
         return self._channels.get(gate)
 
     def confusion(self, qubit: int) -> Array | None:
@@ -55,7 +55,7 @@ class CalibratedErrors:
         self._target = target
         self._built: dict[tuple[str, tuple[int, ...]], Instruction | None] = {}
 
-    def after(self, gate: str, qubits: tuple[int, ...]) -> Instruction | None:
+    def after(self, gate: str, qubits: tuple[int, ...], label: str | None = None) -> Instruction | None:
         if (gate, qubits) not in self._built:
             self._built[gate, qubits] = self._build(gate, qubits)
         return self._built[gate, qubits]
@@ -101,8 +101,9 @@ class ModelErrors:
         self._model = model
         self._built: dict[str, Instruction] = {}
 
-    def after(self, gate: str, qubits: tuple[int, ...]) -> Instruction | None:
-        local = self._model._local_quantum_errors
+    def after(self, gate: str, qubits: tuple[int, ...], label: str | None = None) -> Instruction | None:
+        # Aer knows a gate by its label, if it has one.
+        gate, local = label or gate, self._model._local_quantum_errors
         error = local.get(gate, {}).get(qubits, self._model._default_quantum_errors.get(gate))
         if error is None:
             if len(qubits) > 1 and gate in local:

@@ -26,8 +26,6 @@ from .transpile import active_qubits, basis_change, drop_idle_qubits, route, tra
 if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel
 
-# Aer reads the parameters of crx, cry, crz and cp as zero, so no circuit may reach it with them.
-_UNSAFE_GATES = {"crx", "cry", "crz", "cp"}
 _NOISELESS_GATES = ("rx", "ry", "rz", "u", "cx", "cz", "ccx")
 # The gates that named noises follow, and their widths. As on IBM's devices, rz is free.
 _NOISY_GATES = {"sx": 1, "x": 1, "cx": 2}
@@ -120,7 +118,7 @@ class GateNoise:
 
     def apply(self, template: Template) -> NoisyCircuit:
         noisy, touched = _insert_errors(_translated(template, self.gates), self.errors, self.gates)
-        if not touched:
+        if not touched and not template.auxiliary:
             raise InputError(
                 "The noise model touches no gate of the circuit: it has errors on "
                 f"{', '.join(self.noisy_gates) or 'nothing'}, and the circuit "
@@ -136,6 +134,14 @@ class ModelNoise(GateNoise):
         # Aer attaches errors only to the gates that a model names, so the circuit must be written in them.
         gates = _standard_gates(model.basis_gates)
         super().__init__(ModelErrors(model), gates, tuple(model.noise_instructions), description)
+
+    def apply(self, template: Template) -> NoisyCircuit:
+        if lost := template.rewritten.intersection(self.noisy_gates):
+            raise InputError(
+                f"The noise model has errors on {', '.join(sorted(lost))}, but a gate with parameters runs "
+                "as unlabelled rx, ry, rz and cx. Put the errors on those, or name a fake device."
+            )
+        return super().apply(template)
 
 
 @dataclass(frozen=True)
@@ -223,7 +229,7 @@ def _fake_errors(name: str) -> CalibratedErrors:
 
 
 def _standard_gates(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted({"unitary", *get_standard_gate_name_mapping()}.intersection(names) - _UNSAFE_GATES))
+    return tuple(sorted({"unitary", *get_standard_gate_name_mapping()}.intersection(names)))
 
 
 def _translated(template: Template, gates: Sequence[str]) -> Template:
@@ -246,7 +252,7 @@ def _insert_errors(
         noisy, place = clean.copy_empty_like(), dict(zip(clean.qubits, places, strict=True))
         for step in clean.data:
             noisy._append(step)  # Qiskit's documented fast path.
-            if error := errors.after(step.label or step.name, tuple(place[qubit] for qubit in step.qubits)):
+            if error := errors.after(step.name, tuple(place[qubit] for qubit in step.qubits), step.label):
                 noisy._append(CircuitInstruction(error, step.qubits))
         if read and (error := errors.after("measure", tuple(places))):
             noisy._append(CircuitInstruction(error, noisy.qubits))

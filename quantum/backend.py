@@ -45,12 +45,17 @@ class Result:
         origin: What produced the values, in words fit for a caption.
         errors: The standard error of each value, or None where the values are exact.
         raw: The same result before mitigation, or None where nothing was corrected.
+        drifts: For each uncertainty that rows share, such as that of a fitted ε, how far one standard error
+            of it moves each value. `errors` includes them, but they do not average out over rows.
+        source: `origin` without the number of shots, or None if it names none.
     """
 
     values: Tensor
     origin: str
     errors: Tensor | None = None
     raw: "Result | None" = None
+    drifts: tuple[Tensor, ...] = ()
+    source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -82,8 +87,9 @@ class Plan:
     def __add__(self, later: "Plan") -> "Plan":
         """One run after the other: costs add up, and sizes are the larger of the two."""
         sizes = ("gates", "memory_bytes", "depth", "two_qubit_gates", "rows_per_shot")
-        pairs = {each.name: (getattr(self, each.name), getattr(later, each.name)) for each in fields(Plan)}
-        return Plan(**{name: max(pair) if name in sizes else sum(pair) for name, pair in pairs.items()})
+        kind = type(later) if isinstance(later, type(self)) else type(self)
+        pairs = {each.name: [getattr(plan, each.name, 0) for plan in (self, later)] for each in fields(kind)}
+        return kind(**{name: max(pair) if name in sizes else sum(pair) for name, pair in pairs.items()})
 
 
 class Backend(Protocol):

@@ -31,6 +31,7 @@ class Experiment:
             transpiled circuit these are the original qubits, wherever the layout put them.
         measured: In place of observables, qubits whose 2ᵏ probabilities are the outputs. The first
             of them is the lowest bit of an outcome.
+        auxiliary: Whether it only goes with other circuits, so that a noise may leave it untouched.
     """
 
     def __init__(
@@ -41,12 +42,14 @@ class Experiment:
         *,
         observables: Observable | Iterable[Observable] | None = None,
         measured: Iterable[int] | None = None,
+        auxiliary: bool = False,
     ) -> None:
         if not isinstance(circuit, QuantumCircuit):
             raise InputError(f"The circuit must be a QuantumCircuit, got {type(circuit).__name__}.")
         self.circuit = _plain_copy(circuit)
         self.inputs = tuple(inputs)
         self.weights = tuple(weights)
+        self.auxiliary = auxiliary
         _check_roles(self.circuit, self.inputs + self.weights)
         self.observables: tuple[SparsePauliOp, ...] | None = None
         self.measured: tuple[int, ...] | None = None

@@ -151,6 +151,7 @@ def _reshaped(result: Result, shape: tuple[int, ...]) -> Result:
         values=result.values.reshape(shape),
         errors=None if result.errors is None else result.errors.reshape(shape),
         raw=result.raw and _reshaped(result.raw, shape),
+        drifts=tuple(drift.reshape(shape) for drift in result.drifts),
     )
 
 

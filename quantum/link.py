@@ -33,14 +33,14 @@ from .transmission import Part, Transmission, describe_copies
 # The largest dimension that runs as circuits. A change of basis takes about n²/2 two-qubit gates.
 _MAX_DIMENSION = {"columns": 4096, "purification": 32}
 _MAX_TURNED_DIMENSION = 128
-PREPARATIONS = tuple(_MAX_DIMENSION)
 _FEWEST_PILOTS, _PILOT_SETTINGS = 16, 64
 
 
 class StateLink:
     """Sends n-level states through ρ → (1−ε)ρ + εI/n and measures them, in closed form or as circuits.
 
-    States are given as factors `(states, n, m)` with ρ = FF†, such as `cholesky_factor(y)`.
+    States are given as factors `(states, n, m)` with ρ = FF†, such as `cholesky_factor(y)`. Each call draws
+    fresh outcomes from the link's own seeded stream, unless it has a `seed`.
 
     Args:
         bases: `(K, n, n)` unitaries whose columns are measured. The default is the computational basis.
@@ -50,12 +50,13 @@ class StateLink:
     """
 
     def __init__(self, dimension: int, bases: Tensor | None = None, preparation: str = "columns") -> None:
-        if preparation not in PREPARATIONS:
-            raise InputError(f"Unknown preparation {preparation!r}. Choose from {', '.join(PREPARATIONS)}.")
+        if preparation not in _MAX_DIMENSION:
+            raise InputError(f"Unknown preparation {preparation!r}. Choose from {', '.join(_MAX_DIMENSION)}.")
         self.dimension, self.qubits, self.preparation = dimension, qubits_for(dimension), preparation
         self.bases = None if bases is None else checked_bases(bases, dimension)
         self.settings = 1 if self.bases is None else len(self.bases)
         self._experiments: dict[str, list[Experiment]] = {}
+        self._random = as_generator(0)
 
     def measure(
         self,
@@ -64,7 +65,7 @@ class StateLink:
         *,
         copies: Copies | None = None,
         backend: Backend | None = None,
-        seed: Seed = 0,
+        seed: Seed | None = None,
     ) -> Result:
         """The outcome frequencies, `(states, K, n)`. Noise that leaks past the n levels lowers their sum.
 
@@ -87,12 +88,13 @@ class StateLink:
             return Result(received, "exact probabilities from the channel's formula")
         counts = checked_copies(copies, (len(factors), self.settings))
         # A trace that is only nearly 1 must lose no copies.
-        values = draw_frequencies(received / received.detach().sum(dim=-1, keepdim=True), counts, seed)
+        received = received / received.detach().sum(dim=-1, keepdim=True)
+        values = draw_frequencies(received, counts, self._generator(seed))
         origin = f"outcomes drawn from the channel's formula, {describe_copies(counts)}"
         return Result(values, origin, standard_errors(values * (1 - values), counts))
 
     def circuits(
-        self, factors: Tensor, epsilon: float, *, copies: Copies | None = None, seed: Seed = 0
+        self, factors: Tensor, epsilon: float, *, copies: Copies | None = None, seed: Seed | None = None
     ) -> Transmission:
         """The requests that send these states with exactly these copies, or else weigh every circuit."""
         limit = _MAX_DIMENSION[self.preparation]
@@ -104,7 +106,7 @@ class StateLink:
             )
         factors, epsilon = self._checked(factors, epsilon)
         counts = None if copies is None else checked_copies(copies, (len(factors), self.settings))
-        generator, precise = as_generator(seed), factors.to(torch.complex128)
+        generator, precise = self._generator(seed), factors.to(torch.complex128)
         if not len(factors):
             parts = []
         elif self.preparation == "purification":
@@ -118,7 +120,7 @@ class StateLink:
         return Transmission(parts, shape, factors.real.dtype, counts, int(generator.integers(2**62)))
 
     def estimate_epsilon(
-        self, epsilon: float, *, copies: int | None, backend: Backend | None = None, seed: Seed = 0
+        self, epsilon: float, *, copies: int | None, backend: Backend | None = None, seed: Seed | None = None
     ) -> tuple[float, float]:
         """The depolarizing that channel and backend cause together, within [0, 1], and its standard error.
 
@@ -139,7 +141,7 @@ class StateLink:
             pilots = min(pilots, total // self.settings)
             each, spare = divmod(total, pilots * self.settings)
             counts = each + (np.arange(pilots * self.settings) < spare).reshape(pilots, -1)
-        generator = as_generator(seed)
+        generator = self._generator(seed)
         states = torch.view_as_complex(
             torch.from_numpy(generator.normal(size=(pilots, self.dimension, 1, 2)))
         )
@@ -150,6 +152,9 @@ class StateLink:
         without_each = (kept.sum() - kept) / (sent.sum() - sent)
         error = ((pilots - 1) * without_each.var(correction=0)).sqrt()
         return float((1 - kept.sum() / sent.sum()).clamp(0, 1)), float(error)
+
+    def _generator(self, seed: Seed | None) -> np.random.Generator:
+        return self._random if seed is None else as_generator(seed)
 
     def _checked(self, factors: Tensor, epsilon: float) -> tuple[Tensor, float]:
         check_epsilon(epsilon)
@@ -228,8 +233,9 @@ class StateLink:
     ) -> Request:
         if kind not in self._experiments:
             circuit, inputs = _template(kind, self.dimension)
+            measured, auxiliary = range(self.qubits), kind == "level"
             self._experiments[kind] = [
-                Experiment(self._turned(circuit, k), inputs, measured=range(self.qubits))
+                Experiment(self._turned(circuit, k), inputs, measured=measured, auxiliary=auxiliary)
                 for k in range(self.settings)
             ]
         counts = None if shots is None else shots.tolist()

@@ -53,6 +53,17 @@ def lower(circuit: QuantumCircuit, columns: Columns, *, keep_fixed: bool = False
     return list(_steps(circuit, range(circuit.num_qubits), range(circuit.num_clbits), columns, keep_fixed))
 
 
+def rewritten_names(circuit: QuantumCircuit) -> Iterator[str]:
+    """The label, or else the name, of each gate that loses it when `lower` keeps only what is fixed."""
+    for instruction in circuit.data:
+        operation = instruction.operation
+        if _has_parameters(operation):
+            if (name := instruction.label or instruction.name) not in ROTATIONS:
+                yield name
+            if not instruction.is_standard_gate() and (definition := _definition(operation)) is not None:
+                yield from rewritten_names(definition)
+
+
 def light_cone(steps: Sequence[_AnyStep], read: Iterable[int]) -> tuple[list[_AnyStep], list[int]]:
     """The steps and the qubits that can affect what is read."""
     alive, kept = set(read), []

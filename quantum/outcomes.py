@@ -1,6 +1,5 @@
 """Measuring in a basis, in closed form: the probabilities of the outcomes, and real draws from them."""
 
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
@@ -8,12 +7,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from .errors import InputError
+from .errors import InputError, check_seed
 
 Seed: TypeAlias = int | np.random.Generator | torch.Generator
 Copies: TypeAlias = Tensor | ArrayLike
 
-_MAX_COPIES = 10**12
+_MAX_COUNT = 10**12
 _STREAM = 2**31
 
 
@@ -68,16 +67,24 @@ def checked_bases(bases: Tensor, dimension: int) -> Tensor:
     return left @ right
 
 
-def checked_copies(copies: Copies, shape: tuple[int, ...]) -> NDArray[np.int64]:
+def checked_copies(copies: Copies, shape: tuple[int, ...], name: str = "Copies") -> NDArray[np.int64]:
+    """Whole numbers of copies or shots, broadcast to `shape`."""
     try:
         counts = np.asarray(copies.cpu() if isinstance(copies, Tensor) else copies, dtype=float)
         counts = np.broadcast_to(counts, shape)
     except (TypeError, ValueError) as error:
-        raise InputError(f"Copies must be one whole number, or many that broadcast to {shape}.") from error
-    wrong = counts[~((counts >= 1) & (counts <= _MAX_COPIES) & (counts == counts.round()))]
+        many = f", or many that broadcast to {shape}" if shape else ""
+        raise InputError(f"{name} must be one whole number{many}.") from error
+    wrong = counts[~((counts >= 1) & (counts <= _MAX_COUNT) & (counts == counts.round()))]
     if wrong.size:
-        raise InputError(f"Copies must be a whole number from 1 to {_MAX_COPIES:.0e}, got {wrong[0]:g}.")
+        raise InputError(f"{name} must be a whole number from 1 to {_MAX_COUNT:.0e}, got {wrong[0]:g}.")
     return counts.astype(np.int64)
+
+
+def describe_counts(counts: NDArray[np.int64]) -> str:
+    """Such as "4,096" or "1 to 1,000"."""
+    low, high = (counts.min(), counts.max()) if counts.size else (0, 0)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 
 def as_generator(seed: Seed) -> np.random.Generator:
@@ -85,8 +92,7 @@ def as_generator(seed: Seed) -> np.random.Generator:
         seed = int(torch.randint(2**62, (), generator=seed, device=seed.device))
     if isinstance(seed, np.random.Generator):
         return seed
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"The seed must be a whole number from 0 up, or a generator; got {seed!r}.")
+    check_seed(seed)
     # A stream of its own: a backend's shots, or the data, may come from the same number.
     return np.random.default_rng(np.random.SeedSequence(int(seed), spawn_key=(_STREAM,)))
 

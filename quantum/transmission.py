@@ -1,8 +1,8 @@
 """The circuits that carry a batch of states, and how their results add up to outcome frequencies."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -11,10 +11,7 @@ from torch import Tensor
 
 from .backend import Request, Result
 from .errors import InputError
-from .outcomes import draw_frequencies, standard_errors
-
-# The shots of single rows would misstate what a state was given.
-_ROW_SHOTS = re.compile(r", [\d,]+( to [\d,]+)? shots?")
+from .outcomes import describe_counts, draw_frequencies, standard_errors
 
 
 @dataclass(frozen=True)
@@ -60,13 +57,16 @@ class Transmission:
         if not results:
             return Result(torch.zeros(self.shape, dtype=self.dtype), "no states")
         results = self._sampled(results)
-        values = self._add([part.shares[:, None] * result.values for part, result in self._pairs(results)])
-        errors = self._errors(results, values.detach())
+        values = self._mean([result.values for result in results])
+        drifts = [self._mean(each).detach() for each in zip(*(r.drifts for r in results), strict=False)]
+        errors = self._shot_errors(results, values.detach())
+        if errors is not None:
+            errors = reduce(torch.hypot, drifts, errors).to(self.dtype)
         raw = None
         if any(result.raw for result in results):
             raw = self.frequencies([result.raw or result for result in results])
-        errors = None if errors is None else errors.to(self.dtype)
-        return Result(values.to(self.dtype), self._origin(results), errors, raw)
+        drifts = [drift.to(self.dtype) for drift in drifts]
+        return Result(values.to(self.dtype), self._origin(results), errors, raw, tuple(drifts))
 
     def _pairs(self, results: Sequence[Result]) -> list[tuple[Part, Result]]:
         return list(zip(self.parts, results, strict=True))
@@ -83,6 +83,9 @@ class Transmission:
             sampled.append(result)
         return sampled
 
+    def _mean(self, terms: Sequence[Tensor]) -> Tensor:
+        return self._add([part.shares[:, None] * term for part, term in zip(self.parts, terms, strict=True)])
+
     def _add(self, terms: Sequence[Tensor]) -> Tensor:
         """Sums `(rows, 2^q)` for each part into `(states, K, n)`."""
         states, bases, levels = self.shape
@@ -94,18 +97,19 @@ class Transmission:
                 sums[part.basis] = sums[part.basis].index_add(0, part.states, term[:, :levels])
         return torch.stack(sums, dim=1)
 
-    def _errors(self, results: Sequence[Result], values: Tensor) -> Tensor | None:
+    def _shot_errors(self, results: Sequence[Result], values: Tensor) -> Tensor | None:
         terms = []
         for part, result in self._pairs(results):
             if result.errors is None:
                 return None
             shares = part.shares.detach()[:, None]
+            variances = (result.errors**2 - sum(drift**2 for drift in result.drifts)).clamp(min=0)
             if part.request.shots is None:
-                terms.append((shares * result.errors) ** 2)
+                terms.append(shares**2 * variances)
             else:
                 # Which row a copy went to is chance too, so this is the mean square over all the copies.
                 freedom = shares.new_tensor(part.request.shots)[:, None] - 1
-                spread = torch.where(freedom > 0, result.errors**2 * freedom, 0)
+                spread = torch.where(freedom > 0, variances * freedom, 0)
                 terms.append(shares * (spread + result.values.detach() ** 2))
         if self.copies is None:
             return self._add(terms).sqrt()
@@ -115,13 +119,13 @@ class Transmission:
         if self.copies is None:
             source = "; ".join(dict.fromkeys(result.origin for result in results))
             return f"{source}, with circuits weighted by their probabilities"
-        source = "; ".join(dict.fromkeys(_ROW_SHOTS.sub("", result.origin) for result in results))
+        # The shots of single rows would misstate what a state was given.
+        source = "; ".join(dict.fromkeys(result.source or result.origin for result in results))
         return f"{source}, {describe_copies(self.copies)}"
 
 
 def describe_copies(copies: NDArray[np.int64]) -> str:
     """`(states, K)` in words."""
-    low, high = (copies.min(), copies.max()) if copies.size else (0, 0)
-    count = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+    noun = "copy" if copies.max(initial=0) == 1 else "copies"
     each = f" in each of {copies.shape[1]} bases" if copies.shape[1] > 1 else ""
-    return f"{count} {'copy' if high == 1 else 'copies'} of each state{each}"
+    return f"{describe_counts(copies)} {noun} of each state{each}"

@@ -8,18 +8,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch import Tensor
 
 from rholink.hardware.device import Array, Batch, Budgeted, Device
 from rholink.quantum.backend import Plan, Request, Result
 from rholink.quantum.errors import InputError
+from rholink.quantum.memory import require
+from rholink.quantum.outcomes import checked_copies, describe_counts
 
 from .gradients import shift, trainable_angles, vector_jacobian_product
 from .grouping import Measurement, measurement_of
 from .mitigation import Estimate, Rescaling
 
-_MAX_SHOTS = 10**12
+# A value with its variance, raw and mitigated, as arrays and as tensors.
+_BYTES_PER_VALUE = 64
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class ShotBackend:
         if isinstance(rescale, bool) or not isinstance(rescale, Rescaling | Real | None):
             raise InputError(f"rescale must be a fitted ε, as a number or a Rescaling; got {rescale!r}.")
         self.device = device
-        self.shots = int(_checked_shots(shots))
+        self.shots = int(checked_copies(shots, (), "Shots"))
         self.correct_readout = bool(correct_readout)
         self.rescale = rescale if isinstance(rescale, Rescaling | None) else Rescaling(float(rescale))
 
@@ -72,14 +75,13 @@ class ShotBackend:
         works = [self._work(request, values) for request, values in zip(requests, angles, strict=True)]
         if any(each.requires_grad for each in angles) and isinstance(self.device, Budgeted):
             self.device.reserve(lambda: [each.batch() for each in (*works, *map(_Work.shifted, works))])
+        estimates = self._estimate(works)
         # The copy keeps the backward pass's mitigation what the forward pass's was.
-        outputs = iter(_Sample.apply(copy.copy(self), works, *angles))
+        values = iter(_Shifted.apply(copy.copy(self), works, estimates, *angles))
         results = []
-        for work in works:
-            result = Result(next(outputs), self._origin(work), next(outputs))
-            if self._mitigation:
-                result = Result(next(outputs), f"{result.origin}, {self._mitigation}", next(outputs), result)
-            results.append(result)
+        for work, (raw, *mitigated) in zip(works, estimates, strict=True):
+            result = self._result(work, raw, next(values))
+            results.append(self._result(work, mitigated[0], next(values), result) if mitigated else result)
         return results
 
     def plan(self, requests: Sequence[Request], *, gradients: bool = False) -> Plan:
@@ -95,15 +97,22 @@ class ShotBackend:
         if not np.isfinite(numbers).all():
             row = np.argwhere(~np.isfinite(numbers))[0, 0]
             raise InputError(f"Row {row} gives a gate an angle that is not finite. Check inputs and weights.")
-        shots = np.full(len(numbers), self.shots) if request.shots is None else _checked_shots(request.shots)
+        rows, outputs = len(numbers), request.experiment.outputs
+        shots = checked_copies(self.shots if request.shots is None else request.shots, (rows,), "Shots")
+        # Or else a device would be paid for shots that cannot be read.
+        what = f"Estimating {outputs:,} outputs for each of {rows:,} rows"
+        require(_BYTES_PER_VALUE * max(rows, 1) * outputs, what, "measure fewer qubits, or use observables")
         return _Work(measurement_of(request.experiment), numbers, shots, trainable_angles(request))
 
-    def _origin(self, work: _Work) -> str:
-        low, high = (work.shots.min(), work.shots.max()) if len(work.shots) else (self.shots, self.shots)
-        shots = f"{low:,}" if low == high else f"{low:,} to {high:,}"
-        settings = len(work.measurement.settings)
+    def _result(self, work: _Work, estimate: Estimate, values: Tensor, raw: Result | None = None) -> Result:
+        errors, *drifts = (
+            torch.from_numpy(each).to(values) for each in (np.sqrt(estimate.variances), *estimate.drifts)
+        )
+        device, settings = self.device.description, len(work.measurement.settings)
         each = f" in each of {settings} measurement settings" if settings > 1 else ""
-        return f"{self.device.description}, {shots} shots{each}"
+        mended = f", {self._mitigation}" if raw else ""
+        origin = f"{device}, {describe_counts(work.shots)} shots{each}{mended}"
+        return Result(values, origin, errors, raw, tuple(drifts), source=device + mended)
 
     @property
     def _mitigation(self) -> str:
@@ -122,29 +131,28 @@ class ShotBackend:
         return estimates
 
 
-class _Sample(torch.autograd.Function):
-    """Maps each request's angles to each estimate's values and errors. Requests share a pass's jobs."""
+class _Shifted(torch.autograd.Function):
+    """Gives each estimate's values a gradient by parameter shifts. All requests share that pass's jobs."""
 
     @staticmethod
-    def forward(ctx: Any, backend: ShotBackend, works: list[_Work], *angles: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        ctx: Any, backend: ShotBackend, works: list[_Work], estimates: list[list[Estimate]], *angles: Tensor
+    ) -> tuple[Tensor, ...]:
         ctx.backend, ctx.works = backend, works
-        outputs = tuple(
-            torch.from_numpy(array).to(like)
-            for like, versions in zip(angles, backend._estimate(works), strict=True)
-            for estimate in versions
-            for array in (estimate.values, np.sqrt(estimate.variances))
-        )
-        ctx.mark_non_differentiable(*outputs[1::2])
         ctx.set_materialize_grads(False)
-        return outputs
+        return tuple(
+            torch.from_numpy(estimate.values).to(like)
+            for like, versions in zip(angles, estimates, strict=True)
+            for estimate in versions
+        )
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise InputError("Sampled shots give no second derivatives. Do not pass create_graph=True.")
-        versions = len(upstream) // (2 * len(ctx.works))
+        versions = len(upstream) // len(ctx.works)
         wanted: dict[int, dict[int, Tensor]] = {}
-        for place, gradient in enumerate(upstream[::2]):
+        for place, gradient in enumerate(upstream):
             if gradient is not None:
                 wanted.setdefault(place // versions, {})[place % versions] = gradient
         estimates = ctx.backend._estimate([ctx.works[index].shifted() for index in wanted])
@@ -157,16 +165,8 @@ class _Sample(torch.autograd.Function):
                     shifted[version].values, _numbers(gradient), len(work.trainable)
                 )
                 gradients[index] = torch.from_numpy(result).to(gradient)
-        return None, None, *gradients
+        return None, None, None, *gradients
 
 
 def _numbers(tensor: Tensor) -> Array:
     return tensor.detach().to("cpu", torch.float64, copy=True).numpy()
-
-
-def _checked_shots(shots: ArrayLike) -> NDArray[np.int64]:
-    counts = np.asarray(shots, dtype=float)
-    wrong = counts[~((counts >= 1) & (counts <= _MAX_SHOTS) & (counts == counts.round()))]
-    if wrong.size:
-        raise InputError(f"Shots must be a whole number from 1 to {_MAX_SHOTS:.0e}, got {wrong[0]:g}.")
-    return counts.astype(np.int64)

@@ -7,11 +7,14 @@ from numpy.typing import NDArray
 from rholink.hardware.device import Array
 from rholink.quantum.backend import Request
 
+# Stands for what wants no gradient. At 0 or 1 a power would swallow the NaN that stands for the rest.
+_ANY_VALUE = 0.618
+
 
 def trainable_angles(request: Request) -> NDArray[np.intp]:
     """The angles that depend on something that wants a gradient. Shifting any other would waste shots."""
     inputs, weights = (
-        torch.full(shape, torch.nan if tensor.requires_grad else 1.0, dtype=tensor.dtype)
+        torch.full(shape, torch.nan if tensor.requires_grad else _ANY_VALUE, dtype=tensor.dtype)
         for tensor, shape in (
             (request.inputs, (1, request.inputs.shape[1])),
             (request.weights, request.weights.shape),

@@ -6,13 +6,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
-from qiskit import QuantumCircuit
-from qiskit.quantum_info import Pauli, PauliList, SparsePauliOp
+from qiskit.quantum_info import Pauli, PauliList
 
 from rholink.hardware.device import Array, Counts, Template
 from rholink.quantum.experiment import Experiment
+from rholink.quantum.lower import rewritten_names
 
-from .mitigation import Correction, Estimate, ReadoutCorrector
+from .mitigation import Correction, Estimate, Mitigated, ReadoutCorrector
 from .settings import Outcomes, PauliSetting, ProbabilitySetting
 
 # Rows are estimated together until their arrays hold about this many numbers.
@@ -41,7 +41,7 @@ class Measurement:
     ) -> list[Estimate]:
         """Takes the counts of one batch. Returns the raw estimate, and then any corrected one."""
         values = np.tile(self.offset, (1 + correct_readout, len(shots), 1))
-        variances = np.zeros_like(values)
+        variances, calibration = np.zeros_like(values), np.zeros_like(values[0])
         # One shot says nothing about the spread.
         degrees = np.where(shots > 1, shots - 1, np.nan)[:, None]
         corrector = ReadoutCorrector(len(self.template.measured))
@@ -51,13 +51,16 @@ class Measurement:
             if correct_readout:
                 corrections = [corrector([row.readout for row in each]) for each in chunk]
                 versions.append(corrections)
-                variances[1, rows] += self._calibration_variance(outcomes, corrections)
+                calibration[rows] = self._calibration_variance(outcomes, corrections)
             for index, version in enumerate(versions):
                 for setting, seen, correction in zip(self.settings, outcomes, version, strict=True):
                     mean, variance = setting.moments(seen, correction)
                     values[index, rows] += mean
                     variances[index, rows] += variance / degrees[rows]
-        return [Estimate(*pair) for pair in zip(values, variances, strict=True)]
+        estimates = [Estimate(values[0], variances[0])]
+        if correct_readout:
+            estimates.append(Mitigated(values[1], variances[1] + calibration, (np.sqrt(calibration),)))
+        return estimates
 
     def _chunks(self, counts: Iterator[Counts], rows: int) -> Iterator[tuple[slice, list[list[Counts]]]]:
         """Yields some rows, and their counts in each setting."""
@@ -90,19 +93,18 @@ _measurements: WeakKeyDictionary[Experiment, Measurement] = WeakKeyDictionary()
 
 def measurement_of(experiment: Experiment) -> Measurement:
     if experiment not in _measurements:
-        circuit = experiment.template
-        if experiment.measured is not None:
-            template = Template(circuit, experiment.measured, ("Z" * len(experiment.measured),))
-            setting = ProbabilitySetting(len(experiment.measured))
-            measurement = Measurement(template, [setting], np.zeros(experiment.outputs))
-        else:
-            assert experiment.observables is not None
-            measurement = _measure_observables(circuit, experiment.observables)
-        _measurements[experiment] = measurement
+        _measurements[experiment] = (_observables if experiment.measured is None else _outcomes)(experiment)
     return _measurements[experiment]
 
 
-def _measure_observables(circuit: QuantumCircuit, observables: Sequence[SparsePauliOp]) -> Measurement:
+def _outcomes(experiment: Experiment) -> Measurement:
+    measured = experiment.measured or ()
+    template = _template(experiment, measured, ("Z" * len(measured),))
+    return Measurement(template, [ProbabilitySetting(len(measured))], np.zeros(experiment.outputs))
+
+
+def _observables(experiment: Experiment) -> Measurement:
+    circuit, observables = experiment.template, experiment.observables or ()
     terms: dict[str, Array] = {}
     for output, observable in enumerate(observables):
         for label, coefficient in observable.simplify(atol=0, rtol=0).to_list():
@@ -118,7 +120,12 @@ def _measure_observables(circuit: QuantumCircuit, observables: Sequence[SparsePa
         bases.append("".join(np.where((x & z).any(axis=0), "Y", np.where(x.any(axis=0), "X", "Z"))))
         coefficients = np.array([terms[label] for label in group.to_labels()])
         settings.append(PauliSetting((x | z).T.astype(float), coefficients))
-    return Measurement(Template(circuit, tuple(measured.tolist()), tuple(bases)), settings, offset)
+    return Measurement(_template(experiment, tuple(measured.tolist()), tuple(bases)), settings, offset)
+
+
+def _template(experiment: Experiment, measured: tuple[int, ...], bases: tuple[str, ...]) -> Template:
+    rewritten = frozenset(rewritten_names(experiment.circuit))
+    return Template(experiment.template, measured, bases, experiment.auxiliary, rewritten)
 
 
 def _group(paulis: PauliList) -> list[PauliList]:

@@ -22,6 +22,16 @@ class Estimate:
     values: Array
     variances: Array
 
+    @property
+    def drifts(self) -> tuple[Array, ...]:
+        """As in `Result`. Shots alone have none."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Mitigated(Estimate):
+    drifts: tuple[Array, ...] = ()
+
 
 @dataclass(frozen=True)
 class Rescaling:
@@ -46,9 +56,10 @@ class Rescaling:
 
     def apply(self, estimate: Estimate, mixed_values: Array) -> Estimate:
         """Stretches each value away from what the maximally mixed state gives."""
-        signal = (estimate.values - mixed_values) / (1 - self.epsilon)
-        variances = (estimate.variances + (signal * self.error) ** 2) / (1 - self.epsilon) ** 2
-        return Estimate(mixed_values + signal, variances)
+        gain = 1 / (1 - self.epsilon)
+        signal = gain * (estimate.values - mixed_values)
+        drifts = tuple(gain * drift for drift in (*estimate.drifts, signal * self.error))
+        return Mitigated(mixed_values + signal, gain**2 * estimate.variances + drifts[-1] ** 2, drifts)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import sys
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit.library import UnitaryGate
+from qiskit.circuit import Parameter
+from qiskit.circuit.library import CPhaseGate, RZZGate, UnitaryGate
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Kraus, Pauli, Statevector, SuperOp, random_unitary
 from qiskit_aer import AerSimulator
@@ -220,3 +221,33 @@ def test_a_devices_prediction_is_near_what_aer_finds():
     value = probabilities("fake_guadalupe", circuit, "XXX") @ [(-1) ** n.bit_count() for n in range(8)]
     assert predicted.total == pytest.approx(1 - value / np.sin(1.2), rel=0.1)
     assert 0 < predicted.gates < predicted.total > predicted.readout > 0
+
+
+@pytest.mark.parametrize("noise", ["depolarizing:0.1", "amplitude-damping:0.1", "fake_manila"])
+def test_a_label_does_not_exempt_a_gate_from_a_named_noise(noise):
+    def labelled(label):
+        circuit = QuantumCircuit(2)
+        circuit.x(0, label=label)
+        circuit.cx(0, 1, label=label)
+        return probabilities(noise, circuit, "ZZ")
+
+    np.testing.assert_allclose(labelled("mine"), labelled(None), atol=1e-12)
+
+
+@pytest.mark.parametrize(("gate", "label"), [("rzz", None), ("cp", None), ("rzz", "mine")])
+def test_a_models_errors_on_a_rotation_are_placed_or_refused_but_never_lost(gate, label):
+    model = aer.NoiseModel(["rz", "sx", "cx", gate])
+    model.add_all_qubit_quantum_error(aer.depolarizing_error(0.5, 2), label or gate)
+    model.add_all_qubit_quantum_error(aer.depolarizing_error(0.01, 1), "x")
+    circuit = QuantumCircuit(2)
+    circuit.x(0)
+    circuit.append({"rzz": RZZGate, "cp": CPhaseGate}[gate](Parameter("w"), label=label), [0, 1])
+    nested = QuantumCircuit(2).compose(circuit.to_gate())
+    for each in (circuit, nested):
+        with pytest.raises(InputError, match=f"errors on {label or gate}, but"):
+            predicted_epsilon(model, Experiment(each, weights=each.parameters))
+    bound = circuit.assign_parameters([0.3])
+    found = probabilities(model, bound, "ZZ")
+    bound.save_probabilities()
+    expected = AerSimulator(method="density_matrix", noise_model=model).run(bound).result().data()
+    np.testing.assert_allclose(found, expected["probabilities"], atol=1e-10)

@@ -4,7 +4,9 @@ import copy
 import gc
 import pickle
 import weakref
-from functools import cache, reduce
+from dataclasses import replace
+from functools import reduce
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,15 +23,16 @@ from qiskit_aer.noise import (
     phase_damping_error,
     thermal_relaxation_error,
 )
-from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2
+from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
+from qiskit_ibm_runtime.fake_provider import FakeFez, FakeGuadalupeV2
 
 from benchmarks import noisy
 from benchmarks.cases import Case
 from rholink.hardware import get_backend
 from rholink.hardware.noise_names import GATE_MICROSECONDS
 from rholink.hardware.shots.grouping import measurement_of
-from rholink.hardware.transpile import route
-from rholink.quantum import Experiment, InputError, QuantumLayer, Request
+from rholink.hardware.transpile import active_qubits, drop_idle_qubits, restrict, route
+from rholink.quantum import Experiment, InputError, Plan, QuantumLayer, Request
 from rholink.quantum.engine.compiled import Compiled
 from tests.quantum.engine.test_engine import model, random_point
 from tests.quantum.reference import random_experiment
@@ -61,49 +64,73 @@ def values(backend, experiment, inputs, weights):
     return backend.run([Request(experiment, inputs, weights)])[0].values
 
 
+def aer_without_shot_noise(noise):
+    """Its counts are Aer's probabilities themselves, to twelve digits."""
+    backend = get_backend("aer", noise=noise, shots=10**12)
+    backend.device._generator = SimpleNamespace(
+        multinomial=lambda shots, probabilities: np.rint(shots[..., None] * probabilities).astype(np.int64)
+    )
+    return backend
+
+
 @pytest.mark.parametrize("reading", READINGS)
 @pytest.mark.parametrize("noise", [*NAMES, own_model()], ids=[*NAMES, "own model"])
-def test_values_are_what_aers_shots_average_to(noise, reading):
+def test_values_are_those_of_aers_probabilities(noise, reading):
     experiment = model("strong", 4, 1, "iqp", **READINGS[reading])
     point = random_point(experiment)
-    exact, aer = get_backend("exact", noise=noise), get_backend("aer", noise=noise, shots=10**12)
-    # Even so many shots leave a standard error of 1e-6.
-    np.testing.assert_allclose(values(exact, experiment, *point), values(aer, experiment, *point), atol=6e-6)
+    exact, aer = get_backend("exact", noise=noise), aer_without_shot_noise(noise)
+    torch.testing.assert_close(
+        values(exact, experiment, *point), values(aer, experiment, *point), atol=1e-9, rtol=0
+    )
 
 
-@cache
-def aer_model(name):
-    """Built from Aer's own errors, with none of our channels."""
-    if name == "fake_guadalupe":
-        return NoiseModel.from_backend(FakeGuadalupeV2())
-    error_for = {
-        "depolarizing:0.03": lambda k: depolarizing_error(0.03, k),
-        "amplitude-damping:0.05": lambda k: side_by_side(amplitude_damping_error(0.05), k),
-        "phase-damping:0.05": lambda k: side_by_side(phase_damping_error(0.05), k),
-        "thermal:5,4": lambda k: side_by_side(thermal_relaxation_error(5, 4, GATE_MICROSECONDS[k]), k),
-    }[name]
-    noise = NoiseModel(basis_gates=["rz", "sx", "x", "cx"])
-    noise.add_all_qubit_quantum_error(error_for(1), ["sx", "x"])
-    noise.add_all_qubit_quantum_error(error_for(2), "cx")
-    return noise
+GATE_ERRORS = {
+    "depolarizing:0.03": lambda k: depolarizing_error(0.03, k),
+    "amplitude-damping:0.05": lambda k: side_by_side(amplitude_damping_error(0.05), k),
+    "phase-damping:0.05": lambda k: side_by_side(phase_damping_error(0.05), k),
+    "thermal:5,4": lambda k: side_by_side(thermal_relaxation_error(5, 4, GATE_MICROSECONDS[k]), k),
+}
+LAST_ERRORS = {
+    "global:0.2": [(depolarizing_error(0.2, 4), range(4))],
+    "qubit-depolarizing:0.1": [(depolarizing_error(0.1, 1), [qubit]) for qubit in range(4)],
+}
+DEVICES = {"fake_guadalupe": FakeGuadalupeV2, "fake_fez": FakeFez}
 
 
 def side_by_side(error, qubits):
     return error if qubits == 1 else error.tensor(error)
 
 
-def aer_probabilities(name, experiment, inputs, weights):
-    """Aer places the errors itself, in a circuit that has none."""
-    noise, template = aer_model(name), measurement_of(experiment).template
-    angles = dict(
-        zip(template.circuit.parameters, experiment.angles(inputs, weights)[0].tolist(), strict=True)
-    )
-    if name == "fake_guadalupe":
-        template = route(template, FakeGuadalupeV2().target)
-        circuit = template.circuit
+def aer_setup(name, template):
+    """A template and a noise model that are built from Aer's own errors, with none of our channels."""
+    if name in DEVICES:
+        target = DEVICES[name]().target
+        template = route(template, target)
+        # Aer would take seconds to build the errors of a whole chip.
+        used = restrict(target, active_qubits(template))
+        noise = NoiseModel(basis_gates=list(used.operation_names))
+        for gate, qubits, error in basic_device_gate_errors(target=used):
+            noise.add_quantum_error(error, gate, qubits)
+        for qubits, error in basic_device_readout_errors(target=used):
+            noise.add_readout_error(error, qubits)
+        return drop_idle_qubits(template), noise
+    noise = NoiseModel(basis_gates=["rz", "sx", "x", "cx"])
+    circuit = transpile(template.circuit, basis_gates=noise.basis_gates, optimization_level=0)
+    if name in GATE_ERRORS:
+        noise.add_all_qubit_quantum_error(GATE_ERRORS[name](1), ["sx", "x"])
+        noise.add_all_qubit_quantum_error(GATE_ERRORS[name](2), "cx")
+    elif name in LAST_ERRORS:
+        for error, qubits in LAST_ERRORS[name]:
+            circuit.append(error, qubits)
     else:
-        circuit = transpile(template.circuit, basis_gates=noise.basis_gates, optimization_level=0)
-    circuit = circuit.assign_parameters(angles, strict=False)
+        for qubit in range(4):
+            noise.add_readout_error(ReadoutError([[0.98, 0.02], [0.1, 0.9]]), [qubit])
+    return replace(template, circuit=circuit), noise
+
+
+def aer_probabilities(template, noise, angles):
+    """Aer places the errors itself. It applies readout errors to shots only."""
+    circuit = template.circuit.assign_parameters(angles, strict=False)
     circuit.save_probabilities(list(template.measured))
     result = AerSimulator(method="density_matrix", noise_model=noise).run(circuit, shots=1).result()
     errors = [noise._local_readout_errors.get((qubit,)) for qubit in template.measured[::-1]]
@@ -111,17 +138,16 @@ def aer_probabilities(name, experiment, inputs, weights):
     return result.data()["probabilities"] @ confusion
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["depolarizing:0.03", "amplitude-damping:0.05", "phase-damping:0.05", "thermal:5,4", "fake_guadalupe"],
-)
+@pytest.mark.parametrize("name", [*GATE_ERRORS, *LAST_ERRORS, "readout:0.02,0.1", *DEVICES])
 def test_values_and_gradients_against_aers_own_noise_models(name):
     experiment = model("strong", 4, 2, "iqp", measured=[3, 0, 2])
     point, direction = random_point(experiment, 1), random_point(experiment, 1, seed=1)
+    template, noise = aer_setup(name, measurement_of(experiment).template)
 
     def oracle(step):
         moved = (at.detach() + step * along for at, along in zip(point, direction, strict=True))
-        return aer_probabilities(name, experiment, *moved)
+        angles = zip(experiment.template.parameters, experiment.angles(*moved)[0].tolist(), strict=True)
+        return aer_probabilities(template, noise, dict(angles))
 
     found = values(get_backend("exact", noise=name), experiment, *(at.requires_grad_() for at in point))[0]
     np.testing.assert_allclose(found.detach(), oracle(0), atol=1e-7, rtol=0)
@@ -144,11 +170,11 @@ def test_random_circuits_and_expressions_keep_their_gradients_through_routing(se
     noise = ("fake_fez", "global:0.3", "readout:0.05,0.2")[seed % 3]
     point = [tensor.requires_grad_() for tensor in random_point(experiment, 1)]
     answers = []
-    for backend in (get_backend("exact", noise=noise), get_backend("aer", noise=noise, shots=10**12)):
+    for backend in (get_backend("exact", noise=noise), aer_without_shot_noise(noise)):
         found = values(backend, experiment, *point)
         loss = (found * torch.linspace(-1, 1, experiment.outputs)).sum()
         answers.append([found, *torch.autograd.grad(loss, point)])
-    torch.testing.assert_close(*answers, atol=1e-4, rtol=0)
+    torch.testing.assert_close(*answers, atol=1e-7, rtol=0)
 
 
 def test_noise_after_the_circuit_needs_no_density_matrix():
@@ -220,3 +246,10 @@ def test_a_constant_circuit_and_terms_that_cancel():
     experiment = Experiment(circuit, observables=observable)
     found = values(get_backend("exact", noise="depolarizing:0.1"), experiment, *random_point(experiment, 1))
     assert found.item() == pytest.approx(-0.9)
+
+
+@pytest.mark.parametrize("noise", [None, "global:0.1", "depolarizing:0.1"])
+def test_plans_take_empty_batches_and_add_up(noise):
+    backend, experiment = get_backend("exact", noise=noise), model("mps", 3, 1)
+    none, some = (backend.plan([Request(experiment, *random_point(experiment, rows))]) for rows in (0, 5))
+    assert none.cpu_seconds == 0 < some.cpu_seconds == (Plan(gates=0) + none + some).cpu_seconds

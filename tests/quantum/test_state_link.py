@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 from qiskit.quantum_info import DensityMatrix, Operator, random_unitary
+from qiskit_aer.noise import NoiseModel, depolarizing_error
 
-from rholink.hardware import get_backend
+from rholink.hardware import Rescaling, get_backend
 from rholink.quantum import Engine, InputError, Result, StateLink, cholesky_factor
 
 
@@ -192,3 +193,48 @@ def test_the_documented_examples_run():
         exec(code, names)
     assert (names["received"] - torch.nn.functional.normalize(names["y"])).abs().max() < 0.1
     assert names["encoder"].weight.grad.abs().sum() > 0
+
+
+@pytest.mark.parametrize("name", [None, "aer"])
+def test_calls_without_a_seed_draw_fresh_outcomes_in_a_fixed_sequence(name):
+    def two_calls():
+        link, backend = StateLink(4), name and get_backend(name)
+        return torch.stack([link.measure(mixed, 0.5, copies=999, backend=backend).values for _ in range(2)])
+
+    mixed = torch.eye(4)[None] / 2  # Its columns are basis states, so Aer's shots add no chance.
+    first = two_calls()
+    assert torch.equal(first, two_calls()) and not torch.equal(*first)
+
+
+@pytest.mark.parametrize("name", ["exact", "aer"])
+def test_a_noise_on_two_qubit_gates_need_not_touch_the_channels_basis_states(name):
+    noise = NoiseModel()
+    noise.add_all_qubit_quantum_error(depolarizing_error(0.2, 2), "cx")
+    backend, factors = get_backend(name, noise=noise, shots=10**10), cholesky_factor(latents(2, 16))
+    found = StateLink(4).measure(factors, 0.3, backend=backend).values
+    torch.testing.assert_close(found, StateLink(4).measure(factors, 1 - 0.7 * 0.8).values, atol=1e-4, rtol=0)
+    with pytest.raises(InputError, match="touches no gate"):
+        StateLink(2).measure(cholesky_factor(latents(2, 4)), 0.3, backend=backend)
+
+
+def test_the_error_of_epsilon_does_not_average_out_over_a_states_circuits():
+    def rescaled(epsilon):
+        backend = get_backend("aer", noise="global:0.2", rescale=Rescaling(epsilon, 0.02))
+        return StateLink(8).measure(cholesky_factor(latents(2, 64)), 0.2, copies=10**12, backend=backend)
+
+    moved = (rescaled(0.22).values - rescaled(0.18).values).abs() / 2
+    torch.testing.assert_close(rescaled(0.2).errors, moved, rtol=0.01, atol=2e-6)
+
+
+@pytest.mark.parametrize("name", ["exact", "aer", "ibm"])
+def test_a_devices_noise_gives_the_same_frequencies_on_every_backend(name):
+    link, factors = StateLink(3, random_bases(2, 3)), cholesky_factor(latents(20, 9))
+    if name == "ibm":
+        backend = get_backend(name, device="fake_guadalupe", progress=False)
+        noise = backend.device.noise(readout=False)
+    else:
+        backend, noise = get_backend(name, noise="fake_guadalupe"), "fake_guadalupe"
+    result = link.measure(factors, 0.3, copies=1000, backend=backend)
+    exact = link.measure(factors, 0.3, backend=get_backend("exact", noise=noise)).values
+    assert 0.7 < ((result.values - exact) / result.errors).square().mean().sqrt() < 1.3
+    assert "shots" not in result.origin and "1,000 copies" in result.origin

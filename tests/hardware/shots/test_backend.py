@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import SparsePauliOp, Statevector, random_hermitian
 
-from rholink.hardware import get_backend
+from rholink.hardware import ShotBackend, get_backend
 from rholink.quantum import Experiment, InputError, Request
 
 MANY = 10**10
@@ -172,3 +172,18 @@ def test_bad_shots_and_angles_are_refused(experiment):
     asked.inputs[1, 0] = torch.nan
     with pytest.raises(InputError, match="Row 1"):
         get_backend("aer").run([asked])
+
+
+def test_a_trainable_exponent_gets_its_gradient():
+    circuit = QuantumCircuit(1)
+    circuit.ry(X[0] ** W[0], 0)
+    weight = torch.tensor([0.5], dtype=torch.float64, requires_grad=True)
+    asked = Request(Experiment(circuit, X[:1], W[:1]), weight.new_full((1, 1), 2), weight)
+    get_backend("aer", shots=MANY).run([asked])[0].values.sum().backward()
+    assert weight.grad.item() == pytest.approx(-np.sin(2**0.5) * 2**0.5 * np.log(2), abs=1e-4)
+
+
+def test_probabilities_that_could_not_be_read_are_refused_before_any_shot():
+    asked = Request(Experiment(QuantumCircuit(50), measured=range(50)), torch.empty(1, 0), torch.empty(0))
+    with pytest.raises(InputError, match="measure fewer qubits"):
+        ShotBackend(device=None, shots=1).run([asked])
