@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import subprocess
 import sys
 import time
 from functools import partial
@@ -12,9 +11,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 from torch import Tensor, nn
 
+from benchmarks.processes import RHOLINK, measure
 from benchmarks.steps import default_qubit_model, lightning_model
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.sensing.controls import CONTROLS, DNN, score_control
@@ -44,18 +43,10 @@ def command(out: Path, *words: object) -> dict[str, Any]:
     """
     measured = out.with_name(f"{out.name}.cost.json")
     if not measured.exists():
-        start, peak = time.perf_counter(), 0
-        program = Path(sys.executable).with_name("rholink")
-        process = psutil.Popen([program, *map(str, words), "--out", out], stdout=subprocess.DEVNULL)
-        while process.poll() is None:
-            try:
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(True)]))
-            except psutil.NoSuchProcess:
-                continue
-            time.sleep(0.2)
-        if process.returncode:
+        status, seconds, gigabytes = measure([RHOLINK, *words, "--out", out])
+        if status:
             sys.exit(f"rholink {words[0]} failed.")
-        measured.write_text(json.dumps({"wall_seconds": time.perf_counter() - start, "peak_gb": peak / 1e9}))
+        measured.write_text(json.dumps({"wall_seconds": seconds, "peak_gb": gigabytes}))
     return json.loads((out / "results.json").read_text()) | json.loads(measured.read_text())
 
 

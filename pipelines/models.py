@@ -61,12 +61,13 @@ def write_model(
     description = json.loads(json.dumps({"format": FORMAT_VERSION, "kind": kind, "settings": settings}))
     description["sha256"] = _checksum(description, weights)
 
-    new, old = scratch_beside(folder), scratch_beside(folder)
+    new, old = scratch_beside(folder), _replaced(folder)
     new.mkdir(parents=True)
     try:
         write_atomically(new / _WEIGHTS, weights)
         write_atomically(new / _DESCRIPTION, json.dumps(description, indent=2).encode() + b"\n")
         if folder.exists():
+            shutil.rmtree(old, ignore_errors=True)
             folder.rename(old)
         new.rename(folder)
     finally:
@@ -80,7 +81,8 @@ def read_model(path: str | Path) -> SavedModel:
     """Reads and checks the model in a run folder or a model folder, or else a built-in one of that name."""
     path = Path(path)
     builtin = Path(__file__).parent / "builtin" / path.name
-    places = [path, path / "model", *([builtin] if str(path) in BUILTIN_MODELS else [])]
+    places = [path, path / "model", _replaced(path.resolve()), _replaced(path / "model")]
+    places += [builtin] if str(path) in BUILTIN_MODELS else []
     folder = next((place for place in places if (place / _DESCRIPTION).is_file()), None)
     if folder is None:
         inside = sorted(str(found.parent.parent) for found in path.glob(f"*/model/{_DESCRIPTION}"))
@@ -119,6 +121,11 @@ def read_model(path: str | Path) -> SavedModel:
 def load_model(path: str | Path) -> "SensingModel | Transcoder":
     """Opens the model in a run folder, or a folder that `save` wrote, or `"digits"` or `"poses"`."""
     return read_model(path).restore()
+
+
+def _replaced(folder: Path) -> Path:
+    """Where a model waits while another takes its place, and so where it is after a kill at that moment."""
+    return folder.parent / f".{folder.name}.replaced"
 
 
 def _checksum(description: Mapping[str, Any], weights: bytes) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .accuracy import accuracy_error
 from .noise import views as noise_views
 from .report.page import Section, Table
 from .sensing import views as sensing_views
@@ -56,7 +57,5 @@ def sections(result: Mapping[str, Any]) -> list[Section]:
 
 def _row(model: str, where: str, cases: int, scores: Mapping[str, Any]) -> list[Any]:
     accuracy = scores["test_accuracy"]
-    error = (accuracy * (1 - accuracy) / cases) ** 0.5
     psnr = f"{scores['psnr']:.1f} ± {scores['psnr_error']:.1f}" if "psnr" in scores else None
-    # Where every case agrees, the formula's error of zero would claim a certainty that is not there.
-    return [model, where, cases, f"{accuracy:.1%}" + (f" ± {error:.1%}" if error else ""), psnr]
+    return [model, where, cases, f"{accuracy:.1%} ± {accuracy_error(accuracy, cases):.1%}", psnr]

@@ -9,6 +9,7 @@ from rholink.hardware.device import Array
 from rholink.hardware.noise import NoiseLike
 from rholink.hardware.prediction import predicted_epsilon
 from rholink.hardware.shots.mitigation import Estimate, Rescaling
+from rholink.pipelines.accuracy import accuracy_error
 from rholink.quantum.backend import Result
 from rholink.quantum.errors import InputError
 
@@ -102,10 +103,9 @@ def _means(scores: Scores, *nearby: Scores) -> dict[str, float]:
     """
     means: dict[str, float] = {}
     for name, values in scores.items():
-        error = _standard_error(values)
-        if name == "test_accuracy":  # Agresti and Coull's, which stays above 0 when every case is right.
-            share = (values.sum() + 2) / (len(values) + 4)
-            error = np.sqrt(share * (1 - share) / (len(values) + 4))
+        error = (
+            accuracy_error(values.mean(), len(values)) if name == "test_accuracy" else _standard_error(values)
+        )
         shared = np.ptp([each[name].mean() for each in nearby]) / 2 if nearby else 0
         means |= {name: float(values.mean()), f"{name}_error": float(np.hypot(error, shared))}
     return means

@@ -1,12 +1,12 @@
 """A model's score on labelled rows, as plain data."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rholink.pipelines.accuracy import accuracy_error
 from rholink.pipelines.data.dataset import Dataset, Indices
 from rholink.pipelines.data.splits import stratified_subset
 from rholink.quantum.backend import Backend, Result
@@ -36,7 +36,7 @@ def score_results(model: SensingModel, test: Dataset, results: Sequence[Result])
         "origin": prediction.origin,
         "test_rows": len(labels),
         "test_accuracy": accuracy,
-        "test_accuracy_error": math.sqrt(accuracy * (1 - accuracy) / len(labels)),
+        "test_accuracy_error": accuracy_error(accuracy, len(labels)),
         "classes": classes.tolist(),
         "confusion": confusion.tolist(),
     } | ({"raw": score_results(model, test, raw)} if raw else {})

@@ -143,8 +143,6 @@ def _recipe(args: Namespace, start: Transcoder | None) -> Recipe:
 
 def _sending(model: Transcoder, args: Namespace) -> dict[str, Any]:
     """The options of `Transcoder.transmit`."""
-    if args.shots is not None and args.copies is not None:
-        raise InputError("--shots and --copies both set the number of copies. Give one of them.")
     copies = args.copies if args.shots is None else args.shots * model.architecture.settings
     # The closed form equals the noiseless circuits, and costs far less.
     backend: Backend | None = None if args.backend == "exact" and args.noise is None else backend_from(args)

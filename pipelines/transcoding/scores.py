@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage.metrics import structural_similarity
 
+from rholink.pipelines.accuracy import accuracy_error
+
 Pixels = NDArray[np.float32]
 Labels = NDArray[np.str_] | None
 SCORES = ("psnr", "ssim", "test_accuracy")
@@ -39,16 +41,15 @@ def accuracy(true: Labels, predicted: Labels) -> float | None:
 
 def score(sent: Pixels, received: Pixels | None, true: Labels, predicted: Labels) -> dict[str, float | None]:
     """`psnr`, `ssim` and `test_accuracy` as means over images, each with its standard error over images."""
-    each = {
-        "psnr": None if received is None else psnr(sent, received),
-        "ssim": None if received is None else ssim(sent, received),
-        "test_accuracy": None if true is None or predicted is None else true == predicted,
-    }
-    scores = {}
-    for name, values in each.items():
-        scores[name] = None if values is None else float(values.mean())
-        spread = None if values is None or len(values) < 2 else float(values.std(ddof=1) / len(values) ** 0.5)
-        scores[f"{name}_error"] = spread
+    scores: dict[str, float | None] = dict.fromkeys(key for name in SCORES for key in (name, f"{name}_error"))
+    if received is not None:
+        for name, values in (("psnr", psnr(sent, received)), ("ssim", ssim(sent, received))):
+            scores[name] = float(values.mean())
+            scores[f"{name}_error"] = (
+                float(values.std(ddof=1) / len(values) ** 0.5) if len(values) > 1 else None
+            )
+    if (share := accuracy(true, predicted)) is not None:
+        scores |= {"test_accuracy": share, "test_accuracy_error": accuracy_error(share, len(sent))}
     return scores
 
 

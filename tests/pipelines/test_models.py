@@ -89,3 +89,21 @@ def test_a_failed_save_keeps_the_earlier_model(folder, monkeypatch):
         write_model(folder, "transcoder", {}, {})
     assert read_model(folder).settings == SETTINGS
     assert list(folder.parent.iterdir()) == [folder]
+
+
+def test_a_kill_between_the_two_renames_of_a_save_keeps_the_earlier_model(folder, monkeypatch):
+    renames, rename = [], Path.rename
+
+    def die_at_the_second(source, target):
+        renames.append(target)
+        if len(renames) > 1:
+            raise SystemExit  # Again in the clean-up, which a killed process never reaches.
+        return rename(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "rename", die_at_the_second)
+        write_model(folder, "transcoder", {}, {})
+    assert not folder.exists()
+    assert read_model(folder).settings == read_model(folder.parent).settings == SETTINGS
+    write_model(folder, "transcoder", {}, {})
+    assert read_model(folder).kind == "transcoder"

@@ -127,7 +127,9 @@ def test_scores_are_scikit_images():
         assert scores[name] == pytest.approx(
             np.mean([metric(*pair, data_range=1) for pair in zip(sent, received, strict=True)])
         )
-    assert (scores["test_accuracy"], scores["test_accuracy_error"]) == pytest.approx((2 / 3, 1 / 3))
+    assert (scores["test_accuracy"], scores["test_accuracy_error"]) == pytest.approx(
+        (2 / 3, (4 / 7 * 3 / 7 / 7) ** 0.5)
+    )
 
 
 @pytest.mark.parametrize(
