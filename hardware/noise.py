@@ -18,7 +18,7 @@ from rholink.quantum.errors import InputError
 
 from . import kraus
 from .device import Template
-from .fake_devices import fake_target as fake_target
+from .fake_devices import fake_target
 from .gate_errors import CalibratedErrors, GateErrors, ModelErrors, UniformErrors, confusion_matrix
 from .noise_names import GATE_MICROSECONDS, NoiseName, parse_noise
 from .transpile import active_qubits, basis_change, drop_idle_qubits, route, translate

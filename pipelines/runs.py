@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 RESULTS = "results.json"
+CHECKPOINT = "checkpoint.pt"
 _UNFINISHED = ".unfinished"
 _LOCK = ".rholink-lock"
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
@@ -101,6 +102,7 @@ def _claim(folder: Path, identity: str) -> Iterator[Run]:
                 yield Run(folder)
             finally:
                 if (folder / RESULTS).exists() or _contents(folder) == {_UNFINISHED}:
+                    (folder / CHECKPOINT).unlink(missing_ok=True)
                     (folder / _UNFINISHED).unlink()
     finally:
         with suppress(OSError):  # `rmdir` stops at the first folder that holds something.

@@ -1,13 +1,13 @@
 """The backend for IBM's devices, and for rehearsing on a fake one."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 
 from rholink.hardware.shots.backend import ShotBackend
 from rholink.hardware.shots.mitigation import Rescaling
 from rholink.quantum.backend import Plan
-from rholink.quantum.errors import InputError
+from rholink.quantum.errors import InputError, check_seed
 
 from .account import check_access, is_rehearsal
 from .device import IBMDevice, Settings
@@ -51,8 +51,7 @@ def ibm_backend(
         raise InputError(f"The backend 'ibm' does not take the option {min(unknown)!r}. Check its spelling.")
     if not isinstance(device, str | None):
         raise InputError(f"The device must be a name such as 'ibm_fez', got {type(device).__name__}.")
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"The seed must be a whole number from 0 up, got {seed!r}.")
+    check_seed(seed)
     if not isinstance(max_qpu_seconds, Real) or not max_qpu_seconds >= 0:
         raise InputError(f"max_qpu_seconds must be a number from 0 up, got {max_qpu_seconds!r}.")
     if optimization_level not in (0, 1, 2, 3):

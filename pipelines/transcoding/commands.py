@@ -12,7 +12,7 @@ from rholink.hardware import get_backend
 from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.images import read_images
 from rholink.pipelines.models import load_model
-from rholink.pipelines.runs import Run
+from rholink.pipelines.runs import CHECKPOINT, Run
 from rholink.quantum.backend import Backend
 from rholink.quantum.errors import InputError, check_count
 
@@ -35,7 +35,6 @@ def train(args: Namespace, run: Run) -> dict[str, Any]:
     channels = shape.channels if start else args.channels
     images, test = training_split(args.data, size=shape.size, channels=channels, seed=args.seed)
     model = Transcoder(replace(shape, channels=images.pixels.shape[1]), recipe, seed=args.seed)
-    checkpoint = run.folder / "checkpoint.pt"
     result = train_and_score(
         model,
         images,
@@ -44,7 +43,7 @@ def train(args: Namespace, run: Run) -> dict[str, Any]:
         start=start,
         backend=get_backend("exact") if args.circuits else None,
         noise=args.noise,
-        checkpoint=checkpoint,
+        checkpoint=run.folder / CHECKPOINT,
         gpu=args.gpu,
         progress=True,
     )
@@ -60,7 +59,6 @@ def train(args: Namespace, run: Run) -> dict[str, Any]:
                     few, args.epsilon, backend=noisy, copies=recipe.copies or math.inf, seed=args.seed
                 ),
             )
-    checkpoint.unlink(missing_ok=True)
     return result
 
 
@@ -138,7 +136,7 @@ def _recipe(args: Namespace, start: Transcoder | None) -> Recipe:
         given |= {"copies": None, **NOISELESS}
     if args.paper:
         return Recipe.paper(**given)
-    return Recipe(**given) if start is None else Recipe.fine_tuning(**given)
+    return Recipe(**given) if start is None else Recipe.fine_tuning(noise=args.noise is not None, **given)
 
 
 def _sending(model: Transcoder, args: Namespace) -> dict[str, Any]:

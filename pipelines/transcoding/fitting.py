@@ -50,9 +50,10 @@ def fit(
         targets = torch.tensor([model.classes.index(name) for name in names])[places]
 
     shape, recipe, observables = model.architecture, model.recipe, model.network.receiver.observables
+    observables.requires_grad_(noisy is None)  # The noisy circuits measure them as they are now.
     channel = TrainingChannel(observables, shape, recipe, backend=backend, noisy=noisy)
     trainer = Trainer(model.network, channel, recipe, images=len(rows), seed=model.seed, afresh=start is None)
-    saved = checkpoint and Checkpoint(checkpoint, _identity(model, images, start))
+    saved = checkpoint and Checkpoint(checkpoint, _identity(model, images, channel))
     if saved and (state := saved.read()):
         trainer.resume(state["trainer"])
         model.history = state["history"]
@@ -67,12 +68,12 @@ def fit(
     ) as bar:
         for epoch in range(done, trainer.epochs):
             loss = trainer.epoch(epoch, torch.from_numpy(images.pixels), rows, targets, bar)
-            for name, value in {"loss": loss, **_validate(model, validation)}.items():
+            for name, value in {"loss": loss, **_validate(model, validation, noisy)}.items():
                 if value is not None:
                     model.history.setdefault(name, []).append(value)
             if saved:
                 saved.save_if_due(trainer=trainer.state(), history=model.history)
-    model.network = model.network.cpu()
+    model.network.cpu().requires_grad_()
 
 
 def _prepare(model: "Transcoder", images: Images, start: "Transcoder | None") -> None:
@@ -101,17 +102,23 @@ def _prepare(model: "Transcoder", images: Images, start: "Transcoder | None") ->
     model.history, model.data = {}, None
 
 
-def _identity(model: "Transcoder", images: Images, start: "Transcoder | None") -> str:
-    settings = (model.architecture, model.recipe, model.seed, model.noise, start and start.history)
-    digest = hashlib.sha256(repr(settings).encode() + images.fingerprints.tobytes())
-    digest.update(b"" if images.labels is None else images.labels.tobytes())
+def _identity(model: "Transcoder", images: Images, channel: TrainingChannel) -> str:
+    """Covers the settings, the images, the starting weights, and the noise by what it does to a state."""
+    shape = model.architecture
+    digest = hashlib.sha256(repr((shape, model.recipe, model.seed, model.noise)).encode())
+    parts = [images.fingerprints, images.labels, model.network.receiver.project.weight.numpy(force=True)]
+    if channel.noisy is not None:
+        factors = channel.fixed.factors(torch.ones(shape.latent_size, dtype=torch.float64))
+        parts.append(channel.fixed.link.measure(factors, 0.5, backend=channel.noisy).values.numpy().round(8))
+    for part in parts:
+        digest.update(b"" if part is None else part.tobytes())
     return digest.hexdigest()
 
 
-def _validate(model: "Transcoder", images: Images) -> dict[str, float | None]:
+def _validate(model: "Transcoder", images: Images, noisy: Backend | None) -> dict[str, float | None]:
     if not len(images):
         return {}
-    reception = model.transmit(images, DEFAULT_EPSILON, seed=model.seed)
+    reception = model.transmit(images, DEFAULT_EPSILON, backend=noisy, seed=model.seed)
     pictures = reception.pictures
     return {
         "validation_psnr": None if pictures is None else float(psnr(images.pixels, pictures).mean()),

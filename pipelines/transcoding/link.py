@@ -18,6 +18,7 @@ from rholink.pipelines.models import write_model
 from rholink.quantum.backend import Backend, Result
 from rholink.quantum.channels import check_epsilon
 from rholink.quantum.errors import InputError, check_count
+from rholink.quantum.outcomes import as_generator
 
 from .fitting import fit
 from .measurement import Circuits, Measurement
@@ -79,7 +80,7 @@ class Transcoder:
         self.noise: str | None = None
         self.data: str | None = None
         self._network: TranscoderNetwork | None = None
-        self._random = np.random.default_rng(seed)
+        self._random = as_generator(seed)
         self._measurements: dict[str, tuple[Tensor, Measurement]] = {}
 
     @property
@@ -324,7 +325,7 @@ class Transcoder:
         return batch, batch.new_full((len(batch),), epsilon)
 
     def _generator(self, seed: int | None) -> np.random.Generator:
-        return self._random if seed is None else np.random.default_rng(seed)
+        return self._random if seed is None else as_generator(seed)
 
     def _measurement(self, preparation: str) -> Measurement:
         """Kept while the observables stay the same, so that backends transpile its circuits once."""

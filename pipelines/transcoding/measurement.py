@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -84,9 +85,11 @@ class Measurement:
             return means, None
         first, second = ((counted.values * eigenvalues**power).sum(-1) for power in (1, 2))
         errors = ((second - first**2).clamp(min=0) / torch.from_numpy(copies - 1)).sqrt()
-        # Mitigation widens a mean's error as it widens those of the frequencies.
-        widening = frequencies.errors.norm(dim=-1) / counted.errors.norm(dim=-1)
-        return means, errors * widening.nan_to_num(1, 1)
+        # Mitigation widens a mean's shot noise as it does the frequencies'. What they share is bounded.
+        shot_noise = (frequencies.errors**2 - sum(drift**2 for drift in frequencies.drifts)).clamp(min=0)
+        widening = (shot_noise.sum(-1).sqrt() / counted.errors.norm(dim=-1)).nan_to_num(1, 1)
+        shared = ((drift * eigenvalues).abs().sum(-1) for drift in frequencies.drifts)
+        return means, reduce(torch.hypot, shared, (errors * widening).to(means))
 
 
 @dataclass(frozen=True)

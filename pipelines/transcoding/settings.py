@@ -154,9 +154,12 @@ class Recipe:
         return cls(**{**optimiser, **NOISELESS, "jitter": 0.0, "remix": 0.0, **changes})
 
     @classmethod
-    def fine_tuning(cls, **changes: Any) -> Self:
-        """Lower rates, which keep what a model has learned."""
-        return cls(**{"matrix_learning_rate": 0.002, "learning_rate": 0.0004, **changes})
+    def fine_tuning(cls, *, noise: bool = False, **changes: Any) -> Self:
+        """Lower rates, which keep what a model has learned. A new `noise` asks less of it than new images."""
+        rate = 0.0003 if noise else 0.004
+        return cls(
+            **{"matrix_learning_rate": rate, "learning_rate": rate / 3, "weight_decay": 0.0, **changes}
+        )
 
     def epochs_for(self, images: int) -> int:
         fewest, most = (ceil(steps / ceil(images / self.batch_size)) for steps in DEFAULT_STEPS)

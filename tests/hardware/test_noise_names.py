@@ -17,8 +17,9 @@ from qiskit_ibm_runtime import fake_provider
 from rholink.hardware import NOISE_KINDS, predicted_epsilon
 from rholink.hardware.aer import Simulation
 from rholink.hardware.device import Template
+from rholink.hardware.fake_devices import fake_target
 from rholink.hardware.gate_errors import CalibratedErrors
-from rholink.hardware.noise import fake_target, get_noise
+from rholink.hardware.noise import get_noise
 from rholink.hardware.noise_names import fake_device_folders, parse_noise
 from rholink.hardware.transpile import restrict, route
 from rholink.quantum import Experiment, InputError, ansatz

@@ -51,7 +51,7 @@ def test_the_same_command_finishes_after_a_full_disk_or_a_kill_at_any_file(
             if run(full) == 0:
                 break
         assert "No space left" in capsys.readouterr().err.splitlines()[-1]
-        for folder in (full, killed) if point else (full,):  # The first write only claims the folder.
+        for folder in (full, killed):
             if (folder / "model").exists():
                 assert load_model(folder).to_qasm() == wanted
             assert run(folder) == 0, point

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 from rholink.pipelines import load_model
@@ -70,24 +71,30 @@ def digits_file():
     return ["few.npz"]
 
 
-def test_fine_tuning_under_a_devices_noise_raises_the_psnr_there(run):
-    images = load_image_split(None, size=32, seed=0)[0].sample(1500, 0)
-    np.savez("digits.npz", images=images.pixels, labels=images.labels)
-    result = run(
+def test_fine_tuning_under_a_devices_noise_raises_the_psnr_there(run, digits):
+    np.savez("digits.npz", images=digits.pixels, labels=digits.labels)
+    run(
         "train",
         "transcoder",
         "digits.npz",
-        "--from",
-        "digits",
-        "--noise",
-        "fake_manila",
+        "--latent-size",
+        9,
+        "--observables",
+        4,
+        "--copies",
+        "exact",
         "--epochs",
-        2,
-        "--epsilon",
-        0.9,
+        10,
+        "--out",
+        "a",
+    )
+    result = run(
+        "train", "transcoder", "digits.npz", "--from", "a", "--noise", "fake_fez", "--epochs", 4, "--out", "b"
     )
     assert result["circuits"]["psnr"] > result["circuits"]["before"]["psnr"]
-    assert result["model"]["trained_noise"] == "fake_manila"
+    assert result["model"]["trained_noise"] == "fake_fez"
+    assert torch.equal(*(load_model(name).network.receiver.observables.coordinates for name in "ab"))
+    assert not Path("b/checkpoint.pt").exists()
 
 
 def test_predict_writes_each_picture_and_label(run, digits):
