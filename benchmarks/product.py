@@ -129,10 +129,8 @@ def run(cases: Sequence[Case], folder: Path) -> None:
             status, seconds, gigabytes = measure(command, cwd=folder, env=environment, stderr=log)
         if status != case.status:
             sys.exit(f"{case.name} failed:\n{(folder / 'log').read_text()[-2000:]}")
-        print(
-            f"| {case.name} | {seconds:.{2 if seconds < 1 else 1 if seconds < 10 else 0}f} | {gigabytes:.2f} |",
-            flush=True,
-        )
+        decimals = (seconds < 1) + (seconds < 10)
+        print(f"| {case.name} | {seconds:.{decimals}f} | {gigabytes:.2f} |", flush=True)
 
 
 def main() -> None:

@@ -23,8 +23,8 @@ def summary(result: Mapping[str, Any]) -> Table:
         ),
         _row("QNN, sample", "exact", noisy["test_rows"], {"test_accuracy": noisy["exact_accuracy"]}),
         _row("QNN, sample", "Aer", noisy["test_rows"], noisy),
-        _row(name, "exact", link["images"], link),
-        _row(f"{name}, sample", "exact", circuits["images"], circuits["closed_form"]),
+        _row(name, "formula", link["images"], link),
+        _row(f"{name}, sample", "formula", circuits["images"], circuits["closed_form"]),
         _row(f"{name}, sample", "Aer", circuits["images"], circuits),
     ]
     caution = " (not measurements)" if split["simulated"] else ""
@@ -32,8 +32,9 @@ def summary(result: Mapping[str, Any]) -> Table:
         f"Sensing: {split['source']}{caution}. {sensing['verdict']}",
         f"{trials_text(sensing['search'])} The QNN averages the best {len(sensing['members'])}.",
         *split["notes"],
-        f"Transcoder: {link['source']}.",
-        f"Aer rows: {noisy['origin']}. No real device was used. ± is one standard error.",
+        f"Transcoder: {link['source']}, at {link['copies']:,} sampled copies each.",
+        f"On Aer, the QNN was {noisy['origin']}; the transcoder was {circuits['origin']}.",
+        "No real device was used. ± is one standard error.",
         noise_views.check_verdict(result["noise"]),
     ]
     return Table(["Model", "Run on", "Test cases", "Accuracy", "PSNR (dB)"], rows, "\n".join(remarks))
@@ -42,10 +43,10 @@ def summary(result: Mapping[str, Any]) -> Table:
 def sections(result: Mapping[str, Any]) -> list[Section]:
     text = (
         "A short search picks quantum neural networks (QNNs) that classify radio measurements beside their "
-        "classical controls, and a "
-        "transcoder sends handwritten digits through a noisy quantum channel. A sample of each test set then "
-        "runs as circuits on Qiskit Aer, with noise and sampled shots. The two trained models are in the "
-        "folders sensing and transcoder beside this report, ready for rholink evaluate and rholink predict."
+        "classical controls, and a transcoder sends handwritten digits through a noisy quantum channel. A "
+        "sample of each test set then runs as circuits on Qiskit Aer, with noise and sampled shots. The two "
+        "models are in the folders sensing and transcoder beside this report, ready for rholink evaluate and "
+        "rholink predict."
     )
     return [
         Section("Summary", text, [summary(result)]),

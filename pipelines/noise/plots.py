@@ -104,7 +104,7 @@ def mitigation_plot(names: Sequence[str], costs: Sequence[Data]) -> Figure:
     figure, panels = _panels(entries, "Outcome without this noise", "Measured − that outcome")
     for axes, entry in panels:
         axes.axhline(0, color="black", lw=1)
-        for stage, color in (("raw", COLORS[1]), ("mitigated", COLORS[3])):
+        for stage, color in (("raw", COLORS[1]), ("mitigated", COLORS[0])):
             if shown := entry[stage]:
                 misses, bars = np.subtract(shown["values"], entry["exact"]), 2 * np.array(shown["errors"])
                 axes.errorbar(entry["exact"], misses, bars, color=color, label=stage.capitalize(), **_POINTS)

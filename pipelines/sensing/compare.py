@@ -71,7 +71,9 @@ def compare_sensing(
         "split": split.facts,
         "searched": asdict(winner),
         "test_accuracy": accuracy,
-        "verdict": verdict(accuracy, [final[name] for name in (UNENTANGLED, TANH, *CONTROLS)]),
+        "verdict": verdict(
+            accuracy, [final[name] for name in (UNENTANGLED, TANH, *CONTROLS)], len(split.test)
+        ),
         "comparison": {"sizes": sizes, "seeds": seeds, "models": models},
     }
 

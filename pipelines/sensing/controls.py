@@ -8,6 +8,7 @@ from torch import nn
 
 from rholink.classical.baselines import baselines
 from rholink.classical.dnn import ResidualDNN, count_parameters
+from rholink.pipelines.accuracy import accuracy_error
 from rholink.pipelines.data.splits import stratified_subset
 
 from .settings import PAPER_RECIPE, Recipe
@@ -73,12 +74,12 @@ def at_most(rows: Rows, count: int | None, seed: int) -> Rows:
     return Rows(rows.features[chosen], rows.targets[chosen])
 
 
-def verdict(accuracy: float, controls: Sequence[Mapping[str, Any]]) -> str:
-    """Says in one sentence who won."""
+def verdict(accuracy: float, controls: Sequence[Mapping[str, Any]], test_rows: int) -> str:
+    """Says in one sentence who won. A lead within a standard error is a tie."""
     best = max(controls, key=lambda control: control["test_accuracy"])
     rival, ours = f"{best['test_accuracy']:.1%}", f"{accuracy:.1%}"
-    if rival == ours:
-        return f"The QNN ties with the best classical model, {best['name']}, at {ours}."
+    if abs(accuracy - best["test_accuracy"]) < accuracy_error(accuracy, test_rows):
+        return f"The QNN, at {ours}, ties with the best classical model, {best['name']}, at {rival}."
     if best["test_accuracy"] > accuracy:
         return f"A classical model wins: {best['name']} scores {rival}, the QNN {ours}."
     return f"The QNN scores {ours}, ahead of the best classical model, {best['name']}, at {rival}."

@@ -111,5 +111,5 @@ def training_result(
         member.update(recipe=asdict(candidate.recipe), seed=candidate.seed, losses=curve)
     return result | {
         "controls": controls,
-        "verdict": verdict(result["test_accuracy"], controls),
+        "verdict": verdict(result["test_accuracy"], controls, result["test_rows"]),
     }

@@ -17,7 +17,9 @@ def at(model: Data, epsilon: float, copies: int | None = None) -> Data:
     return next(row for row in model["points"] if (row["epsilon"], row["copies"]) == (epsilon, copies))
 
 
-def judge_claims(models: Data, series: Mapping[str, Sequence[str]]) -> list[dict[str, Any]]:
+def judge_claims(
+    models: Data, series: Mapping[str, Sequence[str]], mean_image_psnr: float
+) -> list[dict[str, Any]]:
     sizes, counts = ([models[key] for key in series[name]] for name in ("dimension", "observables"))
     found = [
         _trend("Larger n reconstructs better", sizes, "psnr"),
@@ -25,7 +27,7 @@ def judge_claims(models: Data, series: Mapping[str, Sequence[str]]) -> list[dict
         _trend("More observables reconstruct better", counts, "psnr"),
         _trend("More observables classify better", counts, "test_accuracy"),
         _single_observable(counts[0]),
-        *_robustness(counts[-1], models),
+        *_robustness(counts[-1], models, mean_image_psnr),
     ]
     return [
         dict(zip(("claim", "reproduced", "evidence"), claim, strict=True))
@@ -68,14 +70,14 @@ def _single_observable(model: Data) -> tuple[str, bool, str] | None:
     )
 
 
-def _robustness(model: Data, models: Data) -> Iterator[tuple[str, bool, str]]:
+def _robustness(model: Data, models: Data, mean_image_psnr: float) -> Iterator[tuple[str, bool, str]]:
     clean, harsh = (at(model, epsilon)["psnr"] for epsilon in (SWEPT_EPSILONS[0], SWEPT_EPSILONS[-1]))
     if clean is None:
         return
     evidence = f"{clean:.1f} dB at ε = 0, {harsh:.1f} dB at ε = {SWEPT_EPSILONS[-1]}"
     yield (
         f"Stable up to ε = {SWEPT_EPSILONS[-1]} (within {STABLE_DB:g} dB)",
-        clean - harsh <= STABLE_DB,
+        harsh >= max(clean - STABLE_DB, mean_image_psnr + STABLE_DB),
         evidence,
     )
     for key, claim in (("qpie-plain", "Beats plain QPIE"), ("qpie-corrected", "Beats QPIE that knows ε")):
@@ -83,4 +85,4 @@ def _robustness(model: Data, models: Data) -> Iterator[tuple[str, bool, str]]:
             each for each in SWEPT_EPSILONS[1:] if at(model, each)["psnr"] > at(models[key], each)["psnr"]
         ]
         where = f"At ε = {', '.join(map(str, wins))}" if wins else "At no ε"
-        yield f"{claim} at every ε above 0", len(wins) == len(SWEPT_EPSILONS) - 1, where
+        yield f"{claim}, from ε = {SWEPT_EPSILONS[1]} up", len(wins) == len(SWEPT_EPSILONS) - 1, where

@@ -19,7 +19,7 @@ from rholink.quantum.channels import check_epsilon
 from rholink.quantum.errors import InputError, check_count
 
 from .claims import judge_claims
-from .findings import describe_model, judge, judge_pictures, price, show
+from .findings import describe_model, judge, judge_pictures, price, show, with_notes_of
 from .link import Transcoder
 from .qpie import send_qpie
 from .scores import SCORES, psnr
@@ -102,7 +102,7 @@ def compare_transcoder(
         "source": test.source,
         "images": len(test),
         "training_images": len(train),
-        "notes": list(test.noting(*train.notes).notes),
+        "notes": list(with_notes_of(train, test).notes),
         "epsilon": comparison.epsilon,
         "copies": comparison.copies,
         "seeds": comparison.seeds,
@@ -116,7 +116,7 @@ def compare_transcoder(
             "dimension": [_key(n, REFERENCE["observables"]) for n in DIMENSIONS],
             "observables": [_key(8, count) for count in OBSERVABLES],
         }
-        result["claims"] = judge_claims(models, result["series"])
+        result["claims"] = judge_claims(models, result["series"], result["mean_image_psnr"])
         result["bloch"] = _bloch(comparison.seed)
     return result
 

@@ -50,6 +50,10 @@ def describe_images(model: Transcoder, images: Images) -> dict[str, Any]:
     }
 
 
+def with_notes_of(train: Images, test: Images) -> Images:
+    return test.noting(*(f"Training set: {note}" for note in train.notes if note not in test.notes))
+
+
 def judge(images: Images, reception: Reception) -> dict[str, Any]:
     return judge_pictures(images, reception.pictures, reception.labels, reception.outcomes.origin)
 

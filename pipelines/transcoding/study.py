@@ -10,7 +10,7 @@ from rholink.pipelines.data.images import Images
 from rholink.quantum.backend import Backend
 from rholink.quantum.channels import check_epsilon
 
-from .findings import describe_images, judge, price, show
+from .findings import describe_images, judge, price, show, with_notes_of
 from .link import Transcoder
 from .scores import psnr
 from .settings import DEFAULT_EPSILON, SWEPT_EPSILONS
@@ -26,7 +26,7 @@ def train_and_score(
     """Fits the model, with the `options` of `Transcoder.fit`, and scores the test images in closed form."""
     check_epsilon(epsilon)
     model.fit(train, **options)
-    test = test.noting(*train.notes)
+    test = with_notes_of(train, test)
     if not model.classes and model.architecture.task == "both":
         test = test.noting("The images have fewer than two classes, so the model only reconstructs.")
     if repeats := int(np.isin(test.fingerprints, model.fingerprints).sum()):

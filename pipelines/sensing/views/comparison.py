@@ -71,9 +71,11 @@ def _figure(comparison: Mapping[str, Any]) -> Figure:
         for name, color in zip(names, COLORS, strict=False):
             sizes, mean = models[name]["train_rows"], 100 * np.array(models[name]["mean"])
             spread = 100 * np.array(models[name]["deviation"] or 0)
-            axes.plot(
-                sizes, mean, marker=".", color=color, label=name, linewidth=2.5 if name == SEARCHED else 1.2
+            # There are more models than colours, so the dashes tell the second panel's own apart.
+            style = (
+                {"linewidth": 2.5} if name == SEARCHED else {"linestyle": "-" if name in CONTROLS else "--"}
             )
+            axes.plot(sizes, mean, marker=".", color=color, label=name, **style)
             axes.fill_between(sizes, mean - spread, mean + spread, color=color, alpha=0.12, linewidth=0)
         axes.set(title=title, xscale="log", xlabel="Training rows")
         axes.set_xticks(comparison["sizes"], [f"{size:,}" for size in comparison["sizes"]])

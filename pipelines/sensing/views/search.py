@@ -21,6 +21,7 @@ from .models import trials_text
 _LOSS = "Validation loss (nats)"
 _STYLES = {PRUNED: ("#9aa1ab", 0.6), COMPLETE: (COLORS[0], 0.8)}
 _TOP_TRIALS = 10
+_MAX_LINEAR_GATES = 60
 _MAX_DRAWN = 300
 _UNITS = {"input_noise": " (σ)"}
 _CONTOUR_CHOICES = 4
@@ -51,11 +52,13 @@ def sections(search: Mapping[str, Any], *, has_table: bool) -> list[Section]:
         axes.step(
             front["two_qubit_gates"], 100 * front["validation_accuracy"], "k", where="post", linewidth=1
         )
-        axes.set_xscale("symlog", linthresh=1, linscale=0.3)
-        axes.xaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=[1, 3]))
-        axes.xaxis.set_major_formatter("{x:g}")
+        if complete["two_qubit_gates"].max() > _MAX_LINEAR_GATES:
+            axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+            axes.xaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=[1, 2, 5]))
+            axes.xaxis.set_major_formatter("{x:g}")
         caption = "The line joins the trials that none beats with as few gates: try those on a device."
-        items += [Picture("search-gates", figure, caption), _table(front, search["winners"], "That front.")]
+        table = _table(front, search["winners"], "The trials on that line, from the fewest gates up.")
+        items += [Picture("search-gates", figure, caption), table]
     if choices:
         caption = "Each trial's last loss. Where the cloud's lower edge dips, that value is a good choice."
         items.append(Picture("search-slices", _slices(trials, choices), caption))
@@ -159,7 +162,7 @@ def _contours(trials: pd.DataFrame, choices: Sequence[str]) -> Figure:
         (columns, across), (rows, down) = _kernel(x), _kernel(y)
         smooth = (down * loss) @ across.T / (down @ across.T)
         filled = axes.contourf(columns, rows, smooth, levels, cmap="Blues_r")
-        axes.scatter(x[_thinned(len(x))], y[_thinned(len(y))], 2, "black", alpha=0.4, linewidths=0)
+        axes.scatter(x[_thinned(len(x))], y[_thinned(len(y))], 3, COLORS[4], alpha=0.8, linewidths=0)
     figure.colorbar(filled, ax=panels, label=_LOSS, shrink=0.8)
     return figure
 
@@ -205,7 +208,7 @@ def _position(trials: pd.DataFrame, choice: str, axis: Any) -> np.ndarray:
         axis.set_ticks(range(len(names)), names, fontsize=8, rotation=45 if axis.axis_name == "x" else 0)
         return codes
     if choice in LOGARITHMIC:
-        ticks = [float(f"{tick:.2g}") for tick in np.geomspace(values.min(), values.max(), 3)]
+        ticks = [float(f"{tick:.1g}") for tick in np.geomspace(values.min(), values.max(), 3)]
         axis.set_ticks(np.log10(ticks), [f"{tick:g}" for tick in ticks])
         return np.log10(values.to_numpy())
     axis.set_major_locator(MaxNLocator(5, integer=choice in ("qubits", "layers")))

@@ -52,7 +52,7 @@ def _score_table(result: Data) -> Table:
             rows.append(["Closed form", result["images"], *cells(result)])
     else:
         rows = [["Received", result["images"], *cells(result)]]
-        caption += f" Outcomes: {result['origin']}."
+        caption += f" From {result['origin']}."
         if result["labels"] is not None and result["images"] == 1:
             caption += f" Received as class {result['labels'][0]}."
     if circuits := result.get("circuits"):
@@ -75,7 +75,7 @@ def _received(result: Data) -> Picture:
     rows = {f"ε = {each['epsilon']:g}": each["received"] for each in sweep}
     caption = (
         "Sent and received pictures, with their classes; a wrong class is orange. Each row shows what "
-        f"survives its ε. Outcomes: {sweep[0]['origin']}."
+        f"survives its ε. From {sweep[0]['origin']}."
     )
     return Picture("transcoder-received", picture_grid(result["sent"], rows), caption)
 

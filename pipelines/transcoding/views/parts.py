@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ HEADINGS = ["ε", "Copies", "Capacity (bits)", *(heading for heading, *_ in SCOR
 CAPACITY = (
     "Capacity is the most that the channel can carry in an image's copies. Exact values take infinitely many."
 )
+_NAME_WIDTH = 18
 EPSILON_AXIS = "Channel strength ε"
 
 
@@ -30,6 +32,8 @@ def cells(row: Data) -> list[Any]:
 def with_error(row: Data, name: str) -> str | None:
     _, factor, decimals = SCORES[name]
     parts = [factor * value for value in (row[name], _error(row, name)) if value is not None]
+    if len(parts) == 2 and 0 < parts[1] < 10**-decimals:
+        decimals += 1
     return " ± ".join(f"{part:.{decimals}f}" for part in parts) or None
 
 
@@ -67,14 +71,14 @@ def picture_grid(sent: Data, received: Mapping[str, Data]) -> Figure:
         for row in rows.values()
     ]
     size, count = len(strips[0]), strips[0].shape[1] // len(strips[0])
-    width = 0.5 + 0.075 * max(map(len, rows)) + 0.72 * count
+    width = 0.6 + 0.1 * min(_NAME_WIDTH, max(map(len, rows))) + 0.72 * count
     figure, grid = new_figure(len(rows), width=width, height=0.1 + 0.94 * len(rows))
     for axes, (name, row), strip in zip(grid, rows.items(), strips, strict=True):
         shown = np.full_like(strips[0], 238) if strip is None else strip
         axes.imshow(shown, cmap="gray", vmin=0, vmax=255, interpolation="nearest")
         axes.vlines(size * np.arange(1, count) - 0.5, -0.5, size - 0.5, color="white", linewidth=2)
         axes.set_axis_off()
-        axes.text(-size / 8, size / 2, name, ha="right", va="center")
+        axes.text(-size / 8, size / 2, fill(name, _NAME_WIDTH), ha="right", va="center")
         for place, label in enumerate(row["labels"] or []):
             color = COLORS[1] if sent["labels"] and label != sent["labels"][place] else "black"
             short = label if len(label) <= 10 else label[:9] + "…"

@@ -177,7 +177,7 @@ def test_a_trend_needs_a_clear_rise_and_no_clear_fall():
             "qpie-plain": model(0),
             "qpie-corrected": model(99),
         }
-        return judge_claims(models, {"dimension": values, "observables": values})[0]["reproduced"]
+        return judge_claims(models, {"dimension": values, "observables": values}, 5)[0]["reproduced"]
 
     assert verdict(10, 20, 19.9)
     assert not verdict(10, 10.1) and not verdict(10, 20, 15) and not verdict(20, 10)
