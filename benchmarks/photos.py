@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from sklearn.decomposition import PCA
+
+from rholink.pipelines.transcoding.scores import psnr
 
 # Read as files, since `skimage.data` downloads what it misses. Of the stereo pair, only one view is used.
 _SKIMAGE, _SKLEARN = files("skimage") / "data", files("sklearn") / "datasets" / "images"
@@ -47,6 +50,14 @@ def photo_crops(size: int = 64, count: int = 10_000, seed: int = 0) -> tuple[Cro
     return generator.permutation(np.concatenate(train)), generator.permutation(np.concatenate(test))
 
 
+def pca_psnr(train: Crops, test: Crops, components: int) -> float:
+    """The test crops' mean PSNR from this many principal components of the training crops."""
+    fitted, scored = (crops.reshape(len(crops), -1).astype(np.float32) / 255 for crops in (train, test))
+    pca = PCA(components, random_state=0).fit(fitted)
+    rebuilt = pca.inverse_transform(pca.transform(scored)).clip(0, 1)
+    return float(psnr(scored.reshape(test.shape), rebuilt.reshape(test.shape)).mean())
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser = ArgumentParser(description="Writes crops of real photographs as an NPZ with x_train and x_test.")
     parser.add_argument("out", type=Path)
@@ -56,6 +67,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     train, test = photo_crops(args.size, args.count, args.seed)
     np.savez(args.out, x_train=train, x_test=test)
+    for components in (16, 32):
+        print(f"PCA with {components} numbers: {pca_psnr(train, test, components):.2f} dB")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """The command line's grammar. It imports no numerical library, so that `--help` answers at once."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from rholink.hardware.registry import BACKEND_NAMES, DEFAULT_SHOTS
 from rholink.quantum.errors import InputError
 
+from .arguments import whole_number
 from .ibm import options as ibm
 from .models import BUILTIN_MODELS
 from .noise import options as noise
@@ -81,7 +82,9 @@ def _build(kinds: Sequence[str]) -> ArgumentParser:
         added.add_argument(
             "--out", type=_path, metavar="DIR", help="run folder (default: a new one in runs/)"
         )
-        added.add_argument("--seed", type=_whole(0, _MAX_SEED), default=0, metavar="N", help="(default: 0)")
+        added.add_argument(
+            "--seed", type=whole_number(0, _MAX_SEED), default=0, metavar="N", help="(default: 0)"
+        )
         added.add_argument("--json", action="store_true", help="print results.json in place of the table")
         return added
 
@@ -128,12 +131,14 @@ def _build(kinds: Sequence[str]) -> ArgumentParser:
         _add_sampling(group, shots=f"{DEFAULT_SHOTS}; on IBM, {ibm.DEVICE_SHOTS}")
         group.add_argument("--correct-readout", action=BooleanOptionalAction, help="(default: on IBM only)")
         group.add_argument("--rescale", type=float, metavar="E", help="undo depolarizing of this fitted ε")
-        group.add_argument("--samples", type=_whole(1), metavar="N", help="use a seeded, stratified subset")
+        group.add_argument(
+            "--samples", type=whole_number(1), metavar="N", help="use a seeded, stratified subset"
+        )
     ibm.add_options(predict)
     on_device = ibm.add_options(evaluate)
     if "sensing" in kinds:
         meaning = "measure this many training rows too, and refit a sensing model's head to them"
-        on_device.add_argument("--refit", type=_whole(1), metavar="ROWS", help=meaning)
+        on_device.add_argument("--refit", type=whole_number(1), metavar="ROWS", help=meaning)
     _add_data(evaluate, "a table or images (default: the model's own test set)")
     predict.add_argument("input", type=_path, metavar="INPUT", help="a table or images")
     for kind in kinds:
@@ -171,23 +176,13 @@ def _add_data(parser: ArgumentParser, meaning: str, *, name: str = "DATA") -> No
 
 
 def _add_sampling(group: Any, *, noise: str | None = None, shots: object = DEFAULT_SHOTS) -> None:
-    meaning = f"depolarizing:P on each gate, or a fake device such as fake_fez (default: {noise or 'none'})"
+    meaning = f"such as depolarizing:0.01, readout:0.02 or fake_fez (default: {noise or 'none'})"
     group.add_argument("--noise", metavar="NAME", default=noise, help=meaning)
     meaning = f"for each row and measurement setting (default: {shots})"
-    group.add_argument("--shots", type=_whole(1), metavar="N", help=meaning)
+    group.add_argument("--shots", type=whole_number(1), metavar="N", help=meaning)
 
 
 def _path(text: str) -> Path:
     if not text:  # An unset shell variable would otherwise name the current folder.
         raise ArgumentTypeError("the path is empty")
     return Path(text)
-
-
-def _whole(low: int, high: int | None = None) -> Callable[[str], int]:
-    def convert(text: str) -> int:
-        if not text.isdecimal() or int(text) < low or (high is not None and int(text) > high):
-            wanted = f"of at least {low}" if high is None else f"from {low} to {high}"
-            raise ArgumentTypeError(f"needs a whole number {wanted}, got {text!r}")
-        return int(text)
-
-    return convert

@@ -10,6 +10,7 @@ from typing import Any
 
 from rholink.hardware import get_backend
 
+from .arguments import given_options
 from .data.source import load_split
 from .noise.study import study_depolarizing
 from .report.results import to_json
@@ -27,7 +28,7 @@ _Training = Callable[[], tuple[SensingModel | Transcoder, dict[str, Any]]]
 
 def simulate(args: Namespace, run: Run) -> dict[str, Any]:
     """The quick parts come first, so that a mistake in the table or the options costs no waiting."""
-    options = {name: value for name in (*READING, *SPLITTING) if (value := getattr(args, name)) is not None}
+    options = given_options(args, *READING, *SPLITTING)
     split = load_split(args.data, **options)
     # A backend each, so that a resumed tour draws the same shots as an unbroken one.
     backends = [get_backend("aer", noise=args.noise, shots=args.shots, seed=args.seed) for _ in range(2)]

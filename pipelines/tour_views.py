@@ -33,7 +33,7 @@ def summary(result: Mapping[str, Any]) -> Table:
         f"{trials_text(sensing['search'])} The QNN averages the best {len(sensing['members'])}.",
         *split["notes"],
         f"Transcoder: {link['source']}, at {link['copies']:,} sampled copies each.",
-        f"On Aer, the QNN was {noisy['origin']}; the transcoder was {circuits['origin']}.",
+        f"The QNN's sample was {noisy['origin']}; the transcoder's was {circuits['origin']}.",
         "No real device was used. ± is one standard error.",
         noise_views.check_verdict(result["noise"]),
     ]

@@ -10,6 +10,7 @@ import numpy as np
 
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.shots.backend import ShotBackend
+from rholink.pipelines.arguments import given_options
 from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.images import read_images
@@ -62,7 +63,7 @@ def predict(model: Model, args: Namespace, run: Run) -> dict[str, Any]:
     """The model's own `predict`, once the plan for its circuits has passed."""
     subject: Subject
     if isinstance(model, SensingModel):
-        rows = read_features(args.input, model.feature_names, **_given(args, READING))
+        rows = read_features(args.input, model.feature_names, **given_options(args, *READING))
         subject = Rows(_name(args), model, rows, {})
     else:
         shape = model.architecture
@@ -115,14 +116,14 @@ class _Errand:
 def _test_set(name: str, model: Model, args: Namespace) -> Subject:
     if isinstance(model, Transcoder):
         return Pictures(name, model, unseen_images(model, args.data))
-    test, split = rows_to_score(model, args.data, _given(args, READING + SPLITTING))
+    test, split = rows_to_score(model, args.data, given_options(args, *READING, *SPLITTING))
     return Rows(name, model, test, split, _training_rows(model, args) if args.refit else None)
 
 
 def _training_rows(model: SensingModel, args: Namespace) -> Dataset:
     """Those of the table that the options split, or else the model's own."""
-    if _given(args, SPLITTING):
-        given = _given(args, READING + SPLITTING)
+    if given_options(args, *SPLITTING):
+        given = given_options(args, *READING, *SPLITTING)
         rows = load_split(args.data, **given, feature_names=model.feature_names).train
     else:
         try:
@@ -140,7 +141,3 @@ def _training_rows(model: SensingModel, args: Namespace) -> Dataset:
 
 def _name(args: Namespace) -> str:
     return args.model.resolve().name
-
-
-def _given(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(args, name, None)) is not None}

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from rholink.hardware.noise_names import NOISE_KINDS, parse_noise
 from rholink.hardware.registry import DEFAULT_SHOTS
+from rholink.pipelines.arguments import whole_number
 from rholink.pipelines.ibm import options as ibm
 from rholink.pipelines.sensing import options as sensing
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
@@ -38,15 +39,10 @@ def add_options(parser: ArgumentParser) -> None:
 
     cost = parser.add_argument_group("the cost to a model")
     meaning = "cases to score; 0 for none (default: {sensing} rows or {transcoder} images)".format(**SAMPLES)
-    cost.add_argument("--samples", type=_checked(int, _check_samples), metavar="N", help=meaning)
+    cost.add_argument("--samples", type=whole_number(0), metavar="N", help=meaning)
     meaning = f"the transcoder's own channel, beneath the noise (default: {DEFAULT_EPSILON})"
     cost.add_argument("--epsilon", type=float, metavar="E", help=meaning)
     sensing.add_evaluate_options(parser)
-
-
-def _check_samples(samples: int) -> None:
-    if samples < 0:
-        raise InputError(f"needs a whole number of at least 0, got {samples}")
 
 
 def _checked(convert: Callable[[str], T], check: Callable[[T], object]) -> Callable[[str], T]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from rholink.hardware.noise_names import fake_device_folders
+from rholink.pipelines.arguments import given_options
 from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.data.splits import Split
@@ -44,14 +45,14 @@ def train(args: Namespace, run: Run) -> dict[str, Any]:
 
 def evaluate(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
     backend = backend_from(args)
-    test, facts = rows_to_score(model, args.data, _given(args, *READING, *SPLITTING))
+    test, facts = rows_to_score(model, args.data, given_options(args, *READING, *SPLITTING))
     test = test.take(sample_indices(test, args.samples, args.seed))
     return {"split": facts, **model.describe(), **score_beside_exact(model, test, backend)}
 
 
 def predict(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
     backend = backend_from(args)
-    dataset = read_features(args.input, model.feature_names, **_given(args, *READING))
+    dataset = read_features(args.input, model.feature_names, **given_options(args, *READING))
     chosen = sample_indices(dataset, args.samples, args.seed)
     results = model.measure(dataset.features[chosen], backend=backend)
     labels, probabilities, origin = model.classify_results(results)
@@ -100,7 +101,7 @@ def compare(args: Namespace, run: Run) -> dict[str, Any]:
         )
     base = PAPER_SEARCH if args.paper else SearchSettings()
     recipe = base.recipe.with_epochs(args.epochs)
-    settings = replace(base, recipe=recipe, seed=args.seed, **_given(args, "trials"))
+    settings = replace(base, recipe=recipe, seed=args.seed, **given_options(args, "trials"))
     with open_workers(args.workers, scheduler=args.scheduler) as workers:
         split, _ = _data(args)
 
@@ -114,13 +115,9 @@ def compare(args: Namespace, run: Run) -> dict[str, Any]:
         return compare_sensing(split, searched, workers=workers, progress=True, **options)
 
 
-def _given(args: Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
-
-
 def _data(args: Namespace) -> tuple[Split, dict[str, Any]]:
     """The split that the options name, and its record. A search's trials go with that search's data."""
-    options = _given(args, *READING, *SPLITTING)
+    options = given_options(args, *READING, *SPLITTING)
     if getattr(args, "search", None) and args.data is None and options.keys() <= {"sender"}:
         model = load_model(args.search)
         if isinstance(model, SensingModel):
@@ -150,7 +147,7 @@ def _candidate(args: Namespace) -> Candidate:
         raise InputError("--trial needs the search's run folder; add --search RUN.")
     else:
         base = Candidate(PAPER_ARCHITECTURE, PAPER_RECIPE) if args.paper else Candidate()
-    shape = _given(args, "ansatz", "embedding", "qubits", "layers", "head", "angle_scale")
+    shape = given_options(args, "ansatz", "embedding", "qubits", "layers", "head", "angle_scale")
     if args.circuit:
         if args.ansatz not in (None, OWN_ANSATZ):
             raise InputError("--ansatz and --circuit each choose the ansatz; give one of them.")
@@ -158,7 +155,9 @@ def _candidate(args: Namespace) -> Candidate:
         shape = {"ansatz": OWN_ANSATZ, "qasm": qasm, "qubits": own_circuit_qubits(qasm)} | shape
     elif args.ansatz not in (None, OWN_ANSATZ):
         shape["qasm"] = None
-    recipe = replace(base.recipe.with_epochs(args.epochs), **_given(args, "learning_rate", "input_noise"))
+    recipe = replace(
+        base.recipe.with_epochs(args.epochs), **given_options(args, "learning_rate", "input_noise")
+    )
     searched = (read_model(args.search).settings.get("noise") if args.search else None) or {}
     noise = _noise(args, searched.get("name"), searched.get("shots"))
     return Candidate(replace(base.architecture, **shape), recipe, base.seed + args.seed, noise)
@@ -173,9 +172,9 @@ def _search_settings(args: Namespace) -> "SearchSettings":
         ansatzes=args.ansatz or base.space.ansatzes,
         embeddings=args.embedding or base.space.embeddings,
         qasm=args.circuit and read_own_circuit(args.circuit),
-        **_given(args, "qubits", "layers", "learning_rate", "angle_scale", "input_noise"),
+        **given_options(args, "qubits", "layers", "learning_rate", "angle_scale", "input_noise"),
     )
-    limits = _given(
+    limits = given_options(
         args, "trials", "fraction", "max_rows", "members", "max_two_qubit_gates", "device", "max_step_seconds"
     )
     if "max_step_seconds" in args and "noise" not in args:
@@ -187,7 +186,7 @@ def _search_settings(args: Namespace) -> "SearchSettings":
     return replace(
         base,
         space=space,
-        architecture=replace(base.architecture, **_given(args, "head")),
+        architecture=replace(base.architecture, **given_options(args, "head")),
         recipe=base.recipe.with_epochs(args.epochs),
         noise=_noise(args),
         seed=args.seed,

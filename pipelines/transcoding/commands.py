@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from rholink.hardware import get_backend
+from rholink.pipelines.arguments import given_options
 from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.images import read_images
 from rholink.pipelines.models import load_model
 from rholink.pipelines.runs import CHECKPOINT, Run
 from rholink.quantum.backend import Backend
-from rholink.quantum.errors import InputError, check_count
+from rholink.quantum.errors import InputError
 
 from .findings import describe_images, judge, png_bytes, price
 from .link import Transcoder
@@ -66,9 +67,7 @@ def compare(args: Namespace, run: Run) -> dict[str, Any]:
     from .compare import Comparison, compare_transcoder
 
     names = ("experiments", "epochs", "paper", "task", "epsilon", "copies", "states", "seed", "seeds")
-    comparison = Comparison(**_given(args, *names))
-    if args.workers is not None:
-        check_count("The number of workers", args.workers, 1024)
+    comparison = Comparison(**given_options(args, *names))
     size = Architecture(size=args.size or IMAGE_SIZE).size
     images, test = training_split(args.data, size=size, channels=args.channels, seed=args.seed)
     if args.samples is not None:
@@ -109,12 +108,8 @@ def predict(model: Transcoder, args: Namespace, run: Run) -> dict[str, Any]:
     }
 
 
-def _given(args: Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(args, name)) is not None}
-
-
 def _architecture(args: Namespace, start: Transcoder | None) -> Architecture:
-    given = _given(args, "latent_size", "observables", "states", "task", "size", "channels", "width")
+    given = given_options(args, "latent_size", "observables", "states", "task", "size", "channels", "width")
     if args.outcomes is not None:
         given["histograms"] = args.outcomes == "histograms"
     if start is None:
@@ -129,7 +124,7 @@ def _architecture(args: Namespace, start: Transcoder | None) -> Architecture:
 
 
 def _recipe(args: Namespace, start: Transcoder | None) -> Recipe:
-    given = _given(args, "epochs", "copies")
+    given = given_options(args, "epochs", "copies")
     if start is not None:
         given.setdefault("copies", start.recipe.copies)
     if given.get("copies") == math.inf:

@@ -173,11 +173,14 @@ def _key(dimension: int, observables: int) -> str:
 def _train_and_score(
     model: Transcoder, train: Images, test: Images, points: Sequence[Point], folder: Path
 ) -> dict[str, Any]:
-    if not folder.exists():
+    saved = load_model(folder) if folder.exists() else None
+    # A folder of images may have changed since an interrupted run trained on it.
+    if isinstance(saved, Transcoder) and np.array_equal(saved.fingerprints, np.unique(train.fingerprints)):
+        model = saved
+    else:
         checkpoint = folder.with_suffix(".checkpoint")
         model.fit(train, checkpoint=checkpoint).save(folder)
         checkpoint.unlink(missing_ok=True)
-    model = load_model(folder)  # type: ignore[assignment]
     rows = []
     for epsilon, group in groupby(sorted(points, key=itemgetter(0)), key=itemgetter(0)):
         latents = model.encode(test, epsilon)

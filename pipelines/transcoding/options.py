@@ -5,6 +5,8 @@ from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
+from rholink.pipelines.arguments import whole_number
+
 from .settings import DEFAULT_EPSILON, EXPERIMENTS, IMAGE_SIZE, TASKS
 
 
@@ -49,8 +51,12 @@ def add_compare_options(parser: ArgumentParser) -> None:
     group.add_argument("--states", type=int, metavar="B", help="to spread an image over (default: 32)")
     _add_epsilon(group, 0.9)
     group.add_argument("--seeds", type=int, metavar="N", help="trainings of each model (default: 2)")
-    group.add_argument("--samples", type=int, metavar="N", help="score a seeded, stratified subset")
-    group.add_argument("--workers", type=int, metavar="N", help="processes (default: one a core)")
+    group.add_argument(
+        "--samples", type=whole_number(1), metavar="N", help="score a seeded, stratified subset"
+    )
+    group.add_argument(
+        "--workers", type=whole_number(1, 1024), metavar="N", help="processes (default: one a core)"
+    )
     _add_training(parser, "(default: as in train for the copies, and about 900 steps for the others)")
 
 
