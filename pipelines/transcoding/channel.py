@@ -10,6 +10,7 @@ from torch import Tensor
 from rholink.quantum.backend import Backend
 from rholink.quantum.channels import depolarize
 from rholink.quantum.density import density_matrix, lower_triangle
+from rholink.quantum.errors import InputError
 from rholink.quantum.observables import Observables, hermitian
 from rholink.quantum.outcomes import draw_frequencies, populations
 from rholink.quantum.state_layer import StateLayer
@@ -17,6 +18,8 @@ from rholink.quantum.state_layer import StateLayer
 from .measurement import Measurement, eigensystems, split_copies
 from .settings import Architecture, Recipe
 
+# Each further qubit multiplies the columns, the gates and the density matrix of a noisy step.
+MAX_NOISY_DIMENSION = 16
 # Keeps the gradient of a standard deviation finite where an outcome is certain.
 _MIN_VARIANCE = 1e-5
 
@@ -51,6 +54,11 @@ class TrainingChannel:
         self.observables, self.shape, self.recipe, self.noisy = observables, shape, recipe, noisy
         self.layer = None if backend is None else StateLayer(shape.latent_size, backend=backend)
         if noisy is not None:
+            if shape.dimension > MAX_NOISY_DIMENSION:
+                raise InputError(
+                    f"Training under noise takes states of up to {MAX_NOISY_DIMENSION} levels, got "
+                    f"{shape.dimension}. Use a latent size of at most {MAX_NOISY_DIMENSION**2}."
+                )
             self.fixed = Measurement(observables, shape)
             anything = self.fixed.factors(torch.ones(shape.latent_size))
             self.replaced = self.fixed.link.measure(anything, 1.0, backend=noisy).values

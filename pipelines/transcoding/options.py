@@ -32,8 +32,9 @@ def add_train_options(parser: ArgumentParser) -> None:
     training = _add_training(parser, "(default: 15, or what keeps training between 900 and 15,000 steps)")
     training.add_argument("--width", type=int, metavar="N", help="of the finest Swin stage (default: 24)")
     training.add_argument("--from", dest="start", type=Path, metavar="MODEL", help="fine-tune this model")
-    training.add_argument("--noise", metavar="NAME", help="train under this noise, such as fake_fez")
-    training.add_argument(
+    route = training.add_mutually_exclusive_group()
+    route.add_argument("--noise", metavar="NAME", help="train under this noise, such as fake_fez")
+    route.add_argument(
         "--circuits", action="store_true", help="train through a QuantumLayer, not the formula (n ≤ 8)"
     )
     training.add_argument("--gpu", action="store_true", help="train on CUDA")

@@ -145,6 +145,10 @@ def test_scores_are_scikit_images():
         (lambda model: Architecture(latent_size=1024, states=1024), "limit is 65,536"),
         (lambda model: fitted(None, task="classify"), "two classes"),
         (lambda model: Transcoder().fit(PIXELS, start=model), "same architecture"),
+        (
+            lambda model: Transcoder(replace(TINY, latent_size=300)).fit(PIXELS, noise="global:0.1"),
+            "16 levels",
+        ),
         (lambda model: Transcoder().transmit(PIXELS, 0.5), "not trained"),
         (lambda model: Transcoder(seed=-1), "seed"),
         (lambda model: Transcoder.restore({}, {}), "do not fit"),
