@@ -73,6 +73,7 @@ def picture_grid(sent: Data, received: Mapping[str, Data]) -> Figure:
     size, count = len(strips[0]), strips[0].shape[1] // len(strips[0])
     width = 0.6 + 0.1 * min(_NAME_WIDTH, max(map(len, rows))) + 0.72 * count
     figure, grid = new_figure(len(rows), width=width, height=0.1 + 0.94 * len(rows))
+    figure.set_layout_engine("compressed")  # The usual one misplaces labels beside axes of a fixed shape.
     for axes, (name, row), strip in zip(grid, rows.items(), strips, strict=True):
         shown = np.full_like(strips[0], 238) if strip is None else strip
         axes.imshow(shown, cmap="gray", vmin=0, vmax=255, interpolation="nearest")
