@@ -26,6 +26,7 @@ from .outcomes import (
     checked_copies,
     draw_frequencies,
     populations,
+    share_evenly,
     standard_errors,
 )
 from .transmission import Part, Transmission, describe_copies
@@ -139,8 +140,7 @@ class StateLink:
             if total < fewest:
                 raise InputError(f"Estimating ε takes at least {fewest:,} copies in all, got {total:,}.")
             pilots = min(pilots, total // self.settings)
-            each, spare = divmod(total, pilots * self.settings)
-            counts = each + (np.arange(pilots * self.settings) < spare).reshape(pilots, -1)
+            counts = share_evenly(total, (pilots, self.settings))
         generator = self._generator(seed)
         states = torch.view_as_complex(
             torch.from_numpy(generator.normal(size=(pilots, self.dimension, 1, 2)))

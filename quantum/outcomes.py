@@ -50,6 +50,13 @@ def draw_frequencies(probabilities: Tensor, copies: Copies, generator: Seed) -> 
     return frequencies + (probabilities - probabilities.detach())
 
 
+def share_evenly(copies: int, shape: tuple[int, int]) -> NDArray[np.int64]:
+    """`copies` over `(states, bases)`. The first places get what is left over."""
+    places = shape[0] * shape[1]
+    each, spare = divmod(copies, places)
+    return (each + (np.arange(places) < spare)).reshape(shape)
+
+
 def standard_errors(variances: Tensor, copies: NDArray[np.int64]) -> Tensor:
     """From `(..., n)` variances among `(...)` copies. One copy says nothing about the spread: NaN."""
     freedom = torch.from_numpy(np.where(copies > 1, copies - 1, np.nan)).to(variances)

@@ -9,6 +9,7 @@ from tqdm import trange
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
+from rholink.pipelines.gpu import check_gpu
 from rholink.quantum import Engine
 from rholink.quantum.errors import InputError
 
@@ -54,8 +55,7 @@ def fit(
     train: Dataset, candidate: Candidate, *, gpu: bool = False, progress: bool = False
 ) -> tuple[SensingModel, list[float]]:
     """Trains one QNN on all of `train`. Returns it with the training loss of each epoch."""
-    if gpu and not torch.cuda.is_available():
-        raise InputError("torch finds no CUDA GPU. Train without the GPU, or install a CUDA build of torch.")
+    check_gpu(gpu)
     if candidate.noise and candidate.noise.channel and not gpu:
         _check_time(candidate, len(train))
     problem = Problem.of(train)

@@ -25,11 +25,11 @@ _MIN_VARIANCE = 1e-5
 
 
 class _Moments(NamedTuple):
-    """Each outcome's mean and variance for one copy, and what samples are drawn from."""
+    """Each outcome's mean. Drawing copies also needs one copy's variance, and what to draw from."""
 
     means: Tensor
-    variances: Tensor
-    probabilities: Tensor
+    variances: Tensor | None = None
+    probabilities: Tensor | None = None
     eigenvalues: Tensor | None = None
 
 
@@ -71,6 +71,7 @@ class TrainingChannel:
         read = self._read_formula if self.noisy is None else self._read_circuits
         values, variances, probabilities, eigenvalues = read(latents, epsilon, copies is None, random)
         if copies is not None:
+            assert variances is not None and probabilities is not None
             drawn = draw_frequencies(probabilities.detach().cpu(), split_copies(copies, self.shape), random)
             drawn = drawn.to(values) if eigenvalues is None else (drawn.to(values) * eigenvalues).sum(-1)
             # The outcomes are real samples. Their gradient is that of mean + deviation × a fixed draw.
@@ -81,16 +82,18 @@ class TrainingChannel:
     def _read_formula(
         self, latents: Tensor, epsilon: Tensor, exact: bool, random: np.random.Generator
     ) -> _Moments:
-        n = self.shape.dimension
-        eigenvalues, bases = eigensystems(self.observables, self.shape)
-        if bases is None and self.layer is None and not exact:
-            diagonal = latents.square() @ _rows_of_numbers(self.shape.latent_size).to(latents)
+        n, shape = self.shape.dimension, self.shape
+        if shape.in_one_basis and self.layer is None and not exact:
+            diagonal = latents.square() @ _rows_of_numbers(shape.latent_size).to(latents)
             return self._moments(diagonal.lerp(diagonal.new_tensor(1 / n), epsilon[..., None])[:, :, None])
         rho = self.layer(latents, epsilon) if self.layer else depolarize(density_matrix(latents), epsilon)
         if exact:
             rho = self._disturb(rho, random)
+        if exact and not shape.histograms:
+            return _Moments(self.observables(rho))
+        eigenvalues, bases = eigensystems(self.observables, shape)
         bases = None if bases is None else bases.to(rho.dtype)
-        if self.shape.histograms:
+        if shape.histograms:
             return self._moments(populations(rho, bases))
         # Learned observables grow degenerate, and then their eigenvectors have no usable gradient.
         means, squares = self.observables(rho), self.observables.matrices().matrix_power(2)

@@ -22,7 +22,7 @@ from .claims import judge_claims
 from .findings import describe_model, judge, judge_pictures, price, show, with_notes_of
 from .link import Transcoder
 from .qpie import send_qpie
-from .scores import SCORES, psnr
+from .scores import SCORES, mean_image_psnr
 from .settings import DEFAULT_STEPS, EXPERIMENTS, MAX_COPIES, NOISELESS, SWEPT_EPSILONS, Architecture, Recipe
 
 DIMENSIONS = (2, 4, 8, 16)
@@ -107,7 +107,7 @@ def compare_transcoder(
         "copies": comparison.copies,
         "seeds": comparison.seeds,
         "experiments": [name for name in EXPERIMENTS if name in comparison.experiments],
-        "mean_image_psnr": float(psnr(test.pixels, train.pixels.mean(axis=0, keepdims=True)).mean()),
+        "mean_image_psnr": mean_image_psnr(train.pixels, test.pixels),
         "sent": show(test, test.pixels, test.labels),
         "models": models,
     }

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from rholink.pipelines.data.images import Images
 from rholink.pipelines.data.names import natural_order
+from rholink.pipelines.gpu import check_gpu
 from rholink.quantum.backend import Backend
 from rholink.quantum.errors import InputError
 
@@ -38,8 +39,7 @@ def fit(
     gpu: bool,
     progress: bool,
 ) -> None:
-    if gpu and not torch.cuda.is_available():
-        raise InputError("torch finds no CUDA GPU. Train without the GPU, or install a CUDA build of torch.")
+    check_gpu(gpu)
     _prepare(model, images, start)
     model.network.to("cuda" if gpu else "cpu")
     kept, held = images.hold_out_indices(min(MAX_VALIDATION_IMAGES, len(images) // 20), model.seed)

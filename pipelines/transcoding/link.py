@@ -61,7 +61,7 @@ class Transcoder:
         history: After each epoch of `fit`, the training loss and the validation scores at ε = 0.5.
         fingerprints, brightness_range: Those of the images that `fit` was given.
         noise: The noise that `fit` trained under, if any.
-        data: Where the training and test images lie, if `train_transcoder` read them.
+        data: Where the training and test images lie, if `rholink train transcoder` read them.
     """
 
     def __init__(
@@ -158,7 +158,7 @@ class Transcoder:
         shares = measurement.copies(self.copies_for(copies), len(latents))
         factors, random = measurement.factors(latents.double()), self._generator(seed)
         sending = measurement.link.circuits(factors, epsilon, copies=shares, seed=random)
-        return Circuits(measurement, sending, shares)
+        return Circuits(measurement, sending)
 
     @torch.no_grad()
     def measure(

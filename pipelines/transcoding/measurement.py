@@ -14,6 +14,7 @@ from rholink.quantum.density import cholesky_factor
 from rholink.quantum.errors import InputError
 from rholink.quantum.link import StateLink
 from rholink.quantum.observables import Observables
+from rholink.quantum.outcomes import share_evenly
 from rholink.quantum.transmission import Transmission
 
 from .settings import Architecture
@@ -25,14 +26,13 @@ MAX_CIRCUIT_SETTINGS = 2**19
 def split_copies(copies: int, shape: Architecture) -> NDArray[np.int64]:
     """An image's copies, shared as evenly as they can be among its settings: `(B, K)`."""
     shape.check_copies(copies)
-    each, spare = divmod(copies, shape.settings)
-    return (each + (np.arange(shape.settings) < spare)).reshape(shape.states, shape.observables)
+    return share_evenly(copies, (shape.states, shape.observables))
 
 
 def eigensystems(observables: Observables, shape: Architecture) -> tuple[Tensor, Tensor | None]:
     """Eigenvalues `(K, n)` and eigenvectors `(K, n, n)`. None stands for the computational basis."""
     values, vectors = torch.linalg.eigh(observables.matrices().to(torch.complex128))
-    return values, None if shape.histograms and shape.observables == 1 else vectors
+    return values, None if shape.in_one_basis else vectors
 
 
 class Measurement:
@@ -98,7 +98,6 @@ class Circuits:
 
     measurement: Measurement
     transmission: Transmission
-    copies: NDArray[np.int64] | None
 
     @property
     def requests(self) -> list[Request]:
@@ -106,4 +105,4 @@ class Circuits:
 
     def outcomes(self, results: Sequence[Result]) -> Result:
         """From `backend.run(requests)` to what `Transcoder.decode` takes."""
-        return self.measurement.outcomes(self.transmission.frequencies(results), self.copies)
+        return self.measurement.outcomes(self.transmission.frequencies(results), self.transmission.copies)

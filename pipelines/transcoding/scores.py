@@ -22,6 +22,11 @@ def psnr(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
     return -10 * np.log10(np.concatenate(errors).clip(min=10 ** (-MAX_PSNR / 10)))
 
 
+def mean_image_psnr(train: Pixels, test: Pixels) -> float:
+    """What a receiver scores that always paints the mean training image."""
+    return float(psnr(test, train.mean(axis=0, keepdims=True)).mean())
+
+
 def ssim(sent: Pixels, received: Pixels) -> NDArray[np.float64]:
     """The structural similarity of each image, with scikit-image's default window.
 

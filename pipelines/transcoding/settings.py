@@ -100,6 +100,11 @@ class Architecture:
         """The numbers that the receiver gets for an image."""
         return self.settings * (self.dimension if self.histograms else 1)
 
+    @property
+    def in_one_basis(self) -> bool:
+        """Whether every state is read in the computational basis alone."""
+        return self.histograms and self.observables == 1
+
     def check_copies(self, copies: int) -> None:
         check_count("The number of copies", copies, MAX_COPIES)
         if copies < self.settings:

@@ -12,7 +12,7 @@ from rholink.quantum.channels import check_epsilon
 
 from .findings import describe_images, judge, price, show, with_notes_of
 from .link import Transcoder
-from .scores import psnr
+from .scores import mean_image_psnr
 from .settings import DEFAULT_EPSILON, SWEPT_EPSILONS
 
 MAX_SWEPT_IMAGES = 10_000
@@ -34,7 +34,7 @@ def train_and_score(
             f"Test images that repeat a training image, and so flatter the scores: {repeats:,}."
         )
     result = evaluate_transcoder(model, test, epsilon=epsilon, seed=model.seed)
-    mean_image = float(psnr(test.pixels, train.pixels.mean(axis=0, keepdims=True)).mean())
+    mean_image = mean_image_psnr(train.pixels, test.pixels)
     if result["psnr"] is not None and max(row["psnr"] for row in result["sweep"]) < mean_image + _COLLAPSE_DB:
         result["notes"].append(
             f"The pictures are no better than the mean training image ({mean_image:.1f} dB). "
