@@ -5,11 +5,13 @@ from torch import Tensor, nn
 
 
 def seeded_linear(inputs: int, outputs: int, generator: torch.Generator) -> nn.Linear:
-    """`nn.Linear` with its usual start, U(±1/√inputs), drawn from `generator` and not the global state."""
+    """`nn.Linear` in float32 with its usual start, U(±1/√inputs), whatever torch's global seed and dtype."""
     layer = nn.Linear(inputs, outputs, device="meta")
     bound = inputs**-0.5
-    layer.weight = nn.Parameter(torch.empty(outputs, inputs).uniform_(-bound, bound, generator=generator))
-    layer.bias = nn.Parameter(torch.empty(outputs).uniform_(-bound, bound, generator=generator))
+    layer.weight, layer.bias = (
+        nn.Parameter(torch.empty(shape, dtype=torch.float32).uniform_(-bound, bound, generator=generator))
+        for shape in [(outputs, inputs), (outputs,)]
+    )
     return layer
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rholink.pipelines.noise.verdicts import epsilon_text, short_verdict
-from rholink.pipelines.report.figures import COLORS, confusion_matrix, new_figure
+from rholink.pipelines.report.figures import COLORS, confusion_picture, new_figure
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing import views as sensing
 from rholink.pipelines.sensing.views.models import data_text
@@ -133,9 +133,7 @@ def _model_section(model: Data, device: Data) -> Section:
         caption = (
             "Test rows by true and predicted class, after any correction. Mistakes lie off the diagonal."
         )
-        shown = Picture(
-            "ibm-sensing-confusion", confusion_matrix(model["confusion"], model["classes"]), caption
-        )
+        shown = confusion_picture("ibm-sensing-confusion", model["confusion"], model["classes"], caption)
         notes = [data_text(model["split"]), "The exact and predicted scores have no shot noise."]
     else:
         caption = (

@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
-from rholink.pipelines.report.figures import COLORS, new_figure, plain
+from rholink.pipelines.report.figures import COLORS, new_figure, percent_bars, percent_limits
+from rholink.pipelines.report.labels import plain
 
 from .fit import SIGNIFICANCE
 from .verdicts import KINDS, Data, scores_of
@@ -87,7 +88,10 @@ def cost_plot(task: Data, names: Sequence[str], costs: Sequence[Data]) -> Figure
             values, errors = np.transpose([score.read(costs[row][stage]) for row in rows])
             heights = np.array(rows) + 0.14 * (place - (len(stages) - 1) / 2)
             color = COLORS[list(STAGES).index(stage)]
-            axes.errorbar(values, heights, xerr=errors, color=color, label=STAGES[stage], **_POINTS)
+            bars = percent_bars(values, errors) if score.unit == "%" else errors
+            axes.errorbar(values, heights, xerr=bars, color=color, label=STAGES[stage], **_POINTS)
+        if score.unit == "%":
+            axes.set_xlim(percent_limits(axes.get_xlim()))
         axes.set(
             xlabel=f"The {KINDS[task['kind']]}'s {score.name} ({score.unit.strip()})",
             ylim=(len(names) - 0.5, -0.5),

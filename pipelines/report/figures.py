@@ -6,22 +6,29 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction
+
+from .labels import can_draw, labels_for, plain
+from .page import Picture
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
-_MAX_LABEL_LENGTH = 24
 _MAX_ANNOTATED_CLASSES = 20
 _MAX_NAMED_CLASSES = 64
 
 
-def plain(text: object) -> str:
-    """A user's text as a plot label: short enough to fit, and never read as mathtext."""
-    label = str(text)
-    if len(label) > _MAX_LABEL_LENGTH:
-        label = label[: _MAX_LABEL_LENGTH - 1] + "…"
-    return label.replace("$", r"\$")
+def percent_bars(values: ArrayLike, errors: ArrayLike) -> NDArray[np.float64]:
+    """The lengths `(2, points)` of error bars below and above percentages, cut off at 0 and 100."""
+    return np.minimum(errors, [np.asarray(values), np.subtract(100, values)]).clip(min=0)
+
+
+def percent_limits(limits: tuple[float, float]) -> tuple[float, float]:
+    """An axis's limits, kept from 0 to 100 but for the room that a marker at either end needs."""
+    low, high = limits
+    room = 0.02 * (min(high, 100) - max(low, 0))
+    return max(low, -room), min(high, 100 + room)
 
 
 def new_figure(
@@ -52,6 +59,12 @@ def learning_curves(panels: Mapping[str, Mapping[str, Sequence[float]]]) -> Figu
     return figure
 
 
+def confusion_picture(name: str, counts: ArrayLike, classes: Sequence[str], caption: str) -> Picture:
+    """`confusion_matrix`, with the key to its classes in the caption if it numbers them."""
+    key = labels_for(classes).key if len(classes) <= _MAX_NAMED_CLASSES else ""
+    return Picture(name, confusion_matrix(counts, classes), f"{caption}\n{key}".rstrip())
+
+
 def confusion_matrix(counts: ArrayLike, classes: Sequence[str]) -> Figure:
     """Draws `counts[true class, predicted class]`, coloured by each cell's share of its true class."""
     counts = np.asarray(counts)
@@ -63,7 +76,7 @@ def confusion_matrix(counts: ArrayLike, classes: Sequence[str]) -> Figure:
     axes.grid(visible=False)
     axes.set(xlabel="Predicted class", ylabel="True class")
     if len(classes) <= _MAX_NAMED_CLASSES:
-        names = [plain(name) for name in classes]
+        names = labels_for(classes).texts
         size = 10 if len(classes) <= _MAX_ANNOTATED_CLASSES else 6
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 2 else {}
         axes.set_xticks(range(len(names)), names, fontsize=size, **slant)
@@ -84,7 +97,7 @@ def circuit_diagram(circuit: QuantumCircuit, *, max_depth: int = 24) -> Figure:
         depth = 1 + max((depths[qubit] for qubit in instruction.qubits), default=0)
         depths.update(dict.fromkeys(instruction.qubits, depth))
         if depth <= max_depth:
-            shown.append(instruction)
+            shown.append(_drawable(instruction))
     figure = Figure(layout="constrained")
     axes = figure.subplots()
     # Qiskit scales its fonts to the axes that it is given, so the size must be known before it draws.
@@ -97,3 +110,12 @@ def circuit_diagram(circuit: QuantumCircuit, *, max_depth: int = 24) -> Figure:
     if len(shown) < len(circuit):
         figure.suptitle(f"The first {len(shown)} of {len(circuit)} gates", y=1, size=10)
     return figure
+
+
+def _drawable(instruction: CircuitInstruction) -> CircuitInstruction:
+    """A user's own gate may be named in any script."""
+    if can_draw(instruction.name):
+        return instruction
+    gate = instruction.operation.to_mutable()
+    gate.label = plain(instruction.name)
+    return instruction.replace(operation=gate)

@@ -76,7 +76,7 @@ def render_report(title: str, sections: Sequence[Section], facts: Mapping[str, s
     page = template.render(
         title=title, sections=sections, facts=facts, embed=embed, pixels_per_inch=_CSS_PIXELS_PER_INCH
     )
-    return {**pictures, "report.html": page.encode()}
+    return {**pictures, "report.html": page.encode(errors="backslashreplace")}
 
 
 def _cell(value: object) -> str:

@@ -49,7 +49,8 @@ class QNN(_Sandwich):
         super().__init__(architecture, features, classes, seed)
         self.parts = build_circuit(architecture, entangled=entangled)
         circuit, inputs, weights = self.parts
-        start = 2 * math.pi * torch.rand(len(weights), generator=torch.Generator().manual_seed(seed + 1))
+        generator = torch.Generator().manual_seed(seed + 1)
+        start = 2 * math.pi * torch.rand(len(weights), generator=generator, dtype=torch.float32)
         self.circuit = QuantumLayer(circuit, inputs=inputs, weights=weights, initial_weights=start)
 
     def forward(self, features: Tensor) -> Tensor:

@@ -104,7 +104,8 @@ class Trainer(Generic[Network]):
         shuffled = torch.from_numpy(features[order])
         self._generator.manual_seed(int(rng.integers(2**32)))
         if recipe.input_noise:
-            shuffled.add_(torch.randn(shuffled.shape, generator=self._generator), alpha=recipe.input_noise)
+            noise = torch.randn(shuffled.shape, generator=self._generator, dtype=shuffled.dtype)
+            shuffled.add_(noise, alpha=recipe.input_noise)
         device = self._vectors.device
         shuffled, wanted = shuffled.to(device), torch.from_numpy(targets[order]).to(device)
         total = 0.0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from rholink.pipelines.report.figures import COLORS, new_figure
+from rholink.pipelines.report.figures import COLORS, new_figure, percent_bars, percent_limits
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing.compare import BASELINE, SEARCHED, TANH, UNENTANGLED
 from rholink.pipelines.sensing.controls import CONTROLS
@@ -70,16 +70,16 @@ def _figure(comparison: Mapping[str, Any]) -> Figure:
     for axes, (title, names) in zip(grid, _PANELS.items(), strict=True):
         for name, color in zip(names, COLORS, strict=False):
             sizes, mean = models[name]["train_rows"], 100 * np.array(models[name]["mean"])
-            spread = 100 * np.array(models[name]["deviation"] or 0)
+            below, above = percent_bars(mean, 100 * np.array(models[name]["deviation"] or 0))
             # There are more models than colours, so the dashes tell the second panel's own apart.
             style = (
                 {"linewidth": 2.5} if name == SEARCHED else {"linestyle": "-" if name in CONTROLS else "--"}
             )
             axes.plot(sizes, mean, marker=".", color=color, label=name, **style)
-            axes.fill_between(sizes, mean - spread, mean + spread, color=color, alpha=0.12, linewidth=0)
+            axes.fill_between(sizes, mean - below, mean + above, color=color, alpha=0.12, linewidth=0)
         axes.set(title=title, xscale="log", xlabel="Training rows")
         axes.set_xticks(comparison["sizes"], [f"{size:,}" for size in comparison["sizes"]])
         axes.minorticks_off()
         axes.legend(frameon=False, ncols=2, fontsize=8, loc="lower right")
-    grid[0].set_ylabel("Test accuracy (%)")
+    grid[0].set(ylabel="Test accuracy (%)", ylim=percent_limits(grid[0].get_ylim()))
     return figure

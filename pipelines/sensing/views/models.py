@@ -7,7 +7,7 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 
-from rholink.pipelines.report.figures import circuit_diagram, confusion_matrix, learning_curves
+from rholink.pipelines.report.figures import circuit_diagram, confusion_picture, learning_curves
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing.circuits import build_ansatz, build_circuit
 from rholink.pipelines.sensing.search.table import REFUSED
@@ -71,9 +71,10 @@ def predictions(result: Result) -> Table:
 def sections(result: Result) -> list[Section]:
     members = result["members"]
     first = _architecture(members[0])
-    confusion = Picture(
+    confusion = confusion_picture(
         "sensing-confusion",
-        confusion_matrix(result["confusion"], result["classes"]),
+        result["confusion"],
+        result["classes"],
         f"Test rows by true and predicted class ({result['origin']}). Mistakes lie off the diagonal.",
     )
     circuit = Picture(

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
 
-from rholink.pipelines.report.figures import COLORS, new_figure
+from rholink.pipelines.report.figures import COLORS, new_figure, percent_limits
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing.search.importance import LOGARITHMIC, varied_choices
 from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED
@@ -131,7 +131,7 @@ def _scatter(complete: pd.DataFrame, column: str, label: str) -> tuple[Figure, A
     figure, axes = new_figure()
     for (name, group), color, marker in zip(complete.groupby("ansatz"), cycle(COLORS), cycle("os^Dv")):
         axes.scatter(group[column], 100 * group["validation_accuracy"], 22, color, marker=marker, label=name)
-    axes.set(xlabel=label, ylabel="Validation accuracy (%)")
+    axes.set(xlabel=label, ylabel="Validation accuracy (%)", ylim=percent_limits(axes.get_ylim()))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.legend(title="Ansatz", frameon=False, loc="outside right upper")
     return figure, axes

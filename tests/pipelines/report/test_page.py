@@ -1,12 +1,20 @@
 import base64
 import html
 import io
+import warnings
 
 import numpy as np
 import pytest
 from PIL import Image
+from qiskit import QuantumCircuit
+from qiskit.circuit import Gate
 
-from rholink.pipelines.report.figures import circuit_diagram, confusion_matrix, learning_curves
+from rholink.pipelines.report.figures import (
+    circuit_diagram,
+    confusion_matrix,
+    confusion_picture,
+    learning_curves,
+)
 from rholink.pipelines.report.page import Picture, Section, Table, render_report
 from rholink.quantum import ansatz
 
@@ -47,3 +55,43 @@ def test_a_terminal_table_lines_up_and_shows_control_codes():
 def test_a_diagram_says_when_it_leaves_gates_out(layers, cut):
     figure = circuit_diagram(ansatz("s2d", qubits=3, layers=layers))
     assert figure.get_suptitle().startswith("The first") == cut
+
+
+def rendered(*items, text=""):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        return render_report(text, [Section(text, text, items)], {text: text})["report.html"].decode()
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["坐着", "站着"],
+        ["बैठना", "sit"],
+        ["جلوس", "وقوف"],
+        [f"{'walking ' * 3}{way}" for way in ("in", "out")],
+    ],
+)
+def test_classes_that_a_figure_cannot_tell_apart_are_numbered_with_a_key(classes):
+    picture = confusion_picture("confusion", np.eye(2), classes, "Rows.")
+    assert [label.get_text() for label in picture.figure.axes[0].get_yticklabels()] == ["#1", "#2"]
+    assert f"#1 = {classes[0]}; #2 = {classes[1]}." in rendered(picture)
+
+
+def test_classes_that_a_figure_can_draw_keep_their_names():
+    picture = confusion_picture("confusion", np.eye(2), ["сидя", "débout"], "Rows.")
+    assert [label.get_text() for label in picture.figure.axes[0].get_yticklabels()] == ["сидя", "débout"]
+    assert picture.caption == "Rows."
+
+
+def test_a_gate_named_in_any_script_is_drawn():
+    circuit = QuantumCircuit(1)
+    circuit.append(Gate("门", 1, []), [0])
+    assert "<img" in rendered(Picture("circuit", circuit_diagram(circuit), ""))
+
+
+def test_bytes_that_are_not_utf_8_are_spelled_out():
+    name = b"caf\xe9".decode(errors="surrogateescape")
+    table, picture = Table([name], [[name]], name), confusion_picture("c", np.eye(2), [name, "b"], name)
+    assert r"caf\udce9" in rendered(table, picture, text=name)
+    assert rb"caf\udce9" in table.as_text().encode()

@@ -10,7 +10,7 @@ from rholink.pipelines.sensing.noise import TrainingNoise
 from rholink.pipelines.sensing.origin import recorded_split
 from rholink.pipelines.sensing.scoring import score
 from rholink.pipelines.sensing.settings import Architecture, Candidate, Recipe
-from rholink.pipelines.sensing.train import fit
+from rholink.pipelines.sensing.train import fit, train_sensing
 from rholink.quantum.errors import InputError
 
 BEAMS = Path(__file__).parents[4] / "shared/data/deepsense_s1/beams.csv"
@@ -43,3 +43,14 @@ def test_the_gpu_trains_the_same_model(split, noise):
     (model, losses), (twin, wanted) = (fit(split.train, candidate, gpu=gpu) for gpu in (True, False))
     assert losses == pytest.approx(wanted, rel=1e-3)
     assert (model.predict(split.test.features) == twin.predict(split.test.features)).all()
+
+
+@pytest.mark.parametrize("head", ["linear", "dnn"])
+def test_torchs_default_dtype_changes_no_result(split, head):
+    candidate = Candidate(Architecture(qubits=2, head=head), Recipe(epochs=2))
+    wanted = train_sensing(split, candidate)[1]
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert train_sensing(split, candidate)[1] == wanted
+    finally:
+        torch.set_default_dtype(torch.float32)
