@@ -5,12 +5,14 @@ import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from rholink.quantum.errors import InputError
 
 from .files import scratch_beside, write_atomically
+from .places import PLACE, find, hide
 from .transcoding.settings import BUILTIN_DIGITS
 
 if TYPE_CHECKING:
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from .sensing.model import SensingModel
     from .transcoding.link import Transcoder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUILTIN_MODELS = ("digits", "poses")
 _DESCRIPTION = "model.json"
 _WEIGHTS = "weights.safetensors"
@@ -48,7 +50,7 @@ class SavedModel:
 def write_model(
     folder: str | Path, kind: str, settings: Mapping[str, Any], tensors: Mapping[str, "Tensor"]
 ) -> None:
-    """Saves a model as `folder`, which may be new, empty or an earlier model."""
+    """Saves a model as `folder`, which may be new, empty or an earlier model. No `Path` is spelled out."""
     from safetensors.torch import save
 
     folder = Path(folder).resolve()
@@ -58,7 +60,8 @@ def write_model(
         raise InputError(f"{folder} holds something other than a model. Save to a new or empty folder.")
     # Cloning unties shared storage, which safetensors refuses.
     weights = save({name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()})
-    description = json.loads(json.dumps({"format": FORMAT_VERSION, "kind": kind, "settings": settings}))
+    whole = {"format": FORMAT_VERSION, "kind": kind, "settings": settings}
+    description = json.loads(json.dumps(whole, default=partial(hide, folder=folder)))
     description["sha256"] = _checksum(description, weights)
 
     new, old = scratch_beside(folder), _replaced(folder)
@@ -113,6 +116,12 @@ def read_model(path: str | Path) -> SavedModel:
         raise damaged("its files do not match their checksum")
     if kind not in ("sensing", "transcoder"):
         raise InputError(f"The model in {folder} is of the unknown kind {kind!r}. Upgrade rholink.")
+    if description["format"] == 1:
+        _from_format_1(kind, settings)
+    else:
+        settings = json.loads(
+            json.dumps(settings), object_hook=lambda each: find(each, folder) if PLACE in each else each
+        )
     if folder == builtin and kind == "transcoder":
         settings["data"] = BUILTIN_DIGITS  # Its own test set would be a download.
     return SavedModel(kind, settings, weights)
@@ -121,6 +130,18 @@ def read_model(path: str | Path) -> SavedModel:
 def load_model(path: str | Path) -> "SensingModel | Transcoder":
     """Opens the model in a run folder, or a folder that `save` wrote, or `"digits"` or `"poses"`."""
     return read_model(path).restore()
+
+
+def _from_format_1(kind: str, settings: dict[str, Any]) -> None:
+    """Format 1 spelled out absolute paths."""
+    fields = [(settings, "data")]
+    if kind == "sensing":
+        data = settings["data"]
+        fields = [(data, "path"), (data.get("options", {}), "test"), (settings.get("noise") or {}, "name")]
+    for holder, name in fields:
+        text = holder.get(name)
+        if text and (PurePosixPath(text).is_absolute() or PureWindowsPath(text).is_absolute()):
+            holder[name] = Path(text)
 
 
 def _replaced(folder: Path) -> Path:

@@ -8,6 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load
 
+from rholink.pipelines.files import public_name
 from rholink.pipelines.models import load_model, read_model, write_model
 from rholink.quantum.errors import InputError
 
@@ -40,6 +41,38 @@ def test_format_1_models_still_give_the_answers_they_gave_when_saved():
     assert reception.confidences[0] == pytest.approx(expected["confidence"], abs=1e-4)
 
 
+def test_a_model_names_no_folder_and_finds_data_that_moved_with_it_or_stayed(tmp_path):
+    project, outside = tmp_path / "alice" / "project", tmp_path / "alice" / "elsewhere.csv"
+    inside, twin = (project / f"02:00:5e:10:00:0{last}" / "beams.csv" for last in "21")
+    for path in (inside, twin, outside):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    write_model(project / "run", "sensing", {"data": [inside, outside, inside.parent]}, {})
+    text = (project / "run" / "model.json").read_text()
+    assert "beams.csv" in text and not any(word in text for word in ("alice", "5e:10", tmp_path.name))
+    moved = project.rename(tmp_path / "moved")
+    there = moved / inside.relative_to(project)
+    assert read_model(moved / "run").settings["data"] == [there, outside, there.parent]
+    there.unlink()
+    lost = read_model(moved / "run").settings["data"][0]
+    assert lost.name == "beams.csv" and not lost.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("logs/02:00:5E:10:00:01", "[device]"),
+        ("ap_02-00-5e-10-00-01.csv", "ap_[device].csv"),
+        ("02005e100001.csv", "[device].csv"),
+        ("202401311200.csv", "202401311200.csv"),
+        ("2024-01-31-12-00-00.csv", "2024-01-31-12-00-00.csv"),
+        (os.fsdecode(b"caf\xe9.csv"), "caf\ufffd.csv"),
+    ],
+)
+def test_a_public_name_is_valid_text_without_an_address(name, shown):
+    assert public_name(name) == shown
+
+
 def test_changed_line_ends_do_no_harm(folder):
     path = folder / "model.json"
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
@@ -65,8 +98,8 @@ def test_a_newer_format_missing_weights_and_no_model_are_named(folder):
     (folder / "weights.safetensors").unlink()
     with pytest.raises(InputError, match=r"weights\.safetensors is missing"):
         read_model(folder)
-    (folder / "model.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="has format 2"):
+    (folder / "model.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(InputError, match="has format 3"):
         read_model(folder)
     with pytest.raises(InputError, match="no model in"):
         read_model(folder / "nothing")
