@@ -82,8 +82,12 @@ def to_numbers(sheet: Sheet, columns: Sequence[int]) -> NDArray[np.float64]:
     return numbers.T  # Each column stays contiguous, for the checks that follow.
 
 
-def to_names(sheet: Sheet, column: int, role: str, spell: Callable[[str], str]) -> Texts:
+def to_names(
+    sheet: Sheet, column: int | None, role: str, spell: Callable[[list[str]], list[str]]
+) -> Texts | None:
     """A column of labels or sessions, each under the spelling that `spell` gives it."""
+    if column is None:
+        return None
     cells = sheet.columns[column]
     try:
         texts = pc.cast(cells, pa.string()).fill_null("").combine_chunks().dictionary_encode()
@@ -91,7 +95,7 @@ def to_names(sheet: Sheet, column: int, role: str, spell: Callable[[str], str]) 
         raise sheet.fault(
             column, 0, f"it holds {cells.type}; give each {role} as text or a number"
         ) from error
-    codes, names = texts.indices.to_numpy(), [spell(text) for text in texts.dictionary.to_pylist()]
+    codes, names = texts.indices.to_numpy(), spell(texts.dictionary.to_pylist())
     all_numbers = all(map(is_number, names))
     twins = lookalikes(names)
     for code, name in enumerate(names):

@@ -1,4 +1,4 @@
-"""Telling index and time columns from measurements.
+"""Telling index, time and identifier columns from measurements.
 
 Classes are recorded one after another, so a clock predicts them perfectly and says nothing of the radio.
 """
@@ -7,6 +7,8 @@ import re
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rholink.pipelines.data.dataset import Texts
 
 _COUNTER = r"index|idx|id|row|rownum|rowid|seq|counter|time|timestamp|tstamp|tmstmp|ts|date|datetime"
 _COUNTED = r"sample|frame|packet|record|epoch|elapsed"
@@ -18,6 +20,17 @@ _SURE = re.compile(
     rf"({_PART} )*({_COUNTER})( {_PART})*|({_COUNTED})( ({_NUMBER}|{_UNIT}))?|seconds|millis|nr"
     r"|.* (id|timestamp)|unnamed( \d+)*|level 0|index level \d+"
 )
+_IDENTIFIED = (
+    r"recording|rec|capture|trial|run|take|repetition|rep|round|experiment|exp|visit|scan|"
+    r"sequence|segment|clip|file|batch|fold|split|group|day|weekday|week|month|year|hour|"
+    r"subject|subj|user|participant|person|volunteer|patient|actor|"
+    r"phone|device|building|floor|room|space|site|environment"
+)
+_CODED = r"class|label|target|activity|pose|gesture|location|loc|place|point|node|sensor|tag|ap|tx|rx"
+# This matches a name's letters, since USERID shows no boundary between its words.
+_IDENTIFIER = re.compile(
+    rf"(id)?({_IDENTIFIED})(id|idx|index|code|name|{_NUMBER})?|({_CODED}|{_COUNTED}|measurement)(id|code|{_NUMBER})|uu?id|pid"
+)
 _HINT = re.compile(rf"\b({_PART}|t|n|i|step|tick|count|clock)\b")
 _MIN_RISES = 19  # Independent measurements almost never rise this often while falling a tenth as often.
 
@@ -25,6 +38,22 @@ _MIN_RISES = 19  # Independent measurements almost never rise this often while f
 def named_like_counter(name: str) -> bool:
     """`index`, `Unnamed: 0`, `#`, `Time (ms)` and `user_id` are; `rise_time` and `beam_index` are not."""
     return name in ("", "#") or (bool(_words(name)) and _SURE.fullmatch(_words(name)) is not None)
+
+
+def named_like_identifier(name: str) -> bool:
+    """`day`, `Subject No.` and `BUILDINGID` are; `day_1`, `humid` and `room_temperature` are not."""
+    words = _words(name)
+    return _IDENTIFIER.fullmatch(words.replace(" ", "")) is not None
+
+
+def identifies_class(values: NDArray[np.float64], labels: Texts) -> bool:
+    """Whether whole numbers from 0 up stand for the classes, or for recordings of one class each."""
+    if len(values) < 20 or values.min() < 0 or (values != np.round(values)).any():
+        return False
+    distinct, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+    if not 1 < len(distinct) <= len(values) / 4 or (labels[firsts][codes] != labels).any():
+        return False
+    return len(distinct) in (len(set(labels[firsts])), np.count_nonzero(np.diff(values)) + 1)
 
 
 def hints_at_counter(name: str) -> bool:

@@ -8,6 +8,8 @@ from decimal import Decimal
 from itertools import product
 
 _DECIMAL = re.compile(r"[+-]?\d+[.,]\d*(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+ADDRESS = re.compile(r"(?<![0-9a-f])[0-9a-f]{2}([:_-])(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}(?![0-9a-f])", re.I)
+_SESSION = re.compile(r"(id|rec|recording)?sess(ions?)?(id|idx|index|no|nr|num|number|name|key|code)?")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 # Dates that start with the year are in time order already.
 _DATES = ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
@@ -25,18 +27,28 @@ def column_key(name: str) -> str:
     return tidy(name.replace("_", " ")).casefold().replace(" ", "_")
 
 
-def class_name(text: str) -> str:
-    """The name of a class, such that 1, 1.0 and 1.00e+00 are one."""
-    text = tidy(text)
+def is_session_name(name: str) -> bool:
+    """Whether a column is called `session`, `session_id`, `SessionNo` or the like."""
+    return _SESSION.fullmatch(re.sub(r"[\W_]", "", name.casefold())) is not None
+
+
+def plain_number(text: str) -> str:
+    """The shortest spelling of a decimal number; other text as it is."""
     if _DECIMAL.fullmatch(text):
         return format(Decimal(text.replace(",", ".")).normalize() + 0, "f")
     return text
 
 
+def class_name(text: str) -> str:
+    """1, 1.0 and 1.00e+00 are one name, but 2.1 and 2.10 may be the first and tenth place of a room."""
+    text = tidy(text)
+    number = plain_number(text)
+    return text if "." in number and "e" not in text.casefold() else number
+
+
 def session_name(text: str) -> str:
-    """The name of a session: 1.0 is 1, but 1.1 and 1.10 may be a person's first and tenth recording."""
-    number = class_name(text)
-    return tidy(text) if "." in number else number
+    """Sessions are spelled as classes are."""
+    return class_name(text)
 
 
 def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:

@@ -6,15 +6,16 @@ import numpy as np
 import pyarrow as pa
 
 from rholink.pipelines.data.files import check_shape
-from rholink.pipelines.data.names import listed, quoted, tidy
+from rholink.pipelines.data.names import is_session_name, listed, quoted, tidy
 from rholink.pipelines.data.npz import Npz
+from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.sheet import Sheet
 from rholink.quantum.errors import InputError
 
 _ROWS_AT_ONCE = 1024  # So many are transposed within the processor's cache.
 
 
-def read_npz(path: Path, *, label: str | None, session: str | None) -> Sheet:
+def read_npz(path: Path, request: ReadRequest) -> Sheet:
     """Arrays `X` (rows, F), `y` and `session` (rows,), and `feature_names` (F,). Only `X` must be there."""
     npz = Npz(path)
     columns = _feature_columns(npz)
@@ -22,8 +23,11 @@ def read_npz(path: Path, *, label: str | None, session: str | None) -> Sheet:
     if names := npz.find("feature_names"):
         header = [tidy(str(name)) for name in _vector(npz, names, len(columns))]
     roles = {}
-    for role, given, usual in (("label", label, "y"), ("session", session, "session")):
-        if name := (npz.find(usual) if given is None else _require(npz, given)):
+    for role, given, usual in (
+        ("label", request.label, (request.usual_label, "y")),
+        ("session", request.session, (request.usual_session, "session", *filter(is_session_name, npz.names))),
+    ):
+        if name := (npz.find(*filter(None, usual)) if given is None else _require(npz, given)):
             roles[role] = len(columns)
             columns.append(_vector(npz, name, rows))
     return Sheet(

@@ -1,11 +1,12 @@
 """A table's cells before any column has a role: what the CSV, Parquet and NPZ readers all give."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 
 from rholink.pipelines.data.dataset import Indices
-from rholink.pipelines.data.names import quoted
+from rholink.pipelines.data.names import column_key, quoted
 from rholink.quantum.errors import InputError
 
 
@@ -23,9 +24,27 @@ class Sheet:
     session: int | None = None
     features_declared: bool = False
 
+    @cached_property
+    def keys(self) -> list[str]:
+        return [column_key(name) for name in self.names or ()]
+
+    def name(self, column: int) -> str:
+        return self.names[column] if self.names else ""
+
+    def position(self, key: str) -> int:
+        if self.keys.count(key) > 1:
+            raise self.repeated_name(key)
+        return self.keys.index(key)
+
+    def repeated_name(self, key: str) -> InputError:
+        first, second, *_ = (column + 1 for column, other in enumerate(self.keys) if other == key)
+        return InputError(
+            f"{self.source}: columns {first} and {second} are both named {quoted(key)}; rename one"
+        )
+
     def title(self, column: int) -> str:
         """How messages call a column."""
-        name = self.names[column] if self.names else ""
+        name = self.name(column)
         return f"column {quoted(name) if name else column + 1}"
 
     def fault(self, column: int, position: int, problem: str) -> InputError:

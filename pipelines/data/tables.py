@@ -11,38 +11,42 @@ from rholink.pipelines.data.columns import matching_rows, training_rows
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.delimited import read_delimited
 from rholink.pipelines.data.files import check_bytes, open_text, os_errors_named
-from rholink.pipelines.data.names import column_key, listed
+from rholink.pipelines.data.labels import check_classes
+from rholink.pipelines.data.names import column_key, quoted
 from rholink.pipelines.data.npz_table import read_npz
 from rholink.pipelines.data.parquet import read_parquet
+from rholink.pipelines.data.request import Patterns, ReadRequest
 from rholink.pipelines.data.sheet import Sheet
 from rholink.pipelines.data.talon import is_talon, read_talon
 from rholink.quantum.errors import InputError
-
-MAX_CLASSES = 1000
 
 _SPREADSHEETS = (".xlsx", ".xls", ".ods")
 _OTHER_FORMATS = (*_SPREADSHEETS, ".npy", ".mat", ".h5", ".pkl", ".json", ".zip", ".gz", ".png", ".jpg")
 
 
 def read_table(
-    path: str | Path, *, label: str | None = None, session: str | None = None, sender: str | None = None
+    path: str | Path,
+    *,
+    label: str | None = None,
+    session: str | None = None,
+    sender: str | None = None,
+    features: Patterns = None,
+    drop: Patterns = None,
 ) -> Dataset:
     """Labelled rows of at least two classes, to train on.
 
     `label` and `session` name columns, or give their numbers from 1. `sender` is the MAC address, or
-    its last digits, whose sweeps to take from Talon logs.
+    its last digits, whose sweeps to take from Talon logs. `features` and `drop` are patterns such as
+    `"WAP*"`, in a sequence or between commas: the first says which columns are the features, in place
+    of the reader's rules, and the second leaves columns out.
     """
-    dataset = _read(Path(path), None, label=label, session=session, sender=sender, labelled=True)
-    classes = [] if dataset.labels is None else list(dict.fromkeys(dataset.labels.tolist()))
-    if len(classes) < 2:
+    dataset = _read(Path(path), ReadRequest(label, session, sender, features=features, drop=drop))
+    assert dataset.labels is not None
+    if (dataset.labels == dataset.labels[0]).all():
         raise InputError(
-            f"{dataset.source} has only one class, {listed(classes)}; training needs at least two"
+            f"{dataset.source} has only one class, {quoted(dataset.labels[0])}; training needs at least two"
         )
-    if len(classes) > MAX_CLASSES:
-        raise InputError(
-            f"{dataset.source} has {len(classes):,} classes, over the limit of {MAX_CLASSES:,}; "
-            "name the classes' column with --label, or group its values"
-        )
+    check_classes(dataset.labels, dataset.source)
     return dataset
 
 
@@ -54,53 +58,56 @@ def read_features(
     session: str | None = None,
     sender: str | None = None,
     labelled: bool = False,
+    classes: Sequence[str] = (),
+    usual_label: str | None = None,
+    usual_session: str | None = None,
 ) -> Dataset:
-    """The named features in this order, to predict or score. Labels come too; `labelled` requires them."""
-    return _read(Path(path), feature_names, label=label, session=session, sender=sender, labelled=labelled)
+    """The named features in this order, to predict or score. Labels come too; `labelled` requires them.
+
+    The rest is what a model remembers. Labels that are numbers take the spelling of its `classes`.
+    `usual_label` and `usual_session` stand in for `label` and `session` if the file has such columns.
+    """
+    request = ReadRequest(
+        label,
+        session,
+        sender,
+        labelled,
+        feature_names=feature_names,
+        classes=classes,
+        usual_label=usual_label,
+        usual_session=usual_session,
+    )
+    return _read(Path(path), request)
 
 
-def _read(
-    path: Path,
-    feature_names: Sequence[str] | None,
-    *,
-    label: str | None,
-    session: str | None,
-    sender: str | None,
-    labelled: bool,
-) -> Dataset:
+def _read(path: Path, request: ReadRequest) -> Dataset:
     with os_errors_named(path):
-        sheet = None if path.is_dir() else _read_sheet(path, feature_names, label=label, session=session)
+        sheet = None if path.is_dir() else _read_sheet(path, request)
         if sheet is None:
-            if label is not None or session is not None:
-                raise InputError(
-                    "Talon logs take labels and sessions from their paths; drop --label and --session"
-                )
-            if labelled and not path.is_dir():
-                raise InputError(
-                    f"{path.name} is one Talon log, without labels; give a folder <label>/<session>.txt"
-                )
-            return read_talon(path, sender=sender, feature_names=feature_names)
-    if sender is not None:
-        raise InputError(f"--sender chooses within Talon logs, and {path.name} is a table; drop it")
-    if feature_names is None:
-        dataset = training_rows(sheet, label=label, session=session)
-    else:
-        dataset = matching_rows(sheet, feature_names, label=label, session=session, labelled=labelled)
+            return read_talon(path, request)
+    if request.sender is not None:
+        raise InputError(f"--sender chooses within Talon logs, and {sheet.source} is a table; drop it")
+    dataset = (training_rows if request.feature_names is None else matching_rows)(sheet, request)
     del sheet  # The cells make room before the columns are copied into rows.
     pa.default_memory_pool().release_unused()
     return replace(dataset, features=np.ascontiguousarray(dataset.features))
 
 
-def _read_sheet(
-    path: Path, feature_names: Sequence[str] | None, *, label: str | None, session: str | None
-) -> Sheet | None:
+def _read_sheet(path: Path, request: ReadRequest) -> Sheet | None:
     """None for a Talon log."""
     _check_file(path)
     if path.suffix.lower() == ".npz":
-        return read_npz(path, label=label, session=session)
+        return read_npz(path, request)
     if path.suffix.lower() in (".parquet", ".pq"):
         return read_parquet(path)
-    names = (label or "label", session or "session", *(feature_names or ()))
+    roles = (
+        request.label or "label",
+        request.session or "session",
+        request.usual_label,
+        request.usual_session,
+    )
+    # The number of a column says nothing of the header, and may well stand in a row of data.
+    names = [*(role for role in roles if role and not role.isdecimal()), *(request.feature_names or ())]
     with open_text(path, path.name) as text:
         if is_talon(text):
             return None

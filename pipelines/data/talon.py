@@ -5,7 +5,6 @@ MAC addresses identify people's devices. They choose a sender here and go no fur
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from statistics import median_high
 from typing import TextIO
@@ -15,14 +14,15 @@ from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.files import check_bytes, open_text
+from rholink.pipelines.data.labels import class_names
 from rholink.pipelines.data.names import (
-    class_name,
     listed,
     lookalike_problem,
     lookalikes,
     natural_order,
     session_name,
 )
+from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.sectors import MAX_SECTORS, sector_name
 from rholink.pipelines.data.sweeps import read_sweeps
 from rholink.quantum.errors import InputError
@@ -42,9 +42,13 @@ def is_talon(text: TextIO) -> bool:
     return _SIGNATURE.search(start) is not None
 
 
-def read_talon(path: Path, *, sender: str | None, feature_names: Sequence[str] | None = None) -> Dataset:
+def read_talon(path: Path, request: ReadRequest) -> Dataset:
     """A folder `<label>/<session>.txt`, or one log without labels. A sector that was not heard is NaN."""
     folder = path.is_dir()
+    if request.label is not None or request.session is not None:
+        raise InputError("Talon logs take labels and sessions from their paths; drop --label and --session")
+    if request.labelled and not folder:
+        raise InputError(f"{path.name} is one Talon log, without labels; give a folder <label>/<session>.txt")
     logs = _find_logs(path) if folder else [path]
     check_bytes(sum(log.stat().st_size for log in logs), path.name)
     titles = [f"{log.parent.name}/{log.name}" if folder else log.name for log in logs]
@@ -52,7 +56,7 @@ def read_talon(path: Path, *, sender: str | None, feature_names: Sequence[str] |
     totals: Counter[str] = Counter()
     for senders in heard:
         totals.update({address: len(snrs) for address, (snrs, _) in senders.items()})
-    chosen = _choose_sender(totals, sender, path.name)
+    chosen = _choose_sender(totals, request.sender, path.name)
     for title, senders in zip(titles, heard, strict=True):
         if chosen not in senders:
             raise InputError(
@@ -64,7 +68,9 @@ def read_talon(path: Path, *, sender: str | None, feature_names: Sequence[str] |
     if len(totals) > 1:
         notes.append(f"The sweeps are those of one of {len(totals)} senders.")
     present = [name for name, sector in _SECTORS.items() if not np.isnan(snrs[:, sector]).all()]
-    names = present if feature_names is None else list(feature_names)
+    excluded = request.excluded(present, path.name)
+    present = [name for name in present if name not in excluded]
+    names = list(request.feature_names or present)
     if not set(names) <= set(_SECTORS) or not set(names) & set(present):
         raise InputError(
             f"{path.name} holds Talon sectors ({listed(present, limit=2)}) where the features are "
@@ -86,7 +92,7 @@ def read_talon(path: Path, *, sender: str | None, feature_names: Sequence[str] |
     if folder:
         if any(anonymous(log.parent.name) != log.parent.name for log in logs):
             raise InputError(f"a class folder in {path.name} is named after a MAC address; rename it")
-        classes = [class_name(log.parent.name) for log in logs]
+        classes = class_names([log.parent.name for log in logs], request.classes)
         if twins := lookalikes(classes):
             raise InputError(f"the class folders {lookalike_problem(twins)}")
         labels = np.repeat(classes, lengths)

@@ -1,0 +1,56 @@
+"""What a caller asks of a file: which columns, and for which model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from rholink.pipelines.data.names import column_key, listed, quoted
+from rholink.quantum.errors import InputError
+
+Patterns = Sequence[str] | str | None
+
+
+@dataclass(frozen=True)
+class ReadRequest:
+    """The arguments of `read_table` and `read_features`. Training has no `feature_names`."""
+
+    label: str | None = None
+    session: str | None = None
+    sender: str | None = None
+    labelled: bool = True
+    features: Patterns = None
+    drop: Patterns = None
+    feature_names: Sequence[str] | None = None
+    classes: Sequence[str] = ()
+    usual_label: str | None = None
+    usual_session: str | None = None
+
+    @property
+    def unnamed(self) -> bool:
+        """Whether the model's features are only numbered, by the reader or by an estimator."""
+        names = list(self.feature_names or ())
+        return names in (numbered_names(len(names)), [f"x{index}" for index in range(len(names))])
+
+    def excluded(self, names: Sequence[str], source: str) -> set[str]:
+        """The names that `features` does not match, or that `drop` does."""
+        wanted = _matching(self.features, names, "--features", source) if self.features else set(names)
+        return set(names) - wanted | _matching(self.drop or (), names, "--drop", source)
+
+
+def numbered_names(count: int) -> list[str]:
+    return [f"feature_{number}" for number in range(1, count + 1)]
+
+
+def _matching(given: Sequence[str] | str, names: Sequence[str], option: str, source: str) -> set[str]:
+    keys = {name: column_key(name) for name in names}
+    matched = set()
+    for text in [given] if isinstance(given, str) else given:
+        # A column's own name may hold commas and brackets.
+        for pattern in [text] if column_key(text) in keys.values() else filter(str.strip, text.split(",")):
+            wanted = column_key(pattern)
+            found = {name for name, key in keys.items() if key == wanted}
+            found = found or {name for name, key in keys.items() if fnmatchcase(key, wanted)}
+            if not found:
+                raise InputError(f"{option} {quoted(pattern)} matches none of {listed(names)} in {source}")
+            matched |= found
+    return matched
