@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from rholink.pipelines.data import counters
 from rholink.pipelines.data.cells import holds_times, holds_words, is_empty, to_numbers
 from rholink.pipelines.data.dataset import Texts
-from rholink.pipelines.data.names import ADDRESS, column_key, is_session_name, listed, quoted
+from rholink.pipelines.data.names import column_key, is_session_name, listed, quoted
 from rholink.pipelines.data.sheet import Sheet
+from rholink.pipelines.files import MAC_ADDRESS
 from rholink.quantum.errors import InputError
 
-_NUMBERING = re.compile(rf"{ADDRESS.pattern}|-?\d+([.,]\d+)?", re.IGNORECASE)
+_NUMBERING = re.compile(rf"{MAC_ADDRESS.pattern}|-?\d+([.,]\d+)?", re.IGNORECASE)
 _MIN_FAMILY = 3
 _CURE = "To choose the features yourself, give --features or --drop."
 

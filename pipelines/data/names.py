@@ -8,7 +8,6 @@ from decimal import Decimal
 from itertools import product
 
 _DECIMAL = re.compile(r"[+-]?\d+[.,]\d*(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
-ADDRESS = re.compile(r"(?<![0-9a-f])[0-9a-f]{2}([:_-])(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}(?![0-9a-f])", re.I)
 _SESSION = re.compile(r"(id|rec|recording)?sess(ions?)?(id|idx|index|no|nr|num|number|name|key|code)?")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 # Dates that start with the year are in time order already.

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from rholink.pipelines.data.files import check_bytes
 from rholink.pipelines.data.names import column_key, quoted
+from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
 
 
 class Npz:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.source = path, public_name(path)
         with self._archive() as archive:
             self.names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
@@ -40,7 +41,7 @@ class Npz:
     def read(self, name: str, *, sized_up: bool = False) -> NDArray[Any]:
         """`sized_up` says that the caller has held the header against a limit of its own."""
         if not sized_up:
-            check_bytes(self.header(name)[1], f"{self.path.name}: array {quoted(name)}, unpacked,")
+            check_bytes(self.header(name)[1], f"{self.source}: array {quoted(name)}, unpacked,")
         with self._member(name) as file:
             return np.lib.format.read_array(file, allow_pickle=False)
 
@@ -51,7 +52,7 @@ class Npz:
                 yield archive
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise InputError(
-                f"{self.path.name} is damaged or is not an NPZ file; save it with numpy.savez"
+                f"{self.source} is damaged or is not an NPZ file; save it with numpy.savez"
             ) from error
 
     @contextmanager
@@ -61,6 +62,6 @@ class Npz:
                 yield file
             except (ValueError, TokenError) as error:
                 raise InputError(
-                    f"{self.path.name}: array {quoted(name)} is damaged or holds pickled Python objects, "
+                    f"{self.source}: array {quoted(name)} is damaged or holds pickled Python objects, "
                     "which are never loaded; convert it with .astype(float) or .astype(str) and save it again"
                 ) from error

@@ -31,7 +31,7 @@ def read_npz(path: Path, request: ReadRequest) -> Sheet:
             roles[role] = len(columns)
             columns.append(_vector(npz, name, rows))
     return Sheet(
-        path.name,
+        npz.source,
         None if header is None else (*header, *roles),
         tuple(pa.chunked_array([column]) for column in columns),
         np.arange(rows) + 1,
@@ -45,13 +45,13 @@ def _require(npz: Npz, name: str) -> str:
     if found := npz.find(name):
         return found
     raise InputError(
-        f"{npz.path.name} has no array {quoted(name)}, only {listed(npz.names) or 'none'}; "
+        f"{npz.source} has no array {quoted(name)}, only {listed(npz.names) or 'none'}; "
         "save it with numpy.savez(path, X=features, y=labels)"
     )
 
 
 def _feature_columns(npz: Npz) -> list[pa.Array]:
-    name, source = _require(npz, "X"), npz.path.name
+    name, source = _require(npz, "X"), npz.source
     shape, _ = npz.header(name)
     if len(shape) != 2 or not shape[1]:
         raise InputError(f"{source}: X has shape {shape}; reshape it to (rows, features)")
@@ -69,7 +69,7 @@ def _vector(npz: Npz, name: str, length: int) -> pa.Array:
     values = npz.read(name)
     if values.shape not in ((length,), (length, 1), (1, length)) or values.dtype.kind not in "biufSUM":
         raise InputError(
-            f"{npz.path.name}: {name} holds {values.dtype} values of shape {values.shape}; "
+            f"{npz.source}: {name} holds {values.dtype} values of shape {values.shape}; "
             f"to match X it needs {length:,} numbers or strings in one dimension"
         )
     values = values.ravel()

@@ -1,98 +1,51 @@
-"""From one Talon log to its sweeps: parsing both firmware formats, and undoing the ring buffer."""
+"""From one Talon log to its sweeps."""
 
-import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from rholink.pipelines.data.sectors import MAX_SECTORS
-from rholink.quantum.errors import InputError
+from rholink.pipelines.data.frames import RING_SLOTS, Frame, read_blocks
+from rholink.pipelines.data.ring import Frames, filled, find_dumps, join_dumps
 
-# Forks add fields, so each is looked for by name, in any order.
-_ROW = re.compile(
-    r"\s*\[\s*(?:(?P<counter>\d+)\s)?"
-    r"(?=.*?\bsrc:\s*(?P<sender>(?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}))"
-    r"(?=.*?\bsec:\s*(?P<sector>\d+))"
-    r"(?=.*?\bsnr:\s*(?:(?P<quarters>-?\d+)\s*qdB|[^(]*\(0x(?P<sixteenths>[0-9a-fA-F]{1,8})\)))"
-    r"(?=(?:.*?\bdir:\s*(?P<direction>\d+))?)"
-    r"(?=(?:.*?\bcdown:\s*(?P<countdown>\d+))?)"
-    r"[^\[\]]*\]"
-)
-_EMPTY_SLOT = "00:00:00:00:00:00"
-_RING_SLOTS = 256
-_MIN_UNCHANGED = 8  # A few slots may be overwritten with the same readings by chance.
-
-
-class Frame(NamedTuple):
-    counter: int | None
-    sender: str
-    direction: str | None
-    countdown: int | None
-    sector: int
-    snr_db: float
-    text: str  # Two frames are the same one only if all their fields agree.
+Readings = dict[int, float | None]  # The SNR in dB by sector; None if it was not heard.
 
 
 class Sweep(NamedTuple):
     sender: str
-    snr_db: dict[int, float]
+    snr_db: Readings
     at_edge: bool  # Whether the log may lack its start or its end.
 
 
 def read_sweeps(lines: Iterable[str], source: str) -> list[Sweep]:
     """Every sweep once, however many dumps hold it, in order of time for each sender."""
-    counted, uncounted = _CountedFrames(), _UncountedFrames()
-    for dump in _dumps(lines, source):
-        (uncounted if dump[0].counter is None else counted).add(dump)
-    return [*counted.sweeps(), *uncounted.sweeps()]
+    counted, uncounted = _CountedFrames(), []
+    for block, is_one_dump in read_blocks(lines, source):
+        for dump in filled([block] if is_one_dump else find_dumps(block)):
+            if dump[0].counter is None:
+                uncounted.append(dump)
+            else:
+                for part in _between_jumps(dump) if len(dump) > RING_SLOTS else [dump]:
+                    counted.add(part)
+    return [*counted.sweeps(), *_uncounted_sweeps(uncounted)]
 
 
-def _dumps(lines: Iterable[str], source: str) -> Iterator[list[Frame]]:
-    dump: list[Frame] = []
-    previous: dict[str, Frame] = {}  # Most rows were in the last dump too.
-    for row, line in enumerate(lines, start=1):
-        text = line.strip()
-        if text.startswith("[") and "sec:" in text:
-            frame = previous.get(text) or _frame(text, f"{source}, row {row}", last=not line.endswith("\n"))
-            if frame is not None and frame.sender != _EMPTY_SLOT:
-                dump.append(frame)
-        elif dump and ("}" in text or "{" in text or text.startswith("Counter")):
-            yield dump
-            previous, dump = {frame.text: frame for frame in dump}, []
-    if dump:
-        yield dump
+def _between_jumps(frames: Frames) -> list[Frames]:
+    """Where the counter jumps, one dump has ended and another begun."""
+    counters = [frame.counter or 0 for frame in frames]
+    jumps = [place + 1 for place, (a, b) in enumerate(pairwise(counters)) if b - a not in (0, 1)]
+    return [frames[start:end] for start, end in pairwise([0, *jumps, len(frames)])]
 
 
-def _frame(text: str, place: str, *, last: bool) -> Frame | None:
-    match = _ROW.fullmatch(text) if len(text) < 500 else None
-    if match is None:
-        if last:  # The logging stopped in mid-line.
-            return None
-        raise InputError(f"{place}: not a whole row of a sweep dump, with src, sec and snr; remove the row")
-    counter, sender, sector, quarters, sixteenths, direction, countdown = match.groups()
-    if quarters is not None:
-        snr_db = int(quarters) / 4
-    else:  # The decimal field is wrong for negative values.
-        snr_db = ((int(sixteenths, 16) + 0x8000) % 0x10000 - 0x8000) / 16
-    if int(sector) >= MAX_SECTORS:
-        raise InputError(f"{place}: sector {sector} is outside 0 to {MAX_SECTORS - 1}; remove the row")
-    return Frame(
-        counter=None if counter is None else int(counter),
-        sender=sender.lower(),
-        direction=direction,
-        countdown=None if countdown is None else int(countdown),
-        sector=int(sector),
-        snr_db=snr_db,
-        text=text,
-    )
-
-
-def _until_sector_repeats(frames: Iterable[Frame]) -> list[dict[int, float]]:
-    sweeps: list[dict[int, float]] = [{}]
+def _split_sweeps(frames: Iterable[Frame], ranks: dict[int, int]) -> list[Readings]:
+    """A sweep ends where a sector repeats, or where the sectors go most of the way back in their order."""
+    sweeps: list[Readings] = [{}]
+    previous = 0
     for frame in frames:
-        if frame.sector in sweeps[-1]:
+        rank = ranks.get(frame.sector, previous)
+        if frame.sector in sweeps[-1] or 2 * (previous - rank) > len(ranks):
             sweeps.append({})
-        sweeps[-1][frame.sector] = frame.snr_db
+        sweeps[-1][frame.sector], previous = frame.snr_db, rank
     return sweeps
 
 
@@ -106,7 +59,7 @@ class _CountedFrames:
         self._restarts = 0
         self._newest = -1
 
-    def add(self, dump: list[Frame]) -> None:
+    def add(self, dump: Frames) -> None:
         counters = [frame.counter or 0 for frame in dump]
         oldest, newest = min(counters), max(counters)
         # After a restart the counter has gone back, and its numbers stand for other frames.
@@ -135,55 +88,46 @@ class _CountedFrames:
                 countdowns = {frame.countdown for frame in own}
                 has_start = key in self._start_seen or first_countdown[sender] in countdowns
                 has_end = key in self._end_seen or 0 in countdowns
-                for snr_db in _until_sector_repeats(own):
+                for snr_db in _split_sweeps(own, {}):
                     yield Sweep(sender, snr_db, at_edge=not (has_start and has_end))
 
 
-class _UncountedFrames:
-    """The older firmware does not, so dumps are joined where they overlap, into unbroken stretches."""
-
-    def __init__(self) -> None:
-        self._stretches: list[list[Frame]] = []
-        self._last: list[Frame] = []
-
-    def add(self, dump: list[Frame]) -> None:
-        last, self._last = self._last, dump
-        # A dump is printed either oldest row first, or slot by slot with new rows written over old ones.
-        shifted = _overlap(last, dump)
-        end, in_place = _longest_unchanged_run(last, dump)
-        if len(dump) != _RING_SLOTS or in_place < _MIN_UNCHANGED:
-            in_place = 0
-        if max(shifted, in_place) < min(2, len(dump)):
-            self._stretches.append(list(dump))
-        elif shifted >= in_place:
-            self._stretches[-1] += dump[shifted:]
-        else:
-            if self._stretches[-1] == last:  # Only now is it known which of its rows was the oldest.
-                self._stretches[-1] = last[end:] + last[:end]
-            self._stretches[-1] += (dump[end:] + dump[:end])[: len(dump) - in_place]
-
-    def sweeps(self) -> Iterator[Sweep]:
-        for stretch in self._stretches:
-            for sender in dict.fromkeys(frame.sender for frame in stretch):
-                found = _until_sector_repeats(frame for frame in stretch if frame.sender == sender)
-                yield from (Sweep(sender, snr_db, i in (0, len(found) - 1)) for i, snr_db in enumerate(found))
+def _uncounted_sweeps(dumps: list[Frames]) -> Iterator[Sweep]:
+    """The older firmware has no counter, so the order of the sectors must show where a sweep begins."""
+    by_sender: defaultdict[str, list[Frames]] = defaultdict(list)
+    for stretch in join_dumps(dumps):
+        for sender in dict.fromkeys(frame.sender for frame in stretch):
+            by_sender[sender].append([frame for frame in stretch if frame.sender == sender])
+    hidden_seams = any(len(dump) > RING_SLOTS for dump in dumps)
+    for sender, stretches in by_sender.items():
+        ranks = _sector_ranks(stretches, {dump[-1] for dump in dumps if dump[-1].sender == sender})
+        for stretch in stretches:
+            found = _split_sweeps(stretch, ranks)
+            for place, snr_db in enumerate(found):
+                held = [ranks[sector] for sector in snr_db if sector in ranks]
+                before, after = (min(held), len(ranks) - 1 - max(held)) if held else (1, 1)
+                cut = (place == 0 and before > 0) or (place == len(found) - 1 and after > 0)
+                yield Sweep(sender, snr_db, cut or (hidden_seams and max(before, after) > 2))
 
 
-def _overlap(last: list[Frame], dump: list[Frame]) -> int:
-    """How many rows end one dump and start the next."""
-    for length in range(min(len(last), len(dump)), 0, -1):
-        if last[-length] == dump[0] and last[-length:] == dump[:length]:
-            return length
-    return 0
-
-
-def _longest_unchanged_run(last: list[Frame], dump: list[Frame]) -> tuple[int, int]:
-    """The slot after the longest run, round the ring, of slots that both dumps agree on; and its length."""
-    changed = [slot for slot, frame in enumerate(dump) if slot >= len(last) or last[slot] != frame]
-    if not changed:
-        return 0, len(dump)
-    runs = [
-        (after % len(dump), after - before - 1)
-        for before, after in pairwise([*changed, changed[0] + len(dump)])
-    ]
-    return max(runs, key=lambda run: run[1])
+def _sector_ranks(stretches: list[Frames], dump_ends: set[Frame]) -> dict[int, int]:
+    """Each sector's place in a sweep; nothing if the sweeps keep no order."""
+    order = list(max((sweep for frames in stretches for sweep in _split_sweeps(frames, {})), key=len))
+    rising = sum(a > b for a, b in pairwise([*order, order[0]])) <= 1
+    if rising:
+        order = sorted({frame.sector for frames in stretches for frame in frames})
+    ranks = {sector: rank for rank, sector in enumerate(order)}
+    known = ([ranks[frame.sector] for frame in frames if frame.sector in ranks] for frames in stretches)
+    forward = [2 * ((b - a) % len(order)) <= len(order) for places in known for a, b in pairwise(places)]
+    if sum(forward) < 0.9 * len(forward):
+        return {}
+    # A log may start anywhere, but a sweep is over so quickly that most polls fall between two.
+    first = next(ranks[frame.sector] for frames in stretches for frame in frames if frame.sector in ranks)
+    votes = Counter([first, *((ranks[f.sector] + 1) % len(order) for f in dump_ends if f.sector in ranks)])
+    voted = next((rank for rank, count in votes.items() if 2 * count > votes.total()), None)
+    if not rising:
+        start = first if voted is None else voted
+    else:  # Sectors that rise start at the lowest, except that stock firmware sends 63 ahead of 1.
+        top = len(order) - 1
+        start = top if voted == top or (first == top and (order[0], order[top]) == (1, 63)) else 0
+    return {sector: (rank - start) % len(order) for sector, rank in ranks.items()}

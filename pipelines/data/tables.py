@@ -18,6 +18,7 @@ from rholink.pipelines.data.parquet import read_parquet
 from rholink.pipelines.data.request import Patterns, ReadRequest
 from rholink.pipelines.data.sheet import Sheet
 from rholink.pipelines.data.talon import is_talon, read_talon
+from rholink.pipelines.files import MAC_ADDRESS, public_name
 from rholink.quantum.errors import InputError
 
 _SPREADSHEETS = (".xlsx", ".xls", ".ods")
@@ -90,7 +91,8 @@ def _read(path: Path, request: ReadRequest) -> Dataset:
     dataset = (training_rows if request.feature_names is None else matching_rows)(sheet, request)
     del sheet  # The cells make room before the columns are copied into rows.
     pa.default_memory_pool().release_unused()
-    return replace(dataset, features=np.ascontiguousarray(dataset.features))
+    notes = tuple(MAC_ADDRESS.sub("[device]", note) for note in dataset.notes)  # They name columns.
+    return replace(dataset, features=np.ascontiguousarray(dataset.features), notes=notes)
 
 
 def _read_sheet(path: Path, request: ReadRequest) -> Sheet | None:
@@ -108,10 +110,10 @@ def _read_sheet(path: Path, request: ReadRequest) -> Sheet | None:
     )
     # The number of a column says nothing of the header, and may well stand in a row of data.
     names = [*(role for role in roles if role and not role.isdecimal()), *(request.feature_names or ())]
-    with open_text(path, path.name) as text:
+    with open_text(path, public_name(path)) as text:
         if is_talon(text):
             return None
-        return read_delimited(text, path.name, expected={column_key(name) for name in names})
+        return read_delimited(text, public_name(path), expected={column_key(name) for name in names})
 
 
 def _check_file(path: Path) -> None:
@@ -121,6 +123,6 @@ def _check_file(path: Path) -> None:
         raise InputError(f"{path} is a pipe or a device; save the data to a file and give that")
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(
-            f"{path.name}: {path.suffix} files are not read as tables; save it as CSV, Parquet or NPZ"
+            f"{public_name(path)}: {path.suffix} files are not read as tables; save it as CSV, Parquet or NPZ"
         )
-    check_bytes(path.stat().st_size, path.name)
+    check_bytes(path.stat().st_size, public_name(path))

@@ -3,8 +3,10 @@
 MAC addresses identify people's devices. They choose a sender here and go no further.
 """
 
+import os
 import re
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import median_high
 from typing import TextIO
@@ -25,11 +27,12 @@ from rholink.pipelines.data.names import (
 from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.sectors import MAX_SECTORS, sector_name
 from rholink.pipelines.data.sweeps import read_sweeps
+from rholink.pipelines.files import MAC_ADDRESS, public_name
 from rholink.quantum.errors import InputError
 
 _LOG_SUFFIXES = (".txt", ".log")
 _SIGNATURE = re.compile(r"Sweep Dump: \{|^\s*\[.*\bsec:.*\bsnr:", re.MULTILINE)
-_ADDRESS = re.compile(r"(?<![0-9a-f])[0-9a-f]{2}([:_-])(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}(?![0-9a-f])", re.I)
+_TIME = r"(?:(?!00)\d\d[^:]){3}[0-2]\d[^:][0-5]\d[^:][0-5]\d"  # 24-03-01-10-30-00 has an address's shape.
 _SECTORS = {sector_name(sector): sector for sector in range(MAX_SECTORS)}
 
 Snrs = NDArray[np.float64]  # (sweeps, MAX_SECTORS)
@@ -44,19 +47,19 @@ def is_talon(text: TextIO) -> bool:
 
 def read_talon(path: Path, request: ReadRequest) -> Dataset:
     """A folder `<label>/<session>.txt`, or one log without labels. A sector that was not heard is NaN."""
-    folder = path.is_dir()
+    folder, source = path.is_dir(), public_name(path)
     if request.label is not None or request.session is not None:
         raise InputError("Talon logs take labels and sessions from their paths; drop --label and --session")
     if request.labelled and not folder:
-        raise InputError(f"{path.name} is one Talon log, without labels; give a folder <label>/<session>.txt")
+        raise InputError(f"{source} is one Talon log, without labels; give a folder <label>/<session>.txt")
     logs = _find_logs(path) if folder else [path]
-    check_bytes(sum(log.stat().st_size for log in logs), path.name)
-    titles = [f"{log.parent.name}/{log.name}" if folder else log.name for log in logs]
+    check_bytes(sum(log.stat().st_size for log in logs), source)
+    titles = [f"{public_name(log.parent)}/{public_name(log)}" if folder else source for log in logs]
     heard = [_read_log(log, title) for log, title in zip(logs, titles, strict=True)]
     totals: Counter[str] = Counter()
     for senders in heard:
         totals.update({address: len(snrs) for address, (snrs, _) in senders.items()})
-    chosen = _choose_sender(totals, request.sender, path.name)
+    chosen = _choose_sender(totals, request.sender, source)
     for title, senders in zip(titles, heard, strict=True):
         if chosen not in senders:
             raise InputError(
@@ -68,38 +71,60 @@ def read_talon(path: Path, request: ReadRequest) -> Dataset:
     if len(totals) > 1:
         notes.append(f"The sweeps are those of one of {len(totals)} senders.")
     present = [name for name, sector in _SECTORS.items() if not np.isnan(snrs[:, sector]).all()]
-    excluded = request.excluded(present, path.name)
+    if not present:
+        raise InputError(f"{source} holds no sector that was heard; record it again")
+    excluded = request.excluded(present, source)
     present = [name for name in present if name not in excluded]
-    names = list(request.feature_names or present)
-    if not set(names) <= set(_SECTORS) or not set(names) & set(present):
+    if not present:
+        raise InputError(f"--features and --drop leave no sector of {source}; keep some")
+    names = sectors = list(request.feature_names or present)
+    if request.unnamed and len(names) == len(present):
+        sectors = present
+    if not set(sectors) <= set(_SECTORS) or not set(sectors) & set(present):
         raise InputError(
-            f"{path.name} holds Talon sectors ({listed(present, limit=2)}) where the features are "
+            f"{source} holds Talon sectors ({listed(present, limit=2)}) where the features are "
             f"{listed(names, limit=2)}; give data of the kind used in training"
         )
-    if unused := [name for name in present if name not in names]:
+    if unused := [name for name in present if name not in sectors]:
         notes.append(f"Sectors that the model does not use: {listed(unused)}.")
-    features = np.take(snrs, [_SECTORS[name] for name in names], axis=1)
+    features = np.take(snrs, [_SECTORS[name] for name in sectors], axis=1)
     if missing := np.isnan(features).mean():
         notes.append(f"Sector readings missing because they were not heard: {missing:.2%}.")
-    address = re.compile("[:_.-]?".join(chosen.split(":")), re.IGNORECASE)
-
-    def anonymous(name: str) -> str:
-        # A time such as 24-03-01-10-30-00 has an address's shape, but no letters and no colons.
-        name = address.sub("device", name)
-        return _ADDRESS.sub(lambda match: "device" if re.search("(?i)[a-f:]", match[0]) else match[0], name)
-
     labels = sessions = None
     if folder:
-        if any(anonymous(log.parent.name) != log.parent.name for log in logs):
-            raise InputError(f"a class folder in {path.name} is named after a MAC address; rename it")
-        classes = class_names([log.parent.name for log in logs], request.classes)
-        if twins := lookalikes(classes):
-            raise InputError(f"the class folders {lookalike_problem(twins)}")
-        labels = np.repeat(classes, lengths)
-        sessions = np.repeat([session_name(anonymous(log.stem)) for log in logs], lengths)
-    return Dataset(
-        features, labels, sessions, tuple(names), anonymous(path.resolve().name), notes=tuple(notes)
+        classes, stems = _classes_and_sessions(logs, totals, request.classes, source)
+        labels, sessions = np.repeat(classes, lengths), np.repeat(stems, lengths)
+    source = public_name(_anonymous([Path(os.path.abspath(path)).name or source], totals)[0])  # noqa: PTH100
+    return Dataset(features, labels, sessions, tuple(names), source, notes=tuple(notes))
+
+
+def _classes_and_sessions(
+    logs: list[Path], senders: Iterable[str], known: Sequence[str], source: str
+) -> tuple[list[str], list[str]]:
+    # Bytes that are no text are spelled out, so that names which differ in them stay apart.
+    folders, stems = (
+        [os.fsencode(name).decode(errors="backslashreplace") for name in names]
+        for names in ([log.parent.name for log in logs], [log.stem for log in logs])
     )
+    if _anonymous(folders, senders) != folders:  # A stand-in could mean another device in the next folder.
+        raise InputError(f"a class folder in {source} is named after a MAC address; rename it")
+    classes = class_names(folders, known)
+    if twins := lookalikes(classes):
+        raise InputError(f"the class folders {lookalike_problem(twins)}")
+    return classes, list(map(session_name, _anonymous(stems, senders)))
+
+
+def _anonymous(names: list[str], senders: Iterable[str]) -> list[str]:
+    """The names with `device` for a MAC address, numbered if there are several."""
+    heard = "|".join("[:_. -]?".join(sender.split(":")) for sender in senders)
+    address = re.compile(f"(?!{_TIME})(?:{MAC_ADDRESS.pattern})|{heard}", re.IGNORECASE)
+
+    def digits(match: re.Match[str]) -> str:
+        return re.sub(r"[\W_]", "", match[0]).lower()
+
+    found = sorted({digits(match) for name in names for match in address.finditer(name)})
+    masks = {each: f"device {number}" if len(found) > 1 else "device" for number, each in enumerate(found, 1)}
+    return [address.sub(lambda match: masks[digits(match)], name) for name in names]
 
 
 def _find_logs(folder: Path) -> list[Path]:
@@ -136,9 +161,10 @@ def _read_log(path: Path, title: str) -> dict[str, tuple[Snrs, int]]:
         inner = [len(sweep.snr_db) for sweep in own if not sweep.at_edge]
         usual = median_high(inner) if inner else max(len(sweep.snr_db) for sweep in own)
         whole = [sweep.snr_db for sweep in own if not sweep.at_edge or len(sweep.snr_db) >= usual]
-        snrs = np.full((len(whole), MAX_SECTORS), np.nan)
-        for row, snr_db in zip(snrs, whole, strict=True):
-            row[list(snr_db)] = list(snr_db.values())
+        heard = [snr_db for snr_db in whole if any(value is not None for value in snr_db.values())]
+        snrs = np.full((len(heard), MAX_SECTORS), np.nan)
+        for row, snr_db in zip(snrs, heard, strict=True):
+            row[list(snr_db)] = [np.nan if value is None else value for value in snr_db.values()]
         senders[sender] = snrs, len(own) - len(whole)
     return senders
 

@@ -1,5 +1,6 @@
 """Which columns become features, and which labels are one class."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -184,3 +185,17 @@ def test_a_models_usual_columns_are_used_where_the_file_has_them(saved, header):
         trained.sessions.tolist(),
     )
     assert bare.labels is bare.sessions is None
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".npz"])
+def test_source_and_notes_are_text_without_addresses(tmp_path, suffix):
+    path = tmp_path / os.fsdecode(b"caf\xe9 02-00-00-00-0a-01" + suffix.encode())
+    frame = PLAIN.assign(**{"02:00:00:00:0a:01": "on"})
+    with path.open("wb") as file:
+        if suffix == ".npz":
+            np.savez(file, X=frame[["a", "b"]], y=CODES, feature_names=["a", "time"])
+        else:
+            file.write(frame.to_csv().encode() if suffix == ".csv" else frame.to_parquet())
+    dataset = read_table(path)
+    text = " ".join([dataset.source, *dataset.notes]).encode()
+    assert dataset.notes and b"caf" in text and b"0a" not in text and b"/" not in text

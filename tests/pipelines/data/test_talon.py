@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -164,3 +167,107 @@ def test_logs_saved_on_other_systems(tmp_path, encoding, line_end):
     np.testing.assert_array_equal(dataset.features, [*readings(3, 0), *readings(3, 1)])
     assert (set(dataset.labels), set(dataset.sessions)) == ({"assis é", "debout"}, {"séance 1"})
     np.testing.assert_array_equal(read_features(tmp_path / name, FEATURE_NAMES).features, readings(3, 1))
+
+
+def headless(rows, polls, *, slots=256, by_slot=False, padded=False):
+    """The dumps without their first and last lines. `padded` prints the slots that are still empty."""
+    empty = "  [sec:  0 rssi: 0 snr: 0 qdB (0 dB) src: 00:00:00:00:00:00]"
+    lines = []
+    for end in polls:
+        held = range(end - slots if padded else max(end - slots, 0), end)
+        order = sorted(held, key=lambda index: index % slots) if by_slot else held
+        lines += [rows[index] if index >= 0 else empty for index in order]
+    return "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize("old", [False, True])
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize(("slots", "by_slot"), [(256, False), (256, True), (122, False), (72, False)])
+def test_dumps_without_their_first_and_last_lines_give_each_sweep_once(read, old, padded, slots, by_slot):
+    for seed in range(2):
+        snrs = readings(30, seed)
+        steps = np.random.default_rng(seed).integers(0, slots - 16, 99).cumsum() + 10
+        polls = [*steps[steps < 1080].tolist(), 1080, 1080]
+        text = headless(frames(snrs, old=old), polls, slots=slots, by_slot=by_slot, padded=padded)
+        np.testing.assert_array_equal(read(text).features, snrs)
+
+
+@pytest.mark.parametrize("old", [False, True])
+@pytest.mark.parametrize(
+    ("slots", "polls", "whole"),
+    [
+        (108, [118, 150, 366, 400], [1, 2, 3, 8, 9, 10]),  # Sweep 4 stops at the sector where 7 starts.
+        (256, [266, 770], [*range(1, 7), *range(15, 21)]),
+        (100, [120, 320, 540], [1, 2, 7, 13, 14]),
+    ],
+)
+def test_sweeps_are_not_spliced_across_a_missed_poll(read, old, slots, polls, whole):
+    snrs = readings(22)
+    dataset = read(headless(frames(snrs, old=old), polls, slots=slots))
+    np.testing.assert_array_equal(dataset.features, snrs[whole])
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_a_plain_stream_of_frames_loses_nothing(read, old):
+    snrs = readings(20)
+    np.testing.assert_array_equal(read("\n".join(frames(snrs, old=old))).features, snrs)
+
+
+@pytest.mark.parametrize("start", [1, 17, 35])
+def test_an_old_log_may_start_in_mid_sweep_and_lack_a_first_sector(read, start):
+    snrs = readings(6)
+    snrs[2, 0] = snrs[3, 35] = np.nan
+    np.testing.assert_array_equal(read(log(frames(snrs, old=True)[start:])).features, snrs[1:])
+
+
+@pytest.mark.parametrize("orders", [[35, *range(35)], [*range(35, -1, -1)], None])
+def test_old_sweeps_in_other_orders(read, orders):
+    snrs, rng = readings(5), np.random.default_rng(0)
+    sweeps = np.reshape(frames(snrs, old=True), (5, 36))
+    rows = [row for sweep in sweeps for row in sweep[orders or rng.permutation(36)]]
+    np.testing.assert_array_equal(read(log(rows)).features, snrs)
+
+
+@pytest.mark.parametrize("write", [log, headless])
+def test_a_dump_that_breaks_off_adds_no_copies(read, write):
+    snrs = readings(10)
+    text = write(frames(snrs, old=True), [200, 360, 360])
+    np.testing.assert_array_equal(read("\n".join(text.splitlines()[:-100])).features, snrs)
+
+
+def test_a_frame_without_signal_was_not_heard(read):
+    snrs = readings(3)
+    snrs[1, 4] = snrs[2, 35] = snrs[0, 9] = 0
+    rows = frames(snrs, old=True)
+    for place in (36 + 4, 72 + 35):
+        rows[place] = rows[place].replace("30000", "    0")
+        snrs.flat[place] = np.nan
+    np.testing.assert_array_equal(read(log(rows)).features, snrs)
+
+
+def test_a_leading_ctr_counts_the_sweeps(read):
+    snrs = readings(2)
+    snrs[0, 18:] = snrs[1, :18] = np.nan
+    rows = [row.replace("[", "[ctr: ") for row in frames(snrs)]
+    np.testing.assert_array_equal(read(log(rows)).features, snrs)
+
+
+def test_the_shared_log_without_dump_marks():
+    path = Path(__file__).parents[4] / "shared" / "cases" / "headless_dumps.txt"
+    if not path.exists():
+        pytest.skip("headless_dumps.txt is not beside the checkout")
+    features = read_features(path, [f"sector_{sector:02d}" for sector in (0, *range(4, 64))]).features
+    assert features[:, 0].tolist() == [1, 2, 3, 4, 5, 6, 7]
+    assert np.argwhere(np.isnan(features)).tolist() == [[3, 2], [3, 3]]
+
+
+def test_names_stay_distinct_without_their_addresses_or_odd_bytes(tmp_path):
+    stems = ["02-00-00-00-00-07", "0200000000b8", "24-03-01-10-30-00"]
+    for label in (b"sit\xe9", b"sit\xe8"):
+        (tmp_path / os.fsdecode(label)).mkdir()
+        for stem in stems:
+            (tmp_path / os.fsdecode(label) / f"{stem}.txt").write_text(log(frames(readings(1))))
+    dataset = read_table(tmp_path, features="sector_6*", drop="sector_63")
+    assert set(dataset.sessions) == {"device 1", "device 2", stems[2]}
+    assert set(dataset.labels) == {r"sit\xe8", r"sit\xe9"}
+    assert dataset.feature_names == ("sector_60", "sector_61", "sector_62")
