@@ -4,6 +4,9 @@ So a worker needs no storage and owns nothing: if it dies, its leg runs again el
 
 Legs are collected in the order in which they would end on imagined workers, by a clock of estimated costs.
 Neither the real workers nor their speed enter that order, so a seed decides every draw and every pruning.
+
+The storage holds each trial's present leg, and so that clock. Each step here can be cut off at any point and
+done again with the same effect, so a resumed search goes on exactly as an unbroken one would.
 """
 
 import hashlib
@@ -14,8 +17,8 @@ import time
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
-import numpy as np
 import optuna
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
@@ -28,15 +31,15 @@ from rholink.pipelines.sensing.workers import Workers
 from rholink.quantum.errors import InputError
 
 from .costs import check_affordable, checked_step_seconds
+from .sampler import RANDOM_TRIALS, RepeatableTPE
 from .settings import SearchSettings
 from .storage import open_storage, quiet_optuna
 from .table import COMPLETE, DIVERGED, PRUNED, REFUSED, Record
 from .trial import Leg, TrialData, run_leg
 
 _REDUCTION = 3
-_RANDOM_TRIALS = 10
 _DRAWS_PER_TRIAL = 20
-_OUTCOME = "outcome"
+_OUTCOME, _LEG = "outcome", "leg"
 # Trials in flight. A draw knows nothing of their outcomes, so they stay a small share of the finished ones.
 _FEWEST_AT_ONCE, _MOST_AT_ONCE, _FINISHED_FOR_EACH = 8, 64, 8
 # What a step costs outside the circuit, in seconds of the imagined clock.
@@ -85,6 +88,13 @@ def run_study(
         return Study(coordinator.records(), data, time.monotonic() - start)
 
 
+class _PlannedLeg(TypedDict):
+    """The epoch that a trial is training towards, and when it gets there by the imagined clock."""
+
+    rung: int
+    end: float
+
+
 @dataclass
 class _Running:
     trial: optuna.Trial
@@ -106,14 +116,18 @@ class _Coordinator:
             last,
         ]
         pruner = optuna.pruners.HyperbandPruner(first, last, _REDUCTION)
-        self._study = optuna.create_study(storage=store, study_name=name, pruner=pruner, load_if_exists=True)
+        self._study = optuna.create_study(
+            storage=store,
+            study_name=name,
+            sampler=RepeatableTPE(settings.seed),
+            pruner=pruner,
+            load_if_exists=True,
+        )
         self._id = store.get_study_id_from_name(name)
         earlier = self._study.get_trials(deepcopy=False)
-        # With its first seed again, a resumed search would repeat its first draws.
-        seed = np.random.SeedSequence([settings.seed, len(earlier)]).generate_state(1)[0]
-        self._study.sampler = optuna.samplers.TPESampler(seed=int(seed), n_startup_trials=_RANDOM_TRIALS)
         self._unfinished = [trial for trial in earlier if trial.state == TrialState.RUNNING]
-        self._clock = 0.0
+        ended = (trial.user_attrs.get(_LEG) for trial in earlier if trial.state.is_finished())
+        self._clock = max((leg["end"] for leg in ended if leg), default=0.0)
         self._running: list[tuple[float, int, Future[Leg], _Running]] = []  # A heap, by imagined end.
         self._draws = len(earlier)
         self._trained = sum(
@@ -166,20 +180,25 @@ class _Coordinator:
         except InputError as error:
             self._finish(running, REFUSED, {"reason": str(error)})
         else:
-            self._submit(running, None)
+            leg = trial.user_attrs.get(_LEG) or self._next_leg(running, max(reported, default=0))
+            self._submit(running, None, leg)
 
     def _adopt(self, stale: FrozenTrial) -> tuple[optuna.Trial, set[int]]:
         """An interrupted trial runs again from its first epoch, under its own number."""
         identity = self._store.get_trial_id_from_study_id_trial_number(self._id, stale.number)
         return optuna.Trial(self._study, identity), set(stale.intermediate_values)
 
-    def _submit(self, running: _Running, progress: Progress | None) -> None:
-        done = 0 if progress is None else len(progress.losses)
-        rung = next(rung for rung in self._rungs if rung > done)
-        future = self._workers.submit(run_leg, running.candidate, self._data, progress, rung)
+    def _next_leg(self, running: _Running, done: int) -> _PlannedLeg:
+        """Plans and records the leg after epoch `done`."""
+        rung = next((rung for rung in self._rungs if rung > done), self._rungs[-1])
         steps = (rung - done) * self._settings.recipe.batches_for(len(self._data.train.targets))
-        end = self._clock + steps * (running.step_seconds + _STEP_OVERHEAD)
-        heapq.heappush(self._running, (end, running.trial.number, future, running))
+        leg = _PlannedLeg(rung=rung, end=self._clock + steps * (running.step_seconds + _STEP_OVERHEAD))
+        running.trial.set_user_attr(_LEG, leg)
+        return leg
+
+    def _submit(self, running: _Running, progress: Progress | None, leg: _PlannedLeg) -> None:
+        future = self._workers.submit(run_leg, running.candidate, self._data, progress, leg["rung"])
+        heapq.heappush(self._running, (leg["end"], running.trial.number, future, running))
 
     def _collect(self, leg: Leg, running: _Running) -> None:
         running.seconds += leg.seconds
@@ -192,16 +211,30 @@ class _Coordinator:
             running.trial.report(facts["validation_loss"], epoch)
         if epoch == self._rungs[-1]:
             self._finish(running, COMPLETE, facts)
-        elif epoch >= max(running.reported, default=0) and running.trial.should_prune():
+        elif self._should_prune(running, epoch):
             self._finish(running, PRUNED, facts)
         else:
-            self._submit(running, leg.progress)
+            self._submit(running, leg.progress, self._next_leg(running, epoch))
+
+    def _should_prune(self, running: _Running, epoch: int) -> bool:
+        answer = running.trial.should_prune()
+        if epoch not in running.reported:
+            return answer
+        # Hyperband notes each loss that it has judged, and passes it if asked again. The search was cut off
+        # about here, so the question goes to a copy of the study without that note.
+        trials, pruner = self._study.get_trials(), self._study.pruner
+        own = trials[running.trial.number]
+        loss = own.intermediate_values[epoch]
+        own.system_attrs = {name: value for name, value in own.system_attrs.items() if value != loss}
+        copy = optuna.create_study(study_name=self._study.study_name, pruner=pruner)
+        copy.add_trials(trials)
+        return pruner.prune(copy, copy.trials[own.number])
 
     def _finish(self, running: _Running, state: str, facts: dict) -> None:
         running.trial.set_user_attr(_OUTCOME, facts | {"state": state})
         if state == COMPLETE:
             self._study.tell(running.trial, facts["validation_loss"])
-        elif state == REFUSED and self._trained < _RANDOM_TRIALS:
+        elif state == REFUSED and self._trained < RANDOM_TRIALS:
             # Refusals end at once. With no better trials to learn from, TPE would imitate them.
             self._study.tell(running.trial, state=TrialState.FAIL)
         else:  # TPE ignores a failed trial, but learns to avoid a pruned one.

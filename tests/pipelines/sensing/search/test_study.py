@@ -77,7 +77,45 @@ def test_a_journal_cut_at_any_byte_resumes(split, tmp_path):
         journal.write_bytes(data[:length])
         resumed = run_study(split.train, settings, Workers(), storage=journal)
         assert [trial.number for trial in journal_trials(journal) if trial.state.is_finished()] == [0, 1, 2]
-    assert outcomes(resumed)[:2] == outcomes(whole)[:2]
+        assert outcomes(resumed) == outcomes(whole)
+
+
+def test_a_search_cut_off_after_any_kind_of_record_ends_as_an_unbroken_one(split, tmp_path):
+    space = replace(SPACE, ansatzes=("mps", "s2d"), embeddings=("angle",), qubits=(2, 3), layers=(1, 1))
+    journal, settings = tmp_path / "study.journal", replace(SMALL, space=space, trials=22)
+    whole = run_study(split.train, settings, Workers(), storage=journal)
+    lines = journal.read_bytes().splitlines(keepends=True)
+
+    def last(words, then=b""):
+        return max(end for end in range(1, len(lines)) if words in lines[end - 1] and then in lines[end])
+
+    cuts = {
+        "inside a random draw": 4,
+        "after asking": last(b"datetime_start"),
+        "inside a draw of TPE": last(b'"qubits"'),
+        "after a loss": last(b"intermediate_value", then=b"completed_rung"),
+        "before a promotion": last(b"completed_rung", then=b'"leg"'),
+        "before a pruning": last(b"completed_rung", then=b'"pruned"'),
+        "before an end": last(b'"pruned"'),
+        "half way": len(lines) // 2,
+    }
+    for where, end in cuts.items():
+        journal.write_bytes(b"".join(lines[:end]))
+        assert outcomes(run_study(split.train, settings, Workers(), storage=journal)) == outcomes(whole), (
+            where
+        )
+
+
+def test_unfinished_trials_of_format_1_run_to_their_end(split, tmp_path):
+    journal = tmp_path / "study.journal"
+    lines = Path(__file__).with_name("format-1.journal").read_bytes().splitlines(keepends=True)
+    journal.write_bytes(b"".join(lines[:-4]))
+    saved = journal_trials(journal)
+    assert not all(trial.state.is_finished() for trial in saved)
+    run_study(split.train, replace(SMALL, trials=3), Workers(), storage=journal)
+    for old, new in zip(saved, journal_trials(journal), strict=True):
+        assert new.state.is_finished() and new.params == old.params
+        assert old.intermediate_values.items() <= new.intermediate_values.items()
 
 
 def test_a_diverging_trial_fails_alone(split):
