@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from rholink.pipelines.noise.verdicts import epsilon_text, short_verdict
+from rholink.pipelines.noise.verdicts import epsilon_text, loss_verdict, short_verdict
 from rholink.pipelines.report.figures import COLORS, confusion_picture, new_figure
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing import views as sensing
@@ -19,7 +19,6 @@ from .origin import Data, device_text, heading, labelled
 from .plan import dry_run_table, plan_table
 
 _VIEWS = {"sensing": sensing, "transcoder": transcoding}
-_WIDEST_INTERVAL = 0.2
 _STAGES = {
     "exact": "Exact",
     "predicted_raw": "Predicted, raw",
@@ -101,18 +100,10 @@ def _cases_text(model: Data) -> str:
 
 def _verdict(model: Data) -> str:
     stages, fit = model["stages"], model["fit"]
-    low, high = fit["interval"]
     if model["unpredicted"]:
         sentences = [f"There is no prediction. {model['unpredicted']}"]
-    elif high - low > _WIDEST_INTERVAL:
-        sentences = ["These outcomes hold too little signal to fit ε."]
     else:
-        predicted = stages["predicted_raw"]["fit"]["epsilon"]
-        how = "more than" if predicted < low else "less than" if predicted > high else "in line with"
-        sentences = [
-            f"The raw values lose {fit['epsilon']:.1%} of their signal, {how} the {predicted:.1%} that the "
-            "calibration predicts."
-        ]
+        sentences = [loss_verdict(fit, stages["predicted_raw"]["fit"]["epsilon"])]
     if short_verdict([fit]) == "no":
         sentences.append("One ε does not describe all of this noise.")
     if refitted := stages.get("refitted"):

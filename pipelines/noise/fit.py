@@ -15,6 +15,7 @@ POWER = 0.8
 _NORMAL_REACH = float(special.ndtri(1 - SIGNIFICANCE / 2))
 # Pools of this many expected shots hold at least half as many each, which keeps Pearson's sum near χ².
 _POOL = 10
+_FEWEST_ROWS_FOR_SCATTER = 8
 # Rounding leaves impossible outcomes with probabilities below this, of either sign.
 _IMPOSSIBLE = 1e-14
 
@@ -131,7 +132,7 @@ def fit_expectations(
 
     A row's outputs share their shots, so their errors are correlated in a way that `errors` does not tell.
     The error of ε is therefore the jackknife's over rows, or that propagated from `errors` if larger. For the
-    same reason each output is tested on its own, with Bonferroni's correction.
+    same reason each output is tested on its own, and their joint scatter over rows.
 
     Args:
         exact, measured: `(rows, outputs)`, without noise and with it.
@@ -161,13 +162,21 @@ def fit_expectations(
 
 
 def _test_outputs(residuals: Array, errors: Array) -> float | None:
+    """Combines two tests: one for a large miss with few rows, and one for a small miss with many."""
     varied = errors.any(axis=0)
     if not varied.any() or residuals.size < 2:
         return None
     # Where nearly all shots agree, a value's own error is often far too small.
     variances = np.maximum(errors[:, varied] ** 2, np.mean(errors[:, varied] ** 2, axis=0))
     worst = (residuals[:, varied] ** 2 / variances).sum(axis=0).max()
-    return float(min(1, varied.sum() * special.chdtrc(len(residuals), worst)))
+    p_values = [min(1, varied.sum() * special.chdtrc(len(residuals), worst))]
+    # That floor blinds the first test where each value has few shots. This one needs errors that are right
+    # only on average: under the law, a row's squared misses exceed its variances by nothing.
+    excess = (residuals[:, varied] ** 2 - errors[:, varied] ** 2).sum(axis=1)
+    if (rows := len(excess)) >= _FEWEST_ROWS_FOR_SCATTER and excess.std():
+        p_values.append(special.stdtr(rows - 1, -excess.mean() / excess.std(ddof=1) * np.sqrt(rows)))
+    least = float(min(p_values))
+    return least if len(p_values) == 1 else least * (2 - least)  # Šidák's correction.
 
 
 def _alike(expected: ArrayLike, observed: ArrayLike) -> tuple[Array, Array]:

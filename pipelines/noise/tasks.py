@@ -79,6 +79,7 @@ class SensingTask:
         self.blocks = list(map(slice, [0, *ends], ends))
         self.facts = {
             "kind": "sensing",
+            "circuits": f"QNN, {max(member.architecture.qubits for member in model.members)} qubits",
             "model": "; ".join(str(member.architecture) for member in model.members),
             "source": test.source,
             "simulated_data": test.simulated,
@@ -134,6 +135,7 @@ class TranscoderTask:
         self.width: int | None = model.dimension if model.architecture.histograms else 1
         self.facts = {
             "kind": "transcoder",
+            "circuits": f"Transcoder, n = {model.dimension:,}",
             "model": f"n = {model.dimension}, ε = {epsilon:g}, {self._copies:,} copies of each image",
             "epsilon": epsilon,
             "copies": self._copies,

@@ -75,24 +75,30 @@ def _probes_text(result: Data) -> str:
 
 
 def _overview(result: Data) -> Table:
-    noises, columns = result["noises"], list(_FIT_COLUMNS)
-    rows: list[list[str | None]] = [["none", None, None, None]]
-    rows += [
-        [e["name"], *_fit_cells([e["fit"] | {"predicted_epsilon": e["predicted_epsilon"]}])] for e in noises
+    """Each row comes from one set of circuits, since the same noise gives other circuits another ε."""
+    noises, tasks = result["noises"], result["tasks"]
+    rows: list[list[str | None]] = [
+        ["none", task["circuits"], None, None, None, _score_cell(task, task["clean"])] for task in tasks
     ]
+    for entry in noises:
+        fit = entry["fit"] | {"predicted_epsilon": entry["predicted_epsilon"]}
+        rows.append([entry["name"], f"Probes, n = {result['dimension']:,}", *_fit_cells([fit]), None])
+        rows += [
+            [entry["name"], task["circuits"], *_fit_cells(cost["fits"]), _score_cell(task, cost["raw"])]
+            for task, cost in zip(tasks, entry["costs"], strict=True)
+        ]
     source = noises[0]["origin"] if "plan" in result else "simulated on Aer, with no real device"
     remarks = [f"{_probes_text(result)} Source: {source}. The predicted ε comes from error rates alone."]
-    for place, task in enumerate(result["tasks"]):
-        kind = KINDS[task["kind"]]
-        measured = [task["clean"], *(each["costs"][place]["raw"] for each in noises)]
-        for score in scores_of(task)[:1]:
-            columns.append(f"{kind[0].upper()}{kind[1:]} {score.name}")
-            for row, scores in zip(rows, measured, strict=True):
-                row.append(score.text(scores))
-        remarks.append(f"The {kind} {_scoring_text(task)}.")
-    if not result["tasks"]:
-        return Table(columns, rows[1:], " ".join(remarks))
-    return Table(columns, rows, " ".join([*remarks, "± is one standard error."]))
+    remarks += [f"The {KINDS[task['kind']]} {_scoring_text(task)}." for task in tasks]
+    columns = [_FIT_COLUMNS[0], "Circuits", *_FIT_COLUMNS[1:]]
+    if not tasks:
+        return Table(columns, [row[:-1] for row in rows], " ".join(remarks))
+    remarks.append("± is one standard error. The probes test the law more sharply than a model's circuits.")
+    return Table([*columns, "Score"], rows, " ".join(remarks))
+
+
+def _score_cell(task: Data, scores: Data) -> str | None:
+    return next((f"{score.name} {score.text(scores)}" for score in scores_of(task)), None)
 
 
 def _fit_cells(fits: list[Data]) -> list[str]:

@@ -6,6 +6,7 @@ import pytest
 from rholink.pipelines.cli import main
 from rholink.pipelines.models import load_model
 from rholink.pipelines.noise import commands
+from rholink.pipelines.noise.verdicts import epsilon_text
 from rholink.pipelines.transcoding.settings import BUILTIN_DIGITS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -40,6 +41,10 @@ def test_without_a_model_the_built_in_ones_are_scored(noise, monkeypatch):
     result, shown = noise("--noise", "readout:0.1", "--samples", "1", "--qubits", "1", "--shots", "64")
     assert [(task["kind"], task["cases"]) for task in result["tasks"]] == [("transcoder", 1), ("sensing", 1)]
     assert "nan" not in shown
+    (entry,) = result["noises"]
+    link, qnn = (epsilon_text(cost["fits"]) for cost in entry["costs"])
+    assert f"Probes, n = 2 {epsilon_text([entry['fit']])}" in shown
+    assert f"Transcoder, n = {small['digits'].dimension} {link}" in shown and f"qubits {qnn}" in shown
 
 
 def test_a_dry_run_prices_the_defaults_within_the_budget_and_sends_nothing(tmp_path, capsys):

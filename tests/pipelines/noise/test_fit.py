@@ -99,3 +99,14 @@ def test_expectations_shrink_towards_their_mixed_values_and_an_offset_rejects():
 def test_bad_input_is_refused(ideal, counts):
     with pytest.raises(InputError):
         fit_counts(ideal, counts)
+
+
+@pytest.mark.parametrize(("departure", "rejected"), [(0, (0.005, 0.08)), (0.1, (0.9, 1))])
+def test_histograms_of_few_shots_each_can_fail_the_law(departure, rejected):
+    generator, fits = np.random.default_rng(0), []
+    for _ in range(300):
+        exact = 0.5 * generator.dirichlet(np.ones(8), 288) + 0.5 / 8
+        chances = (0.85 * exact + 0.15 / 8) * (1 + departure * generator.normal(size=exact.shape))
+        measured = generator.multinomial(128, chances / chances.sum(axis=1, keepdims=True)) / 128
+        fits.append(fit_expectations(exact, measured, np.sqrt(measured * (1 - measured) / 127), 1 / 8))
+    assert rejected[0] <= np.mean([fit.rejected for fit in fits]) <= rejected[1]
