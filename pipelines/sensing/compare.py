@@ -8,9 +8,10 @@ import numpy as np
 from tqdm import tqdm
 
 from rholink.pipelines.data.splits import Split
+from rholink.pipelines.verdicts import Contestant
 from rholink.quantum.errors import InputError, check_count
 
-from .controls import CONTROLS, score_control, score_network, verdict
+from .controls import CONTROLS, score_control, score_network, verdict_on
 from .network import QNN, TanhControl
 from .problem import Problem
 from .scoring import sample_indices
@@ -65,15 +66,15 @@ def compare_sensing(
         for name, future in {name: workers.submit(_score, name, *task) for name in MODELS}.items():
             runs[name][index].append(future.result())
     models = [_gather(name, by_size) for name, by_size in runs.items()]
-    final = {model["name"]: {"name": model["name"], "test_accuracy": model["mean"][-1]} for model in models}
-    accuracy = final[SEARCHED]["test_accuracy"]
+    final = {
+        name: Contestant(name, np.stack([run["right"] for run in last]), last[0]["train_rows"])
+        for name, (*_, last) in runs.items()
+    }
     return {
         "split": split.facts,
         "searched": asdict(winner),
-        "test_accuracy": accuracy,
-        "verdict": verdict(
-            accuracy, [final[name] for name in (UNENTANGLED, TANH, *CONTROLS)], len(split.test)
-        ),
+        "test_accuracy": final[SEARCHED].accuracy,
+        **verdict_on(final[SEARCHED], [final[name] for name in (UNENTANGLED, TANH, *CONTROLS)], split.test),
         "comparison": {"sizes": sizes, "seeds": seeds, "models": models},
     }
 

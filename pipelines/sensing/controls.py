@@ -1,24 +1,31 @@
 """The classical models that every QNN stands beside."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import nn
 
 from rholink.classical.baselines import baselines
 from rholink.classical.dnn import ResidualDNN, count_parameters
-from rholink.pipelines.accuracy import accuracy_error
+from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import stratified_subset
+from rholink.pipelines.verdicts import Contestant, judge
 
+from .problem import labels_of
 from .settings import PAPER_RECIPE, Recipe
 from .svm import predict_svm
 from .trainer import Rows, Trainer, logits
 
 SVM, DNN = "SVM", "DNN"
 CONTROLS = (*baselines(rows=1), DNN)
-# An SVM's cost grows with the square of the rows.
-MAX_BASELINE_ROWS = 10_000
+# An SVM's time grows as rows² × features. Its memory, and a tree's, grow as rows × classes.
+MAX_BASELINE_ROWS, _FEWEST_ROWS = 50_000, 10_000
+_MAX_KERNEL_TERMS = 40 * MAX_BASELINE_ROWS**2
+_MAX_ROW_CLASSES = 10**7
 
 
 def score_control(
@@ -31,17 +38,19 @@ def score_control(
     length: Recipe,
     max_rows: int | None = MAX_BASELINE_ROWS,
 ) -> dict[str, Any]:
-    """Trains one of `CONTROLS` and scores it.
+    """Trains one of `CONTROLS` and scores it. Under `right` is whether it got each test row right.
 
     Args:
         length: The DNN follows the paper's recipe, for as many epochs and steps as this one.
-        max_rows: The scikit-learn models train on a stratified subset of at most this size.
+        max_rows: The scikit-learn models train on a stratified subset of at most this size, and at most
+            `affordable_rows`. With None they take all rows.
     """
     if name == DNN:
         network = ResidualDNN(train.features.shape[1], classes, seed=seed)
         recipe = replace(PAPER_RECIPE, epochs=length.epochs, max_steps=length.max_steps)
         return score_network(name, network, recipe, train, test, seed=seed)
-    train = at_most(train, max_rows, seed)
+    if max_rows is not None:
+        train = at_most(train, min(max_rows, affordable_rows(train.features.shape[1], classes)), seed)
     model = baselines(rows=len(train.targets), seed=seed)[name]
     if name == SVM:
         spread = train.features.shape[1] * train.features.var(dtype=float)
@@ -49,8 +58,7 @@ def score_control(
         predicted = predict_svm(model.fit(*train), test.features)
     else:
         predicted = model.fit(*train).predict(test.features)
-    accuracy = float((predicted == test.targets).mean())
-    return {"name": name, "train_rows": len(train.targets), "test_accuracy": accuracy}
+    return _scored(name, train, predicted == test.targets)
 
 
 def score_network(
@@ -58,10 +66,8 @@ def score_network(
 ) -> dict[str, Any]:
     trainer = Trainer(network, recipe, train, seed=seed)
     trainer.train_until(recipe.epochs_for(len(train.targets)))
-    return {
-        "name": name,
-        "train_rows": len(train.targets),
-        "test_accuracy": float((logits(network, test.features).argmax(1).numpy() == test.targets).mean()),
+    right = logits(network, test.features).argmax(1).numpy() == test.targets
+    return _scored(name, train, right) | {
         "total_parameters": count_parameters(network),
         "losses": trainer.progress.losses,
     }
@@ -74,12 +80,26 @@ def at_most(rows: Rows, count: int | None, seed: int) -> Rows:
     return Rows(rows.features[chosen], rows.targets[chosen])
 
 
-def verdict(accuracy: float, controls: Sequence[Mapping[str, Any]], test_rows: int) -> str:
-    """Says in one sentence who won. A lead within a standard error is a tie."""
-    best = max(controls, key=lambda control: control["test_accuracy"])
-    rival, ours = f"{best['test_accuracy']:.1%}", f"{accuracy:.1%}"
-    if abs(accuracy - best["test_accuracy"]) < accuracy_error(accuracy, test_rows):
-        return f"The QNN, at {ours}, ties with the best classical model, {best['name']}, at {rival}."
-    if best["test_accuracy"] > accuracy:
-        return f"A classical model wins: {best['name']} scores {rival}, the QNN {ours}."
-    return f"The QNN scores {ours}, ahead of the best classical model, {best['name']}, at {rival}."
+def affordable_rows(features: int, classes: int) -> int:
+    """The rows that a scikit-learn model can take in minutes and a gigabyte or two, however hard they are."""
+    return max(_FEWEST_ROWS, min(math.isqrt(_MAX_KERNEL_TERMS // features), _MAX_ROW_CLASSES // classes))
+
+
+def verdict_on(qnn: Contestant, rivals: Sequence[Contestant], test: Dataset) -> dict[str, Any]:
+    """The verdict, as a result holds it."""
+    verdict = judge(qnn, rivals, labels_of(test), test.sessions)
+    return {
+        "majority_rate": verdict.majority_rate,
+        "winner": verdict.winner,
+        "leads": {name: asdict(lead) for name, lead in verdict.leads.items()},
+        "verdict": verdict.text,
+    }
+
+
+def _scored(name: str, train: Rows, right: NDArray[np.bool_]) -> dict[str, Any]:
+    return {
+        "name": name,
+        "train_rows": len(train.targets),
+        "test_accuracy": float(right.mean()),
+        "right": right,
+    }

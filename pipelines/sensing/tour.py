@@ -51,7 +51,8 @@ def tour_sensing(
         replace(_SEARCH, seed=seed),
         workers=Workers(),  # Other processes would take about as long to start as they would save.
         controls=SIMPLE_CONTROLS,
-        baseline_rows=_MAX_SVM_ROWS,
+        # An SVM takes seconds on all the simulated rows, but may take minutes on as many harder ones.
+        baseline_rows=len(train) if train.simulated else _MAX_SVM_ROWS,
         progress=progress,
     )
     few = test.take(sample_indices(test, samples, seed))

@@ -10,15 +10,16 @@ from tqdm import trange
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.gpu import check_gpu
+from rholink.pipelines.verdicts import Contestant
 from rholink.quantum import Engine
 from rholink.quantum.errors import InputError
 
-from .controls import DNN, SVM, score_control, verdict
+from .controls import DNN, SVM, score_control, verdict_on
 from .model import SensingModel
 from .network import QNN
 from .noise import step_seconds
-from .problem import Problem
-from .scoring import score, score_beside_exact
+from .problem import Problem, labels_of
+from .scoring import score, score_results
 from .settings import Candidate
 from .trainer import Progress, Rows, Trainer
 
@@ -101,15 +102,15 @@ def training_result(
     controls: Sequence[Mapping[str, Any]],
 ) -> dict[str, Any]:
     """A model that was trained under a noise is scored under it, beside its `exact_accuracy` without."""
-    if noise := candidates[0].noise:
-        generator = torch.Generator().manual_seed(candidates[0].seed)
-        scored = score_beside_exact(model, split.test, noise.backend(generator))
-    else:
-        scored = score(model, split.test)
-    result = {"split": split.facts, **model.describe(), **scored}
+    noise, test = candidates[0].noise, split.test
+    backend = noise.backend(torch.Generator().manual_seed(candidates[0].seed)) if noise else None
+    measured = model.measure(test.features, backend=backend)
+    result = {"split": split.facts, **model.describe(), **score_results(model, test, measured)}
+    if noise:
+        result["exact_accuracy"] = score(model, test)["test_accuracy"]
     for member, candidate, curve in zip(result["members"], candidates, losses, strict=True):
         member.update(recipe=asdict(candidate.recipe), seed=candidate.seed, losses=curve)
-    return result | {
-        "controls": controls,
-        "verdict": verdict(result["test_accuracy"], controls, result["test_rows"]),
-    }
+    qnn = Contestant("QNN", model.classify_results(measured).labels == labels_of(test), len(split.train))
+    rivals = [Contestant(control["name"], control["right"], control["train_rows"]) for control in controls]
+    scores = [{key: value for key, value in control.items() if key != "right"} for control in controls]
+    return result | {"controls": scores, **verdict_on(qnn, rivals, test)}

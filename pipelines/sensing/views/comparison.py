@@ -37,8 +37,6 @@ def summary(result: Mapping[str, Any]) -> Table:
         f"Test accuracy in per cent, {seeds}; circuits on the exact engine.",
         data_text(result["split"]),
     ]
-    if (fewest := min(model["train_rows"][-1] for model in models)) < sizes[-1]:
-        lines.append(f"The scikit-learn models train on at most {fewest:,} rows.")
     columns = ["Model", *(f"{size:,} rows" for size in sizes), "Circuit parameters", "All parameters"]
     return Table(columns, rows, "\n".join(lines))
 

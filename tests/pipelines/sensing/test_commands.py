@@ -116,6 +116,7 @@ def test_compare_holds_the_winner_against_every_model(rholink, searched):
     models = {model["name"]: model for model in result["comparison"]["models"]}
     assert len(models) == 11 and all(model["train_rows"] == [12, 120] for model in models.values())
     assert models["Baseline QNN"]["circuit_parameters"] == 18
+    assert "paired over 3 test sessions and 2 seeds" in result["verdict"]
     qnn, tanh = models["Searched QNN"], models["tanh for circuit"]
     assert qnn["total_parameters"] - tanh["total_parameters"] == qnn["circuit_parameters"]
 

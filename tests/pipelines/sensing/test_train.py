@@ -1,11 +1,14 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from rholink.hardware import get_backend
 from rholink.pipelines import load_model
+from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.source import load_split
+from rholink.pipelines.data.splits import describe_split
 from rholink.pipelines.sensing.noise import TrainingNoise
 from rholink.pipelines.sensing.origin import recorded_split
 from rholink.pipelines.sensing.scoring import score
@@ -54,3 +57,13 @@ def test_torchs_default_dtype_changes_no_result(split, head):
         assert train_sensing(split, candidate)[1] == wanted
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+def test_a_table_of_nearly_one_class_has_no_winner():
+    rng = np.random.default_rng(0)
+    labels = np.where(np.arange(400) % 200 < 7, "rare", "common")
+    train, test = (Dataset(rng.normal(size=(400, 3)), labels, None, tuple("abc"), "noise") for _ in range(2))
+    candidate = Candidate(Architecture(qubits=2), Recipe(epochs=1))
+    _, result = train_sensing(describe_split(train, test, method="file"), candidate)
+    assert (result["majority_rate"], result["winner"]) == (0.965, None)
+    assert "No model clearly beats the majority rate" in result["verdict"]
