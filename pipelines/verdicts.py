@@ -134,8 +134,8 @@ def judge(
     ]
     if capped:
         sentences.append(
-            f"{', '.join(rival.name for rival in capped)} trained on only "
-            f"{min(rival.train_rows for rival in capped):,} of the QNN's {qnn.train_rows:,} rows, "
+            f"{', '.join(rival.name for rival in capped)} had only "
+            f"{min(rival.train_rows for rival in capped):,} of the {qnn.train_rows:,} rows behind the QNN, "
             "which rules out a win for the QNN."
         )
     return Verdict(winner, float(majority.mean()), leads, " ".join(sentences))

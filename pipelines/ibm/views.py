@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from rholink.pipelines.noise.verdicts import epsilon_text, loss_verdict, short_verdict
+from rholink.pipelines.noise.verdicts import epsilon_text, loss_verdict, p_text
 from rholink.pipelines.report.figures import COLORS, confusion_picture, new_figure
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing import views as sensing
@@ -104,8 +104,8 @@ def _verdict(model: Data) -> str:
         sentences = [f"There is no prediction. {model['unpredicted']}"]
     else:
         sentences = [loss_verdict(fit, stages["predicted_raw"]["fit"]["epsilon"])]
-    if short_verdict([fit]) == "no":
-        sentences.append("One ε does not describe all of this noise.")
+    if fit["rejected"]:
+        sentences.append(f"One ε does not describe all of this noise ({p_text(fit['p_value'])}).")
     if refitted := stages.get("refitted"):
         sentences.append(f"The head refitted on {refitted['training_rows']:,} training rows is in model/.")
     return " ".join(sentences)

@@ -14,6 +14,7 @@ from rholink.hardware.noise import NoiseLike, get_noise
 from rholink.hardware.noise_names import NOISE_KINDS, parse_noise
 from rholink.hardware.registry import DEFAULT_SHOTS
 from rholink.hardware.shots.backend import ShotBackend
+from rholink.pipelines.files import public_name
 from rholink.quantum.backend import Result
 from rholink.quantum.channels import check_epsilon
 from rholink.quantum.errors import InputError, check_count
@@ -103,7 +104,7 @@ def _name_of(noise: NoiseLike) -> str:
     if not isinstance(noise, str | Path):
         return get_noise(noise).description
     name = parse_noise(str(noise))
-    return Path(name.source).name if name.kind == "file" else str(name)
+    return public_name(name.source) if name.kind == "file" else str(name)
 
 
 def _strengths(noise: NoiseLike) -> Iterator[tuple[float, str]]:

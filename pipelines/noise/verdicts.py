@@ -75,9 +75,8 @@ def noise_verdict(entry: Data, tasks: Sequence[Data]) -> str:
             f"{percent(leak['value'])} of the shots leak out of the n levels, where the law has none."
         )
     costs = zip(tasks, entry["costs"], strict=True)
-    return " ".join(
-        [f"{entry['name']}, on the probes:", *sentences, *(_cost(task, cost) for task, cost in costs)]
-    )
+    sentences += [_cost(task, cost) for task, cost in costs]
+    return " ".join([f"{entry['name']}, on the probes:", *sentences])
 
 
 def short_verdict(fits: Sequence[Data]) -> str:

@@ -70,11 +70,12 @@ def compare_sensing(
         name: Contestant(name, np.stack([run["right"] for run in last]), last[0]["train_rows"])
         for name, (*_, last) in runs.items()
     }
+    qnn = replace(final[SEARCHED], train_rows=len(split.train))  # Its search had all of them in view.
     return {
         "split": split.facts,
         "searched": asdict(winner),
-        "test_accuracy": final[SEARCHED].accuracy,
-        **verdict_on(final[SEARCHED], [final[name] for name in (UNENTANGLED, TANH, *CONTROLS)], split.test),
+        "test_accuracy": qnn.accuracy,
+        **verdict_on(qnn, [final[name] for name in (UNENTANGLED, TANH, *CONTROLS)], split.test),
         "comparison": {"sizes": sizes, "seeds": seeds, "models": models},
     }
 

@@ -1,6 +1,7 @@
 """The classical models that every QNN stands beside."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -55,9 +56,10 @@ def score_control(
     if name == SVM:
         spread = train.features.shape[1] * train.features.var(dtype=float)
         model.set_params(gamma=1 / (spread or 1))  # The default, "scale", as a number.
-        predicted = predict_svm(model.fit(*train), test.features)
-    else:
-        predicted = model.fit(*train).predict(test.features)
+    with warnings.catch_warnings():  # Few rows a class make scikit-learn suspect a regression.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        model.fit(*train)
+    predicted = predict_svm(model, test.features) if name == SVM else model.predict(test.features)
     return _scored(name, train, predicted == test.targets)
 
 

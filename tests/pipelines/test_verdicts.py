@@ -48,7 +48,7 @@ def test_no_model_wins_that_only_names_the_commonest_class():
 def test_a_rival_with_fewer_rows_can_win_but_not_lose():
     good, poor = answers(0.95, 0.6)
     verdict = verdict_of(good, poor, rival_rows=40)
-    assert verdict.winner is None and "only 40 of the QNN's 100 rows" in verdict.text
+    assert verdict.winner is None and "only 40 of the 100 rows" in verdict.text
     assert verdict_of(poor, good, rival_rows=40).winner == "classical"
 
 
