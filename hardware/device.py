@@ -29,6 +29,16 @@ class Template:
     auxiliary: bool = False
     rewritten: frozenset[str] = frozenset()
 
+    @property
+    def layout_width(self) -> int | None:
+        """The qubits of the chip that the circuit was transpiled for, or None if it has no layout.
+
+        It is 0 where OpenQASM named physical qubits, such as `$8`, which suit any chip that has them.
+        """
+        if (layout := self.circuit.layout) is None:
+            return None
+        return 0 if layout._input_qubit_count is None else self.circuit.num_qubits
+
 
 @dataclass(frozen=True)
 class Batch:

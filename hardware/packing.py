@@ -12,7 +12,7 @@ from rholink.quantum.errors import InputError
 
 from .device import Template
 from .parts import Part, PartFinder, couplers_of, is_connected
-from .transpile import active_qubits, basis_change, restrict, route
+from .transpile import active_qubits, basis_change, has_layout_for, restrict, route
 
 REGISTER = "bits"
 
@@ -63,7 +63,10 @@ class Packing:
 
 
 class Packer:
-    """Packs templates onto one calibration of one chip. Without `several`, it uses the best part alone."""
+    """Packs templates onto one calibration of one chip. Without `several`, it uses the best part alone.
+
+    A template with a layout for the chip has one part, its own qubits, and is not optimised.
+    """
 
     def __init__(self, target: Target, *, several: bool = True, optimization_level: int = 2) -> None:
         self.target, self._finder = target, PartFinder(target)
@@ -72,9 +75,14 @@ class Packer:
     def pack(self, template: Template) -> Packing:
         if template.circuit.has_control_flow_op():
             raise InputError("Circuits with control flow do not run on IBM's devices here. Remove it.")
-        compact = _compact(template)
-        patch, compiled = self._compile(compact)
-        ends = compiled.layout.final_index_layout()
+        if placed := has_layout_for(template, self.target):
+            routed = route(template, self.target)
+            patch, compact = tuple(active_qubits(routed)), _compact(routed)
+            compiled, ends = compact.circuit, list(range(len(patch)))
+        else:
+            compact = _compact(template)
+            patch, compiled = self._compile(compact)
+            ends = compiled.layout.final_index_layout()
         circuit = QuantumCircuit(len(patch), compiled.num_clbits).compose(compiled)
         circuit.global_phase = 0
         place = {parameter: index for index, parameter in enumerate(template.circuit.parameters)}
@@ -83,7 +91,7 @@ class Packer:
             circuit, columns = with_idle_parameter(circuit), [0]
 
         shape = couplers_of(restrict(self.target, patch))
-        if not is_connected(len(patch), shape):
+        if placed or not is_connected(len(patch), shape):
             parts = [patch]
         else:
             # Rounded, so that templates of like size share one search.
@@ -165,8 +173,8 @@ def _compact(template: Template) -> Template:
     place = {source.qubits[qubit]: index for index, qubit in enumerate(active)}
     for step in source.data:
         qubits = [place[qubit] for qubit in step.qubits if qubit in place]
-        if not step.is_directive():
-            circuit.append(step.operation, qubits, [source.find_bit(bit).index for bit in step.clbits])
-        elif qubits:
+        if qubits and step.is_directive():
             circuit.barrier(qubits)
+        elif qubits:
+            circuit.append(step.operation, qubits, [source.find_bit(bit).index for bit in step.clbits])
     return Template(circuit, tuple(map(active.index, template.measured)), template.bases)

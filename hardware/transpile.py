@@ -53,13 +53,20 @@ def basis_change(letter: str) -> QuantumCircuit:
     return circuit
 
 
+def has_layout_for(template: Template, target: Target) -> bool:
+    """Whether the circuit's qubits are the device's. A layout for a chip of another size says nothing."""
+    return template.layout_width in (0, target.num_qubits)
+
+
 def route(template: Template, target: Target) -> Template:
-    """Lays the template out on a device. The result's qubits are the device's."""
+    """Lays the template out on a device, unless it has a layout. The result's qubits are the device's."""
     width = template.circuit.num_qubits
     if width > target.num_qubits:
         raise InputError(
             f"The circuit has {width} qubits and the device has {target.num_qubits}. Choose a larger device."
         )
+    if has_layout_for(template, target):
+        return _in_place(template, target)
     routed = _lay_out(template, target)
     if len(active_qubits(routed)) <= width:
         return routed
@@ -71,9 +78,10 @@ def route(template: Template, target: Target) -> Template:
 
 
 def active_qubits(template: Template) -> list[int]:
-    """The qubits that a gate acts on or that are measured."""
+    """The qubits that a gate acts on or that are measured. A scheduled circuit delays all others too."""
     circuit = template.circuit
-    touched = {qubit for step in circuit.data if not step.is_directive() for qubit in step.qubits}
+    acting = (step for step in circuit.data if not step.is_directive() and step.name != "delay")
+    touched = {qubit for step in acting for qubit in step.qubits}
     return sorted({circuit.find_bit(qubit).index for qubit in touched}.union(template.measured))
 
 
@@ -83,7 +91,7 @@ def drop_idle_qubits(template: Template) -> Template:
     circuit = QuantumCircuit(len(active))
     renamed = {template.circuit.qubits[old]: new for old, new in zip(active, circuit.qubits, strict=True)}
     for step in template.circuit.data:
-        if not step.is_directive():
+        if not step.is_directive() and all(qubit in renamed for qubit in step.qubits):
             _append(circuit, step, renamed)
     return replace(template, circuit=circuit, measured=tuple(map(active.index, template.measured)))
 
@@ -126,6 +134,27 @@ def _compile(circuit: QuantumCircuit, target: Target, passes: PassManager) -> Qu
             f"The circuit ({', '.join(circuit.count_ops())}) cannot be written in the gates of this noise or "
             f"device ({', '.join(sorted(target.operation_names))}). Change the one or the other."
         ) from error
+
+
+def _in_place(template: Template, target: Target) -> Template:
+    """Gates that the device has run as written. Others are translated, and nothing is merged."""
+    source = template.circuit
+    blank = QuantumCircuit(target.num_qubits, source.num_clbits)
+    circuit = blank.compose(source, range(source.num_qubits))
+    place = {qubit: index for index, qubit in enumerate(circuit.qubits)}
+    if all(
+        step.is_directive() or target.instruction_supported(step.name, tuple(map(place.get, step.qubits)))
+        for step in circuit.data
+    ):
+        return replace(template, circuit=circuit)
+    passes = generate_preset_pass_manager(
+        0, target=target, initial_layout=list(range(target.num_qubits)), seed_transpiler=_LAYOUT_SEED
+    )
+    compiled = _compile(circuit, target, passes)
+    ends = compiled.layout.final_index_layout()
+    return replace(
+        template, circuit=blank.compose(compiled), measured=tuple(ends[qubit] for qubit in template.measured)
+    )
 
 
 def _lay_out(template: Template, target: Target) -> Template:

@@ -106,6 +106,7 @@ def _plain_copy(circuit: QuantumCircuit) -> QuantumCircuit:
     copy = UnrollForLoops()(circuit) if circuit.has_control_flow_op() else circuit.copy()
     if copy.num_clbits:
         copy.remove_final_measurements()
+    copy._layout = circuit.layout  # Passes drop it, and Qiskit has no setter.
     return copy
 
 
