@@ -63,12 +63,16 @@ def _cut(rows: Frames, slots: int) -> Iterator[Frames]:
     start, full = 0, False
     while start < len(rows):
         ahead = rows[start : start + 2 * slots + _MIN_UNCHANGED]
-        length = _first_repeat(ahead, slots) or (0 if full else _first_overwritten(ahead, slots)) or slots
+        length = (
+            _first_repeat(ahead, slots, full=full)
+            or (0 if full else _first_overwritten(ahead, slots))
+            or slots
+        )
         yield ahead[:length]
         start, full = start + length, full or length == slots
 
 
-def _first_repeat(rows: Frames, slots: int) -> int | None:
+def _first_repeat(rows: Frames, slots: int, *, full: bool) -> int | None:
     """Where, within a ring's length, the rows first go back to print their last few again."""
     seen: dict[str, list[int]] = {}
     for place, frame in enumerate(rows):
@@ -81,7 +85,7 @@ def _first_repeat(rows: Frames, slots: int) -> int | None:
             # Rows just before the seam may agree by chance, and then a full ring is the likelier.
             for end in (slots, seam) if 0 < slots - seam < _MIN_UNCHANGED else (seam,):
                 again = rows[end : end + lag]
-                enough = len(again) >= min(lag, _MIN_UNCHANGED)
+                enough = len(again) >= (_MIN_UNCHANGED if full and end < slots else min(lag, _MIN_UNCHANGED))
                 if end <= slots and enough and again == rows[end - lag : end][: len(again)]:
                     return end
         if place >= slots:

@@ -1,6 +1,6 @@
 """From one Talon log to its sweeps."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -56,6 +56,7 @@ class _CountedFrames:
         self._frames: dict[tuple[int, int], dict[str, Frame]] = {}  # By restart and counter.
         self._start_seen: set[tuple[int, int]] = set()
         self._end_seen: set[tuple[int, int]] = set()
+        self._holed: set[tuple[int, int]] = set()  # Frames were lost between two polls.
         self._restarts = 0
         self._newest = -1
 
@@ -68,6 +69,8 @@ class _CountedFrames:
             return
         if newest < self._newest or (oldest < self._newest and not any(known)):
             self._restarts += 1
+        elif oldest == self._newest and not any(known):
+            self._holed.add((self._restarts, oldest))
         self._newest = newest
         start = next((i + 1 for i, (a, b) in enumerate(pairwise(counters)) if b < a), 0)
         for frame in dump[start:] + dump[:start]:
@@ -89,20 +92,20 @@ class _CountedFrames:
                 has_start = key in self._start_seen or first_countdown[sender] in countdowns
                 has_end = key in self._end_seen or 0 in countdowns
                 for snr_db in _split_sweeps(own, {}):
-                    yield Sweep(sender, snr_db, at_edge=not (has_start and has_end))
+                    yield Sweep(sender, snr_db, at_edge=key in self._holed or not (has_start and has_end))
 
 
 def _uncounted_sweeps(dumps: list[Frames]) -> Iterator[Sweep]:
     """The older firmware has no counter, so the order of the sectors must show where a sweep begins."""
-    by_sender: defaultdict[str, list[Frames]] = defaultdict(list)
-    for stretch in join_dumps(dumps):
-        for sender in dict.fromkeys(frame.sender for frame in stretch):
-            by_sender[sender].append([frame for frame in stretch if frame.sender == sender])
-    hidden_seams = any(len(dump) > RING_SLOTS for dump in dumps)
-    for sender, stretches in by_sender.items():
+    joined = join_dumps(dumps)
+    unmarked = any(len(dump) > RING_SLOTS for dump in dumps)
+    for sender in dict.fromkeys(frame.sender for stretch in joined for frame in stretch):
+        stretches = [[frame for frame in stretch if frame.sender == sender] for stretch in joined]
         ranks = _sector_ranks(stretches, {dump[-1] for dump in dumps if dump[-1].sender == sender})
-        for stretch in stretches:
-            found = _split_sweeps(stretch, ranks)
+        for stretch, own in zip(joined, stretches, strict=True):
+            # A full ring does not show its oldest row either, unless another dump overlaps it.
+            hidden_seams = unmarked or len(stretch) == RING_SLOTS
+            found = _split_sweeps(own, ranks) if own else []
             for place, snr_db in enumerate(found):
                 held = [ranks[sector] for sector in snr_db if sector in ranks]
                 before, after = (min(held), len(ranks) - 1 - max(held)) if held else (1, 1)

@@ -198,6 +198,7 @@ def test_dumps_without_their_first_and_last_lines_give_each_sweep_once(read, old
     [
         (108, [118, 150, 366, 400], [1, 2, 3, 8, 9, 10]),  # Sweep 4 stops at the sector where 7 starts.
         (256, [266, 770], [*range(1, 7), *range(15, 21)]),
+        (256, [300, 560], [*range(2, 8), *range(9, 15)]),  # Sweep 8 lacks only its middle.
         (100, [120, 320, 540], [1, 2, 7, 13, 14]),
     ],
 )
