@@ -58,5 +58,6 @@ def sections(result: Mapping[str, Any]) -> list[Section]:
 
 def _row(model: str, where: str, cases: int, scores: Mapping[str, Any]) -> list[Any]:
     accuracy = scores["test_accuracy"]
+    error = scores.get("test_accuracy_error") or accuracy_error(accuracy, cases)
     psnr = f"{scores['psnr']:.1f} ± {scores['psnr_error']:.1f}" if "psnr" in scores else None
-    return [model, where, cases, f"{accuracy:.1%} ± {accuracy_error(accuracy, cases):.1%}", psnr]
+    return [model, where, cases, f"{accuracy:.1%} ± {error:.1%}", psnr]

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from .accuracy import accuracy_error
+
 SIGNIFICANCE = 0.05
 _BLOCKS = 10
 
@@ -62,6 +64,14 @@ def row_groups(sessions: NDArray[np.str_] | None, rows: int) -> tuple[NDArray[np
     return np.arange(rows) * blocks // rows, f"{blocks} block{'s' * (blocks > 1)} of neighbouring test rows"
 
 
+def grouped_accuracy_error(right: NDArray[np.bool_], sessions: NDArray[np.str_] | None) -> float:
+    """An accuracy's standard error over `row_groups`, and never less than that of independent rows."""
+    independent = accuracy_error(float(right.mean()), len(right))
+    if len(right) < 2:
+        return independent
+    return max(independent, _jackknife_error(right.astype(float), row_groups(sessions, len(right))[0]))
+
+
 def paired_lead(
     ours: NDArray[np.bool_],
     theirs: NDArray[np.bool_],
@@ -79,11 +89,10 @@ def paired_lead(
     if len(sizes) < 2:
         return Lead(mean, -1.0, 1.0)
     level = 1 - significance / 2
-    without_each = (by_row.sum() - np.bincount(groups, by_row)) / (rows - sizes)
     # Groups of unequal size count as fewer (Kish).
     freedom = max(rows**2 / np.square(sizes).sum() - 1, 1)
     reach = max(
-        special.stdtrit(freedom, level) * np.sqrt((len(sizes) - 1) * without_each.var()),
+        special.stdtrit(freedom, level) * _jackknife_error(by_row, groups),
         # One more row won by each side keeps this error above 0 where all rows agree.
         special.ndtri(level) * np.append(by_row, [-1, 1]).std() / np.sqrt(rows),
     )
@@ -139,3 +148,10 @@ def judge(
             "which rules out a win for the QNN."
         )
     return Verdict(winner, float(majority.mean()), leads, " ".join(sentences))
+
+
+def _jackknife_error(values: NDArray[np.float64], groups: NDArray[np.intp]) -> float:
+    """Of the mean of `values`, from leaving out each of two or more groups in turn."""
+    sizes = np.bincount(groups)
+    without_each = (values.sum() - np.bincount(groups, values)) / (len(values) - sizes)
+    return float(np.sqrt((len(sizes) - 1) * without_each.var()))

@@ -92,7 +92,8 @@ def _cases_text(model: Data) -> str:
     if model["kind"] == "sensing":
         data = f"{model['split']['source']}{' (not measurements)' * model['split']['simulated']}"
         cases = f"{model['test_rows']:,} of {model['available']:,} test rows of {data}"
-        return f"{model['name']}: {cases}, with {model['shots']:,} shots each."
+        rate = f" The majority rate is {model['majority_rate']:.1%}." if "majority_rate" in model else ""
+        return f"{model['name']}: {cases}, with {model['shots']:,} shots each.{rate}"
     cases = f"{model['images']:,} of {model['available']:,} images of {model['source']}"
     channel = f"a channel of ε = {model['epsilon']:g}, on top of which the fitted ε comes"
     return f"{model['name']}: {cases}, in {model['copies']:,} copies each, through {channel}."

@@ -10,7 +10,7 @@ from tqdm import trange
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.gpu import check_gpu
-from rholink.pipelines.verdicts import Contestant
+from rholink.pipelines.verdicts import Contestant, grouped_accuracy_error
 from rholink.quantum import Engine
 from rholink.quantum.errors import InputError
 
@@ -112,5 +112,7 @@ def training_result(
         member.update(recipe=asdict(candidate.recipe), seed=candidate.seed, losses=curve)
     qnn = Contestant("QNN", model.classify_results(measured).labels == labels_of(test), len(split.train))
     rivals = [Contestant(control["name"], control["right"], control["train_rows"]) for control in controls]
-    scores = [{key: value for key, value in control.items() if key != "right"} for control in controls]
+    scores = [dict(control) for control in controls]
+    for scored in scores:
+        scored["test_accuracy_error"] = grouped_accuracy_error(scored.pop("right"), test.sessions)
     return result | {"controls": scores, **verdict_on(qnn, rivals, test)}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rholink.pipelines.verdicts import Contestant, judge, paired_lead, row_groups
+from rholink.pipelines.verdicts import Contestant, grouped_accuracy_error, judge, paired_lead, row_groups
 
 ROWS = 1200
 LABELS = np.tile(list("abcd"), ROWS // 4)
@@ -58,6 +58,13 @@ def test_on_equal_sessions_the_interval_is_the_paired_t_tests():
     lead = paired_lead(ours, theirs, row_groups(sessions, ROWS)[0])
     wanted = stats.ttest_rel(*(each.reshape(4, -1).mean(axis=1) for each in (ours, theirs)))
     assert (lead.low, lead.high) == pytest.approx(tuple(wanted.confidence_interval()))
+
+
+def test_an_accuracy_is_as_unsure_as_its_sessions_differ():
+    (right,) = answers(np.repeat([0.9, 0.5, 0.7], 400))
+    wanted = stats.sem(right.reshape(3, -1).mean(axis=1))
+    assert grouped_accuracy_error(right, sessions_of([400] * 3)) == pytest.approx(wanted)
+    assert grouped_accuracy_error(np.ones(ROWS, bool), None) > 0
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3])

@@ -14,6 +14,7 @@ from rholink.pipelines.sensing.search.table import REFUSED
 from rholink.pipelines.sensing.settings import Architecture
 
 Result = Mapping[str, Any]
+_FEATURES_IN_SUMMARY = 6
 
 
 def data_text(split: Result) -> str:
@@ -51,7 +52,7 @@ def summary(result: Result) -> Table:
         rows.append([label, f"{control['test_accuracy']:.1%}", None, control.get("total_parameters")])
     if "majority_rate" in result:
         rows.append(["Always the commonest class", f"{result['majority_rate']:.1%}", None, None])
-    remarks += [_history_text(result), _score_text(result)]
+    remarks += [_history_text(result), _score_text(result), _features_text(result, _FEATURES_IN_SUMMARY)]
     if "search" in result:
         remarks.append(trials_text(result["search"]))
     if "noisy" in result:
@@ -87,11 +88,22 @@ def sections(result: Result) -> list[Section]:
     model: list[Table | Picture] = [_members(members), circuit]
     if "losses" in members[0]:
         model.append(_curves(result))
-    text = "" if len(members) == 1 else "The members' probabilities are averaged. The figures show the first."
+    text = _features_text(result)
+    if len(members) > 1:
+        text += "\n\nThe members' probabilities are averaged. The figures show the first."
     return [
         Section("Sensing: accuracy", "", [summary(result), confusion]),
         Section("Sensing: the QNN", text, model),
     ]
+
+
+def _features_text(result: Result, limit: int | None = None) -> str:
+    """With a limit, the first few and the last, which is where a column that does not belong tends to be."""
+    if not (names := list(result.get("features", []))):
+        return ""
+    if limit and len(names) > limit:
+        names[limit // 2 : -(limit // 2)] = ["…"]
+    return f"Features ({len(result['features']):,}): {', '.join(names)}."
 
 
 def _history_text(result: Result) -> str:
