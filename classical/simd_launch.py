@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import numba
 import torch
 
 from .simd import LANES
+from .simd_caching import cached
 
 # Numba's cache watches only one file, but also keys on what a function closes over.
 _FILES = sorted(Path(__file__).parent.glob("simd*.py"))
@@ -21,10 +21,7 @@ _PROCESS = os.getpid()
 
 
 def entry_point(function: Callable[..., None]) -> Any:
-    compiled = numba.njit(nogil=True, parallel=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # Where no folder is writable, each process compiles for itself.
-        compiled.enable_caching()
-    return compiled
+    return cached(numba.njit(nogil=True, parallel=True, error_model="numpy")(function))
 
 
 @cache
