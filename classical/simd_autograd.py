@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 from torch.autograd.function import once_differentiable
 
 from .simd import LANES, NO, ahead, kernel, table_at, vectors_at
@@ -96,8 +97,11 @@ _run = _compile(VERSION)
 
 
 def _aligned(tokens: Tensor) -> Tensor:
-    tokens = tokens.contiguous()
-    return tokens.clone() if tokens.data_ptr() % (4 * LANES) else tokens
+    """The values as plain memory. Torch may leave out a minus sign, or all of a tensor of zeros."""
+    address = tokens.data_ptr()
+    if address and not address % (4 * LANES) and tokens.is_contiguous() and not tokens.is_neg():
+        return tokens
+    return torch.empty(tokens.shape, dtype=tokens.dtype, device="cpu").copy_(tokens)
 
 
 class Job(NamedTuple):
@@ -167,7 +171,10 @@ def suits(job: Job, tokens: Tensor, weights: Sequence[Tensor]) -> bool:
         and channels % 4 == job.outputs % 4 == job.block.hidden % 4 == 0
         and tokens.numel() % (4 * channels * LANES) == 0 < tokens.numel()
         and all(each.is_cpu and each.dtype is torch.float32 for each in (tokens, *weights))
-        and all(weight.is_contiguous() for weight in weights)
+        and all(weight.is_contiguous() and not weight.is_neg() for weight in weights)
+        # Only torch's own operations can follow torch.func and forward-mode AD.
+        and not torch._C._are_functorch_transforms_active()
+        and forward_ad._current_level < 0
     )
 
 

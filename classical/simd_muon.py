@@ -170,7 +170,8 @@ _run = _compile(VERSION)
 
 def suits(tensors: Sequence[Tensor], rounds: int) -> bool:
     return 0 < rounds <= MAX_ROUNDS and all(
-        each.is_cpu and each.dtype is torch.float32 and each.is_contiguous() for each in tensors
+        each.is_cpu and each.dtype is torch.float32 and each.is_contiguous() and not each.is_neg()
+        for each in tensors
     )
 
 
