@@ -2,6 +2,7 @@
 
 Every angle is a polynomial of degree two in a row of columns: 1, the weights, the inputs, then the
 value of each expression that is no such polynomial. Nearly all circuits need none of the last kind.
+Such a value takes two columns, the second for what rounding took from the first.
 """
 
 import cmath
@@ -17,6 +18,7 @@ from qiskit.circuit import Parameter, ParameterExpression
 from torch import Tensor
 
 from .errors import InputError
+from .transforms import lasting_tensors
 
 # Maps a pair of columns to the coefficient of their product.
 Polynomial = dict[tuple[int, int], float]
@@ -26,6 +28,7 @@ MONOMIAL = np.dtype([("angle", "i4"), ("left", "i4"), ("right", "i4"), ("coeffic
 # A function, a division by more than a number, or a power. Qiskit can take minutes to differentiate those.
 _NOT_POLYNOMIAL = re.compile(r"[a-z]\(|/(?!\d)|\*\*")
 _LONGEST_POLYNOMIAL = 200
+_SMALL_FACTOR = 4
 
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "Add": lambda *terms: reduce(operator.add, terms),
@@ -55,7 +58,7 @@ class Columns:
         self.weights = len(weights)
 
     def __len__(self) -> int:
-        return 1 + len(self._index) + len(self._formulas)
+        return 1 + len(self._index) + 2 * len(self._formulas)
 
     def polynomial(self, angle: float | ParameterExpression) -> Polynomial:
         if isinstance(angle, Parameter):
@@ -69,23 +72,36 @@ class Columns:
             if atom.is_number:
                 _real(atom, angle)
         self._formulas.append(formula)
-        return {(0, len(self) - 1): 1.0}
+        return {(0, len(self) - 2): 1.0, (0, len(self) - 1): 1.0}
+
+    def magnifies_weights(self, polynomial: Polynomial) -> bool:
+        """Whether it may hold a weight in an expression, in a product, or with a large factor."""
+        weights = range(1, 1 + self.weights)
+        return any(
+            right > len(self._index)
+            or left in weights
+            or (right in weights and abs(coefficient) > _SMALL_FACTOR)
+            for (left, right), coefficient in polynomial.items()
+        )
 
     def per_row(self, inputs: Tensor, weights: Tensor) -> Tensor:
-        """The columns that follow the weights: `(rows, inputs + other expressions)`, with autograd."""
+        """The columns that follow the weights: `(rows, inputs + 2 × other expressions)`, with autograd."""
         if not self._formulas:
             return inputs
-        values = [*weights.unbind(), *inputs.unbind(1)]
+        values = [*weights.double().unbind(), *inputs.double().unbind(1)]
         by_name = {parameter.name: value for parameter, value in zip(self._index, values, strict=True)}
 
         def evaluate(node: Any) -> Tensor:
             if node.is_Symbol:
                 return by_name[node.name]
             if node.is_number:
-                return inputs.new_full((), float(node))
+                return inputs.new_full((), float(node), dtype=torch.float64)
             return _FUNCTIONS[type(node).__name__](*map(evaluate, node.args))
 
-        return torch.column_stack([inputs, *(evaluate(f).expand(len(inputs)) for f in self._formulas)])
+        precise = torch.stack([evaluate(formula).expand(len(inputs)) for formula in self._formulas], dim=1)
+        rounded = precise.to(inputs.dtype)
+        lost = (precise - rounded).detach().to(inputs.dtype)
+        return torch.cat([inputs, torch.stack([rounded, lost], dim=2).flatten(1)], dim=1)
 
     def _quadratic(self, angle: ParameterExpression) -> Polynomial | None:
         """The expression's Taylor series at zero, if it ends after the second degree."""
@@ -149,7 +165,7 @@ class Angles:
         key = (per_row.device, per_row.dtype)
         if key not in self._on_device:
             dtypes = (torch.int64, torch.int64, torch.int64, per_row.dtype)
-            with torch.inference_mode(False):
+            with lasting_tensors():
                 self._on_device[key] = [
                     torch.tensor(self.monomials[field].tolist(), dtype=dtype, device=per_row.device)
                     for field, dtype in zip(("angle", "left", "right", "coefficient"), dtypes, strict=True)

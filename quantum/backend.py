@@ -28,7 +28,7 @@ class Request:
 
     def __post_init__(self) -> None:
         inputs, weights = len(self.experiment.inputs), len(self.experiment.weights)
-        if self.inputs.ndim != 2 or self.inputs.size(1) != inputs:
+        if self.inputs.ndim != 2 or self.inputs.shape[1] != inputs:
             raise InputError(f"Inputs must have shape (rows, {inputs}), got {tuple(self.inputs.shape)}.")
         if self.weights.shape != (weights,):
             raise InputError(f"Weights must have shape ({weights},), got {tuple(self.weights.shape)}.")

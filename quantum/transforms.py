@@ -1,9 +1,10 @@
-"""Tells when tensors carry more than their memory holds."""
+"""What it takes to work under torch.func and forward-mode AD."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor
 from torch._C import _are_functorch_transforms_active
 from torch.autograd import forward_ad
 
@@ -11,6 +12,13 @@ from torch.autograd import forward_ad
 def transformed() -> bool:
     """Whether `torch.func` or forward-mode AD is at work, which only torch's own operations can follow."""
     return _are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def conjugate(tensor: Tensor) -> Tensor:
+    """`tensor.conj()`, on which torch.autograd's vectorised forward mode fails while it is a lazy view."""
+    if forward_ad._current_level >= 0 and not _are_functorch_transforms_active():
+        return tensor.conj_physical()
+    return tensor.conj()
 
 
 @contextmanager

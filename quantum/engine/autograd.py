@@ -4,6 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import is_legacy_batchedtensor
+
+from rholink.quantum.transforms import transformed
 
 from .compiled import Compiled
 from .mixed import CompiledMixed
@@ -14,7 +17,7 @@ class _Adjoint(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, per_row: Tensor, weights: Tensor, compiled: Compiled | CompiledMixed) -> Tensor:
-        rows, gradients = per_row.size(0), True in ctx.needs_input_grad
+        rows, gradients = per_row.shape[0], True in ctx.needs_input_grad
         runner = compiled.on_cpu(per_row.dtype, rows, gradients)
         outputs, kept = runner.forward(_dense(per_row), _dense(weights), rows, gradients)
         ctx.save_for_backward(per_row, weights)
@@ -25,8 +28,9 @@ class _Adjoint(torch.autograd.Function):
     def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, ...]:
         per_row, weights = ctx.saved_tensors
         compiled, runner, kept = parts = ctx.parts
-        if torch.is_grad_enabled():
-            return *_differentiable_slopes(compiled, per_row, weights, slopes), None
+        # `jacobian(vectorize=True)` sends a whole batch of slopes as one tensor without memory.
+        if torch.is_grad_enabled() or transformed() or is_legacy_batchedtensor(slopes):
+            return *_slopes_in_torch(compiled, per_row, weights, slopes), None
         # The sweep uses the kept states up, so a second one on a retained graph starts afresh.
         parts[2] = None
         return *runner.backward(_dense(per_row), _dense(weights), _dense(slopes), kept), None
@@ -37,32 +41,33 @@ _apply = super(torch.autograd.Function, _Adjoint).apply
 
 
 def _dense(tensor: Tensor) -> Tensor:
-    """The values as plain memory. Torch stores none for some tensors of zeros, such as sgn's gradient."""
-    if tensor.is_contiguous() and tensor.data_ptr():
+    """The values as plain memory. Torch may leave out a minus sign, or all of a tensor of zeros."""
+    if tensor.is_contiguous() and tensor.data_ptr() and not tensor.is_neg():
         return tensor
     return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor)
 
 
-def _differentiable_slopes(
+def _slopes_in_torch(
     compiled: Compiled | CompiledMixed, per_row: Tensor, weights: Tensor, slopes: Tensor
 ) -> list[Tensor | None]:
-    """For `create_graph=True`: the same gradients by torch operations, which autograd can follow."""
-    # Fresh views keep the two apart where the columns were computed from the weights.
-    views = [per_row.view_as(per_row), weights.view_as(weights)]
-    outputs = compiled.in_torch(per_row.dtype, per_row.device)(*views)
+    """The same gradients by torch operations, which autograd and its transforms can follow."""
+    with torch.enable_grad():
+        # Fresh views keep the two apart where the columns were computed from the weights.
+        views = [per_row.view_as(per_row), weights.view_as(weights)]
+        outputs = compiled.in_torch(per_row.dtype, per_row.device)(*views)
     wanted = [view for view in views if view.requires_grad]
-    found = iter(torch.autograd.grad(outputs, wanted, slopes, create_graph=True))
+    found = iter(torch.autograd.grad(outputs, wanted, slopes, create_graph=torch.is_grad_enabled()))
     return [next(found) if view.requires_grad else None for view in views]
 
 
 def evaluate(compiled: Compiled | CompiledMixed, inputs: Tensor, weights: Tensor) -> Tensor:
     """The outputs, `(rows, outputs)`, with autograd, on the tensors' own device."""
     per_row = compiled.columns.per_row(inputs, weights)
-    # Under torch.func's transforms, tensors have no memory that a kernel could read.
-    if not per_row.is_cpu or torch._C._are_functorch_transforms_active():
+    if not per_row.is_cpu or transformed():
         return compiled.in_torch(per_row.dtype, per_row.device)(per_row, weights)
-    if torch.is_grad_enabled():
+    # A trace would not see the bare kernel, and so would return empty memory.
+    if torch.is_grad_enabled() or torch._C._is_tracing():
         return _apply(per_row, weights, compiled)
-    rows = per_row.size(0)
+    rows = per_row.shape[0]
     runner = compiled.on_cpu(per_row.dtype, rows, False)
     return runner.forward(_dense(per_row), _dense(weights), rows, False)[0]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 
 from rholink.quantum.memory import require
+from rholink.quantum.transforms import lasting_tensors
 
 from . import blocks
 from .cpu import CpuRunner
@@ -58,8 +59,7 @@ class Compiled:
 
     def in_torch(self, dtype: torch.dtype, device: torch.device) -> TorchRunner:
         if (dtype, device) not in self._in_torch:
-            # The tables outlive this call, and may be needed for gradients later.
-            with torch.inference_mode(False):
+            with lasting_tensors():
                 steps = self._torch_steps(dtype, device)
             self._in_torch[dtype, device] = TorchRunner(self.fused, steps, device)
         return self._in_torch[dtype, device]

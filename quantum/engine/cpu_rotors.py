@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .fuse import X, Y
-from .lanes import Lanes, Pointer, clear, filled, is_double, kernel, rounded
+from .lanes import Lanes, Pointer, filled, is_double, kernel, narrowed, rounded, widened
 
 # Taylor series of cos(πt) and sin(πt)/t in t², for |t| ≤ ½.
 _COSINE = tuple((-1) ** k * math.pi ** (2 * k) / math.factorial(2 * k) for k in range(11))
@@ -52,13 +52,21 @@ def doubled(cos: Lanes, sin: Lanes) -> tuple[Lanes, Lanes]:
 
 @kernel
 def evaluate_factors(monomials: np.ndarray, columns: Pointer, factors: Factors) -> None:
-    turns = factors.turns
-    clear(turns, len(factors.axes))
-    for k in range(len(monomials)):
-        term = monomials[k]
-        turns[term.angle] += columns[term.left] * columns[term.right] * (term.coefficient / math.tau)
+    """Angles are summed in float64, and rounded only once their whole turns are gone."""
+    turns, zero = factors.turns, widened(filled(columns, 0.0))
+    place = 0
     for k in range(len(factors.axes)):
-        turns[k] -= rounded(turns[k])
+        angle = zero
+        while place < len(monomials) and monomials[place].angle == k:
+            term = monomials[place]
+            product = widened(columns[term.right])
+            if term.left:
+                product *= widened(columns[term.left])
+            angle += product * term.coefficient
+            place += 1
+        angle *= 1 / math.tau
+        turns[k] = narrowed(turns, angle - rounded(angle))
+    for k in range(len(factors.axes)):
         factors.cos[k], factors.sin[k] = half_angle(turns[k])
 
 

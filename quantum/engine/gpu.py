@@ -1,5 +1,6 @@
 """Runs a compiled program as torch operations: on a GPU, and wherever second derivatives are wanted."""
 
+import math
 from typing import Protocol
 
 import numpy as np
@@ -7,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from rholink.quantum.memory import spare_bytes
+from rholink.quantum.memory import require, spare_bytes
+from rholink.quantum.transforms import transformed
 
 from .fuse import Rotors
 
@@ -64,10 +66,17 @@ class TorchRunner:
 
     def __call__(self, per_row: Tensor, weights: Tensor) -> Tensor:
         with torch.autocast(self._device.type, enabled=False):
-            angles = self._angles.evaluate(per_row, weights)
+            # In float64 until the whole turns are gone, which would take all of float32's digits.
+            precise = self._angles.evaluate(per_row.double(), weights.double())
+            angles = precise.sub((precise.detach() / math.tau).round(), alpha=math.tau).to(per_row.dtype)
             chunks = angles.split(self._rows_at_once(len(angles)))
             if len(chunks) == 1:
                 return self._steps(angles)
+            if transformed():  # Checkpoints do not work there.
+                if angles.requires_grad:
+                    what = f"Differentiating {len(angles):,} rows with torch.func"
+                    require(len(angles) * self._steps.row_bytes, what, "use fewer rows", self._device)
+                return torch.cat([self._steps(chunk) for chunk in chunks])
             # Each chunk is computed again on the way back, so that only one holds states at a time.
             return torch.cat([checkpoint(self._steps, chunk, use_reentrant=False) for chunk in chunks])
 

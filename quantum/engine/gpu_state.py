@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from rholink.quantum.transforms import conjugate, transformed
+
 from .blocks import subset_sums
 from .frames import Span
 from .fuse import Fused
@@ -34,7 +36,12 @@ class _Permute(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor, None, None]:
-        return _Permute.apply(slopes, *ctx.orders), None, None
+        return _permute(slopes, *ctx.orders), None, None
+
+
+def _permute(state: Tensor, order: Tensor, inverse: Tensor) -> Tensor:
+    # Torch's own gather has rules for every transform, however they are nested.
+    return state.index_select(1, order) if transformed() else _Permute.apply(state, order, inverse)
 
 
 def _groups(plan: Schedule) -> list[list[Move]]:
@@ -130,7 +137,7 @@ class StateSteps:
             inverse = torch.empty_like(order).index_copy_(0, gather, everything)
             compact = torch.int32 if bits < 32 else torch.int64
             orders = (gather.to(compact), inverse.to(compact))
-            self._gates.append(lambda state, angles, matrices: _Permute.apply(state, *orders))
+            self._gates.append(lambda state, angles, matrices: _permute(state, *orders))
         self._order = order
 
     def _term_tables(self, move: Move) -> tuple[Tensor, Tensor, Tensor]:
@@ -146,14 +153,14 @@ class StateSteps:
         partner = state
         if move.flip:
             flipped = torch.arange(state.shape[1], device=self._device) ^ move.flip
-            partner = _Permute.apply(state, flipped, flipped)
-        overlap = partner.conj() * state
+            partner = _permute(state, flipped, flipped)
+        overlap = conjugate(partner) * state
         part = overlap.imag if move.kind == READ_IMAGINARY else overlap.real
         sums = (part.unflatten(1, (len(high), len(low))) @ low * high).sum(1)
         return sums.new_zeros(len(state), self._outputs).index_add(1, outputs, sums)
 
     def _probabilities(self, outcomes: Tensor, state: Tensor) -> Tensor:
-        squares = (state.conj() * state).real.double()  # Long sums need float64.
+        squares = (conjugate(state) * state).real.double()  # Long sums need float64.
         return squares.new_zeros(len(state), self._outputs).index_add(1, outcomes, squares).to(self._dtype)
 
 

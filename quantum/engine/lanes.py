@@ -89,6 +89,19 @@ def rounded(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def widened(typing: Any, lanes: Any) -> Any:
+    """The same numbers in float64."""
+    result = LanesType(types.float64)
+    return result(lanes), lambda c, b, s, v: b.fpext(v[0], c.get_value_type(result))
+
+
+@intrinsic
+def narrowed(typing: Any, like: Any, lanes: Any) -> Any:
+    """Float64 lanes in the precision that the pointer `like` points to."""
+    return like.dtype(like, lanes), lambda c, b, s, v: b.fptrunc(v[1], c.get_value_type(like.dtype))
+
+
+@intrinsic
 def is_double(typing: Any, lanes: Any) -> Any:
     return types.boolean(lanes), lambda c, b, s, v: c.get_constant(types.boolean, lanes.scalar.bitwidth == 64)
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from rholink.quantum.memory import require
+from rholink.quantum.transforms import lasting_tensors
 
 from .cpu import CpuRunner
 from .density import Density
@@ -36,8 +37,7 @@ class CompiledMixed:
     def in_torch(self, dtype: torch.dtype, device: torch.device) -> TorchRunner:
         if (dtype, device) not in self._in_torch:
             self._require(values_stored(self.density) * dtype.itemsize, device)
-            # The tables outlive this call, and may be needed for gradients later.
-            with torch.inference_mode(False):
+            with lasting_tensors():
                 steps = DensitySteps(self.density, dtype, device)
             self._in_torch[dtype, device] = TorchRunner(self.density.rotors, steps, device)
         return self._in_torch[dtype, device]

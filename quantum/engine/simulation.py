@@ -52,7 +52,7 @@ class Simulation:
 
     def values(self, request: Request) -> Tensor:
         inputs, weights = _checked(request)
-        if not inputs.size(0):
+        if not inputs.shape[0]:
             return (inputs.sum(1, keepdim=True) + weights.sum()).expand(0, self._outputs)
         values = evaluate(self.compiled, inputs, weights)
         if self._misreadings is not None:
@@ -92,7 +92,8 @@ def plan(work: Iterable[tuple[Simulation, Request]], gradients: bool) -> EngineP
 def _checked(request: Request) -> tuple[Tensor, Tensor]:
     inputs, weights = request.inputs, request.weights
     # The kernels read raw memory, so this check is not only a courtesy.
-    if inputs.dtype not in _PRECISIONS or weights.dtype != inputs.dtype or weights.device != inputs.device:
+    together = weights.is_cpu if inputs.is_cpu else weights.device == inputs.device
+    if not (together and weights.dtype is inputs.dtype in _PRECISIONS):
         raise InputError(
             "Inputs and weights must both be float32 or float64, on one device; got "
             f"{inputs.dtype} on {inputs.device} and {weights.dtype} on {weights.device}."
