@@ -1,6 +1,6 @@
 """A circuit as a torch layer."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from qiskit.circuit import Parameter
 from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from .backend import Backend, Result
 from .errors import InputError
@@ -20,12 +21,15 @@ from .network import CircuitNetwork
 
 # TorchConnector registers one tensor under both names.
 _WEIGHT_NAMES = ("weight", "_weights")
+_PRECISIONS = (torch.float32, torch.float64)
+_WIDER_THAN_FLOAT32 = (torch.float64, torch.int32, torch.int64, torch.uint32, torch.uint64)
 
 
 class QuantumLayer(TorchConnector):
     """Maps `(..., inputs)` to `(..., outputs)`, with autograd for inputs and weights.
 
-    It computes in the precision of its input: float64 for float64, and otherwise float32.
+    It answers a float64 input in float64, and any other in float32, or in half precision after `.half()`
+    or `.bfloat16()`.
 
     Args:
         circuit: Any Qiskit circuit.
@@ -62,11 +66,11 @@ class QuantumLayer(TorchConnector):
         *,
         backend: Backend | None = None,
     ) -> Self:
-        """Stands in for `TorchConnector(qnn)`. Like that, it answers in float32, until `.double()`."""
+        """Stands in for `TorchConnector(qnn)`. It answers in its weights' dtype, at first torch's default."""
         layer = cls.__new__(cls)
         layer._connect(CircuitNetwork.from_qnn(qnn, backend), initial_weights)
         layer._follows_input, layer._sparse = False, qnn.sparse
-        return layer.float()
+        return layer.to(torch.get_default_dtype())
 
     def _connect(self, network: CircuitNetwork, initial_weights: Tensor | ArrayLike | None) -> None:
         if initial_weights is None:
@@ -80,7 +84,8 @@ class QuantumLayer(TorchConnector):
                 )
             # Given no values, the parent would draw from torch's random generator.
             super().__init__(network, np.zeros(0))
-            self._weights = torch.nn.Parameter(values if values.is_floating_point() else values.float())
+            dtype = values.dtype if values.is_floating_point() else torch.get_default_dtype()
+            self._weights = torch.nn.Parameter(values.to(dtype))
         self._follows_input = True
 
     @property
@@ -96,18 +101,28 @@ class QuantumLayer(TorchConnector):
         return self._neural_network.experiment
 
     def forward(self, input_data: Tensor | None = None) -> Tensor:
-        network = self._neural_network
-        values = network.binned(network.measure(*self._arguments(input_data)).values)
+        # torch.compile cannot trace Qiskit or the kernels, so it is sent round the layer.
+        if is_dynamo_compiling():
+            return torch.compiler.disable(QuantumLayer.forward)(self, input_data)
+        network, (inputs, weights, dtype) = self._neural_network, self._arguments(input_data)
+        values = network.binned(network.measure(inputs, weights).values)
+        if dtype is not None:
+            values = values.to(dtype)
         if input_data is None or input_data.ndim != 2:
             values = values.reshape((*_batch_shape(input_data), *network.output_shape))
         return values.to_sparse() if self._sparse else values
 
     def measure(self, input_data: Tensor | None = None) -> Result:
         """The experiment's outputs with their standard errors, origin, and any values before mitigation."""
-        result = self._neural_network.measure(*self._arguments(input_data))
-        return _reshaped(result, (*_batch_shape(input_data), self.experiment.outputs))
+        if is_dynamo_compiling():
+            return torch.compiler.disable(QuantumLayer.measure)(self, input_data)
+        inputs, weights, dtype = self._arguments(input_data)
+        shape = (*_batch_shape(input_data), self.experiment.outputs)
+        result = self._neural_network.measure(inputs, weights)
+        return _mapped(result, lambda tensor: tensor.reshape(shape).to(dtype=dtype))
 
-    def _arguments(self, inputs: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _arguments(self, inputs: Tensor | None) -> tuple[Tensor, Tensor, torch.dtype | None]:
+        """Rows and weights in the precision to compute in, and the answer's dtype if that is another."""
         weights, width = self._parameters["weight"], self._neural_network.num_inputs
         if inputs is None:
             inputs = weights.new_empty(0)
@@ -115,16 +130,30 @@ class QuantumLayer(TorchConnector):
             raise InputError(
                 f"The input must be a real torch tensor, got {getattr(inputs, 'dtype', inputs)!r}."
             )
-        if inputs.ndim != 2 or inputs.size(1) != width:
+        if inputs.ndim != 2 or inputs.shape[1] != width:
             if (inputs.shape[-1] if inputs.ndim else 1) != width:
                 raise InputError(f"The input must have shape (..., {width}), got {tuple(inputs.shape)}.")
             inputs = inputs.reshape(_batch_shape(inputs).numel(), width)
-        leader = inputs if self._follows_input and inputs.is_floating_point() else weights
-        dtype = torch.float64 if leader.dtype is torch.float64 else torch.float32
+        if inputs.dtype is weights.dtype in _PRECISIONS:
+            return inputs, weights, None
+        working, answer = self._precisions(inputs.dtype, weights.dtype)
         return (
-            inputs if inputs.dtype is dtype else inputs.to(dtype),
-            weights if weights.dtype is dtype else weights.to(dtype),
+            inputs if inputs.dtype is working else inputs.to(working),
+            weights if weights.dtype is working else weights.to(working),
+            None if answer is working else answer,
         )
+
+    def _precisions(self, inputs: torch.dtype, weights: torch.dtype) -> tuple[torch.dtype, torch.dtype]:
+        """The dtypes to compute and to answer in. A large angle needs every digit that it was given."""
+        answer = weights
+        if self._follows_input and inputs is torch.float64:
+            answer = inputs
+        elif self._follows_input and inputs.is_floating_point and weights is torch.float64:
+            answer = torch.float32
+        wide = inputs in _WIDER_THAN_FLOAT32 or (
+            weights is torch.float64 and (answer is weights or self._neural_network.magnifies_weights)
+        )
+        return torch.float64 if wide else torch.float32, answer
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in _WEIGHT_NAMES:
@@ -145,13 +174,13 @@ class QuantumLayer(TorchConnector):
         return f"inputs={network.num_inputs}, weights={network.num_weights}, outputs={network.output_shape}"
 
 
-def _reshaped(result: Result, shape: tuple[int, ...]) -> Result:
+def _mapped(result: Result, change: Callable[[Tensor], Tensor]) -> Result:
     return replace(
         result,
-        values=result.values.reshape(shape),
-        errors=None if result.errors is None else result.errors.reshape(shape),
-        raw=result.raw and _reshaped(result.raw, shape),
-        drifts=tuple(drift.reshape(shape) for drift in result.drifts),
+        values=change(result.values),
+        errors=None if result.errors is None else change(result.errors),
+        raw=result.raw and _mapped(result.raw, change),
+        drifts=tuple(map(change, result.drifts)),
     )
 
 

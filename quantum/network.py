@@ -1,6 +1,7 @@
 """An experiment on a backend, as a qiskit-machine-learning `NeuralNetwork`."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,14 @@ import torch
 from qiskit_machine_learning.neural_networks import EstimatorQNN, NeuralNetwork, SamplerQNN
 from torch import Tensor
 
+from .angles import Columns
 from .backend import Backend, Request, Result
+from .drop_in import require_clean_primitives, require_faithful_definitions
 from .engine.engine import Engine
 from .experiment import Experiment
-from .qnn import require_exact_primitive, translate
+from .lower import lower
+from .qnn import translate
+from .transforms import lasting_tensors
 
 
 class CircuitNetwork(NeuralNetwork):
@@ -41,9 +46,17 @@ class CircuitNetwork(NeuralNetwork):
     def from_qnn(cls, qnn: EstimatorQNN | SamplerQNN, backend: Backend | None = None) -> Self:
         """The network with the same circuit, parameters and outputs as `qnn`."""
         experiment, bins = translate(qnn)
+        require_faithful_definitions(experiment.circuit)
         if backend is None:
-            require_exact_primitive(qnn)
+            require_clean_primitives(qnn)
         return cls(experiment, backend, bins=bins, output_shape=tuple(qnn.output_shape))
+
+    @cached_property
+    def magnifies_weights(self) -> bool:
+        """Whether rounding a weight can move an angle by much more than the weight itself moves."""
+        columns = Columns(self.experiment.inputs, self.experiment.weights)
+        steps = lower(self.experiment.circuit, columns, keep_fixed=True)
+        return any(step.angle and columns.magnifies_weights(step.angle) for step in steps)
 
     def measure(self, inputs: Tensor, weights: Tensor) -> Result:
         """The backend's answer for `(rows, inputs)`."""
@@ -54,7 +67,8 @@ class CircuitNetwork(NeuralNetwork):
         if self._bins is None:
             return values
         if self._bins.device != values.device:
-            self._bins = self._bins.to(values.device)
+            with lasting_tensors():
+                self._bins = self._bins.to(values.device)
         sums = values.new_zeros(len(values), int(np.prod(self.output_shape)))
         return sums.index_add(1, self._bins, values).unflatten(1, self.output_shape)
 
@@ -76,6 +90,7 @@ class CircuitNetwork(NeuralNetwork):
         with torch.enable_grad():
             result = self.backend.run([Request(self._row_by_row, table, shared[:0])])[0]
             totals = self.binned(result.values).flatten(1).sum(0)
+            # A backend with shots buys the shifted circuits for the first output, and reuses them.
             slopes = [torch.autograd.grad(total, table, retain_graph=True)[0] for total in totals]
         jacobian = torch.stack(slopes, dim=1).unflatten(1, self.output_shape).numpy()
         return jacobian[..., : self.num_inputs], jacobian[..., self.num_inputs :]

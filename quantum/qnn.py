@@ -3,7 +3,6 @@
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Qubit
-from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 
 from .errors import InputError
@@ -36,19 +35,6 @@ def translate(qnn: EstimatorQNN | SamplerQNN) -> tuple[Experiment, list[int] | N
     bins = np.arange(np.prod(shape)).reshape(shape)[tuple(keys.T)].tolist()
     unchanged = shape == (len(bins),) and bins == list(range(len(bins)))
     return Experiment(*roles, measured=bits_of), None if unchanged else bins
-
-
-def require_exact_primitive(qnn: EstimatorQNN | SamplerQNN) -> None:
-    """Refuses to put the exact engine, unasked, in the place of a device or a noise model."""
-    primitive = qnn.estimator if isinstance(qnn, EstimatorQNN) else qnn.sampler
-    if isinstance(primitive, StatevectorEstimator | StatevectorSampler):
-        return
-    if type(primitive).__module__.startswith("qiskit_aer.") and not primitive._backend.options.noise_model:
-        return
-    raise InputError(
-        f"This QNN runs on {type(primitive).__name__}, which may be noisy or a device; "
-        'say where it should run now, such as backend=get_backend("exact").'
-    )
 
 
 def _outcome_bits(circuit: QuantumCircuit) -> dict[int, int]:
