@@ -64,7 +64,8 @@ def _execute(args: Namespace, argv: Sequence[str]) -> None:
         check_access(args.device)
     settings = {name: value for name, value in vars(args).items() if name not in _UNRECORDED}
     identity = {name: value for name, value in settings.items() if name not in _ADJUSTABLE}
-    settings.pop("sender", None)  # A MAC address identifies someone's device.
+    for name in ("sender", "scheduler"):  # They identify someone's device, and someone's host.
+        settings.pop(name, None)
     with open_run(args.command, identity, out=args.out) as run, redirect_stdout(sys.stderr):
         from .report.results import finish, to_json
 

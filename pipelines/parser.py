@@ -94,7 +94,7 @@ def _build(kinds: Sequence[str]) -> ArgumentParser:
 
     simulate = add(commands, "simulate", "take the tour: both models, noise on Aer, theory and one report")
     _add_data(simulate, _TABLE)
-    sensing.add_evaluate_options(simulate)
+    sensing.add_data_options(simulate)
     _add_sampling(simulate.add_argument_group("runs on Aer"), noise=TOUR_NOISE)
     simulate.set_defaults(backend="aer", shots=DEFAULT_SHOTS)
 

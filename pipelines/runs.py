@@ -43,7 +43,7 @@ class Run:
         for position, dtype in enumerate(safe.dtypes):
             if dtype.kind == "O":
                 safe.isetitem(position, safe.iloc[:, position].map(_as_text))
-        self.write_bytes(name, safe.to_csv(index=False).encode())
+        self.write_bytes(name, safe.to_csv(index=False).encode(errors="replace"))
 
 
 @contextmanager

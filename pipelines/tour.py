@@ -4,7 +4,6 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,7 @@ from .report.results import to_json
 from .report.text import printable
 from .runs import RESULTS, Run
 from .sensing.model import SensingModel
-from .sensing.origin import READING, SPLITTING, record
+from .sensing.origin import CHOOSING, READING, SPLITTING, record, with_origin
 from .sensing.tour import tour_sensing
 from .transcoding.link import Transcoder
 from .transcoding.tour import tour_transcoder
@@ -28,7 +27,7 @@ _Training = Callable[[], tuple[SensingModel | Transcoder, dict[str, Any]]]
 
 def simulate(args: Namespace, run: Run) -> dict[str, Any]:
     """The quick parts come first, so that a mistake in the table or the options costs no waiting."""
-    options = given_options(args, *READING, *SPLITTING)
+    options = given_options(args, *READING, *SPLITTING, *CHOOSING)
     split = load_split(args.data, **options)
     # A backend each, so that a resumed tour draws the same shots as an unbroken one.
     backends = [get_backend("aer", noise=args.noise, shots=args.shots, seed=args.seed) for _ in range(2)]
@@ -38,7 +37,7 @@ def simulate(args: Namespace, run: Run) -> dict[str, Any]:
 
     def train_sensing() -> tuple[SensingModel, dict[str, Any]]:
         model, result = tour_sensing(split, backends[0], samples=AER_SAMPLES, seed=args.seed, progress=True)
-        return replace(model, data=record(args.data, options, split)), result
+        return with_origin(model, split, record(args.data, options, split)), result
 
     _announce(f"2/3 Searching for a QNN on {split.train.source}, beside an SVM and the DNN; then on Aer")
     sensing = _once("sensing", train_sensing, run)

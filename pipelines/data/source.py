@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rholink.pipelines.data.beams import FEATURE_NAMES, simulate_poses
 from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.splits import Split, describe_split, split
 from rholink.pipelines.data.tables import read_features, read_table
 from rholink.quantum.errors import InputError
@@ -18,29 +19,37 @@ def load_split(
     sender: str | None = None,
     test: str | Path | None = None,
     test_sessions: Sequence[str | int] | str | None = None,
+    features: Sequence[str] | str | None = None,
+    drop: Sequence[str] | str | None = None,
     feature_names: Sequence[str] | None = None,
+    learned: Sequence[Learned] = (),
 ) -> Split:
     """Read and split the data at `path`, or the simulated poses if there is none.
 
     `test` is a second file whose columns are matched to the first by name. With `feature_names`, those
-    of a saved model, the features are these columns in this order.
+    of a saved model, the features are these columns in this order. No test row is one of `learned`.
     """
     if test is not None and test_sessions is not None:
         raise InputError("--test and --test-sessions both choose the test rows; give one of them")
-
-    def read_matching(file: str | Path, names: Sequence[str]) -> Dataset:
-        return read_features(file, names, label=label, session=session, sender=sender, labelled=True)
-
-    if path is None:
-        if test is None and (label, session, sender) != (None, None, None):
-            raise InputError("--label, --session and --sender describe a data file; give its path too")
-        if feature_names is not None and tuple(feature_names) != FEATURE_NAMES:
-            raise InputError("the model was not trained on the simulated poses; give the path of its data")
-        dataset = simulate_poses()
-    elif feature_names is None:
-        dataset = read_table(path, label=label, session=session, sender=sender)
+    reading = {"label": label, "session": session, "sender": sender}
+    if path is not None and feature_names is not None:
+        dataset = read_features(path, feature_names, **reading, labelled=True)
+    elif path is not None:
+        dataset = read_table(path, **reading, features=features, drop=drop)
+    elif features or drop or (test is None and any(reading.values())):
+        raise InputError(
+            "--label, --session, --sender, --features and --drop describe a data file; give its path too"
+        )
     else:
-        dataset = read_matching(path, feature_names)
+        dataset = simulated_poses_for(feature_names or FEATURE_NAMES)
     if test is None:
-        return split(dataset, test_sessions)
-    return describe_split(dataset, read_matching(test, dataset.feature_names), method="file")
+        return split(dataset, test_sessions, learned)
+    classes = [] if dataset.labels is None else sorted(set(dataset.labels.tolist()))
+    held_out = read_features(test, dataset.feature_names, **reading, labelled=True, classes=classes)
+    return describe_split(dataset, held_out, method="file", learned=learned)
+
+
+def simulated_poses_for(feature_names: Sequence[str]) -> Dataset:
+    if tuple(feature_names) != FEATURE_NAMES:
+        raise InputError("the model was not trained on the simulated poses; give the path of its data")
+    return simulate_poses()

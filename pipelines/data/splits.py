@@ -1,13 +1,15 @@
 """Training, validation and test rows. Neighbouring rows are near copies, so no split here is random."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rholink.pipelines.data.copies import Mask, copied_rows
 from rholink.pipelines.data.dataset import Dataset, Indices, Texts
+from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.names import listed, natural_order, session_name, session_orders, tidy
 from rholink.quantum.errors import InputError
 
@@ -16,26 +18,41 @@ TRAIN_SHARE = 4 / 7  # The paper trains on four of its seven sessions.
 
 @dataclass(frozen=True)
 class Split:
-    """Both parts, and JSON-able facts about them (see `describe_split`)."""
+    """Both parts, and JSON-able facts about them. `test` is `held_out` less the copies of learned rows."""
 
     train: Dataset
     test: Dataset
+    held_out: Dataset
     facts: dict[str, Any]
 
 
-def split(dataset: Dataset, test_sessions: Sequence[str | int] | str | None = None) -> Split:
-    """Hold out the named sessions, else the last three sevenths of them, else of each class's rows."""
+def split(
+    dataset: Dataset, test_sessions: Sequence[str | int] | str | None = None, learned: Sequence[Learned] = ()
+) -> Split:
+    method, held_out = held_out_rows(dataset, test_sessions)
+    return describe_split(dataset.take(~held_out), dataset.take(held_out), method=method, learned=learned)
+
+
+def held_out_rows(dataset: Dataset, test_sessions: Sequence[str | int] | str | None) -> tuple[str, Mask]:
+    """The named sessions, else the last three sevenths of them, else of each class's rows."""
     if test_sessions is not None:
-        method, held_out = "named sessions", _in_named_sessions(dataset, test_sessions)
-    elif dataset.sessions is not None and (dataset.sessions != dataset.sessions[:1]).any():
-        method, held_out = "sessions", _in_late_sessions(dataset.sessions, dataset.source)
-    else:
-        method, held_out = "blocks", _in_class_tails(_labels(dataset), 1 - TRAIN_SHARE)
-    return describe_split(dataset.take(~held_out), dataset.take(held_out), method=method)
+        if (held_out := in_named_sessions(dataset, test_sessions)).all():
+            raise InputError("--test-sessions names every session; leave at least one to train on")
+        return "named sessions", held_out
+    if dataset.sessions is not None and (dataset.sessions != dataset.sessions[:1]).any():
+        return "sessions", _in_late_sessions(dataset.sessions, dataset.source)
+    return "blocks", _in_class_tails(_labels(dataset), 1 - TRAIN_SHARE)
 
 
-def describe_split(train: Dataset, test: Dataset, *, method: str) -> Split:
-    """Check that the parts can train and score a classifier, and state what a report should say of them."""
+def describe_split(
+    train: Dataset, held_out: Dataset, *, method: str, learned: Sequence[Learned] = ()
+) -> Split:
+    """Check that the parts can train and score a classifier, and state what a report should say of them.
+
+    Args:
+        learned: What a model has learned from besides `train`, such as the rows of its search.
+    """
+    test = _unseen(held_out, copied_rows([Learned.of(train), *learned], held_out))
     train_classes, test_classes = set(_labels(train).tolist()), set(_labels(test).tolist())
     if not len(test):
         raise InputError(f"{train.source} has too few rows to keep any for testing; give each class several")
@@ -58,15 +75,48 @@ def describe_split(train: Dataset, test: Dataset, *, method: str) -> Split:
         "classes": natural_order(train_classes | test_classes),
         "train_rows": len(train),
         "test_rows": len(test),
-        "train_sessions": _sessions_in_order(train),
-        "test_sessions": _sessions_in_order(test),
+        "left_out": len(held_out) - len(test),
+        "train_sessions": sessions_in_order(train),
+        "test_sessions": sessions_in_order(test),
         "classes_missing_from_train": natural_order(test_classes - train_classes),
         "classes_missing_from_test": natural_order(train_classes - test_classes),
         "repeated_test_rows": int(repeats_training_row(train, test).sum()),
     }
     facts["description"] = _description(facts)
     facts["notes"] = [*dict.fromkeys(train.notes + test.notes), *_cautions(facts)]
-    return Split(train, test, facts)
+    return Split(train, test, held_out, facts)
+
+
+def describe_scored(table: Dataset, seen: Mask, learned: Sequence[Learned]) -> tuple[Dataset, dict[str, Any]]:
+    """The rows of a table that may score a saved model, and what a report should say of them."""
+    test = _unseen(table, seen)
+    sessions, notes = sessions_in_order(test), list(test.notes)
+    if not learned:
+        notes.append("This model does not know which rows it learned from, so some may be among these.")
+    trained = {each.session_names[number] for each in learned for number in set(each.sessions[each.trained])}
+    rows = f"{len(test):,} of the {len(table):,}" if seen.any() else f"All {len(test):,}"
+    return test, {
+        "source": test.source,
+        "simulated": test.simulated,
+        "test_rows": len(test),
+        "left_out": int(seen.sum()),
+        "train_sessions": session_orders(trained - {""})[0],
+        "test_sessions": sessions,
+        "description": f"{rows} rows of {test.source}{f', from {_named(sessions)}' if sessions else ''}.",
+        "notes": notes,
+    }
+
+
+def _unseen(rows: Dataset, seen: Mask) -> Dataset:
+    if not seen.any():
+        return rows
+    if seen.all():
+        raise InputError(
+            f"all {len(rows):,} test rows of {rows.source} are the model's training rows or copies of them, "
+            "so none can score it; give other rows, with --test-sessions or --test"
+        )
+    note = f"Rows left out of the score, since the model learned from them or from copies: {seen.sum():,}."
+    return replace(rows.take(~seen), notes=(*rows.notes, note))
 
 
 def repeats_training_row(train: Dataset, test: Dataset) -> NDArray[np.bool_]:
@@ -92,22 +142,24 @@ def repeats_training_row(train: Dataset, test: Dataset) -> NDArray[np.bool_]:
 def validation_indices(dataset: Dataset, *, fraction: float = 0.25) -> tuple[Indices, Indices]:
     """Rows to fit and rows to validate on: the last sessions, or else the end of each class.
 
-    Sessions are used unless holding them out would leave a class with nothing to fit.
+    Sessions are used unless holding them out would leave a class with nothing to fit. Copies of the
+    rows to fit are in neither part.
     """
     if not 0 < fraction < 1:
         raise InputError(f"the validation fraction must lie between 0 and 1, not {fraction}")
-    sessions = _sessions_in_order(dataset)
+    sessions, labels = sessions_in_order(dataset), _labels(dataset)
     if dataset.sessions is not None and len(sessions) > 1:
         count = min(max(round(fraction * len(sessions)), 1), len(sessions) - 1)
         held_out = np.isin(dataset.sessions, sessions[-count:])
-        if _can_validate(dataset, held_out):
-            return _others_and(held_out)
-    held_out = _in_class_tails(_labels(dataset), fraction)
-    if not held_out.any():
+        fit, validation = _others_and_unseen(dataset, held_out)
+        if len(validated := set(labels[validation].tolist())) > 1 and validated <= set(labels[fit].tolist()):
+            return fit, validation
+    fit, validation = _others_and_unseen(dataset, _in_class_tails(labels, fraction))
+    if not len(validation):
         raise InputError(
             f"{dataset.source} has too few training rows to validate on; give each class several"
         )
-    return _others_and(held_out)
+    return fit, validation
 
 
 def stratified_subset(labels: ArrayLike, count: int, seed: int) -> Indices:
@@ -130,18 +182,13 @@ def _labels(dataset: Dataset) -> Texts:
     return dataset.labels
 
 
-def _sessions_in_order(dataset: Dataset) -> list[str]:
+def sessions_in_order(dataset: Dataset) -> list[str]:
     return [] if dataset.sessions is None else session_orders(dataset.sessions.tolist())[0]
 
 
-def _others_and(held_out: NDArray[np.bool_]) -> tuple[Indices, Indices]:
-    return np.flatnonzero(~held_out), np.flatnonzero(held_out)
-
-
-def _can_validate(dataset: Dataset, held_out: NDArray[np.bool_]) -> bool:
-    labels = _labels(dataset)
-    validated = set(labels[held_out].tolist())
-    return len(validated) > 1 and validated <= set(labels[~held_out].tolist())
+def _others_and_unseen(dataset: Dataset, held_out: Mask) -> tuple[Indices, Indices]:
+    fit, validation = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+    return fit, validation[~copied_rows([Learned.of(dataset.take(fit))], dataset.take(validation))]
 
 
 def _rank_in_class(labels: NDArray[Any]) -> tuple[Indices, Indices]:
@@ -168,12 +215,12 @@ def _in_late_sessions(sessions: Texts, source: str) -> NDArray[np.bool_]:
     return np.isin(sessions, late[0])
 
 
-def _in_named_sessions(dataset: Dataset, names: Sequence[str | int] | str) -> NDArray[np.bool_]:
+def in_named_sessions(dataset: Dataset, names: Sequence[str | int] | str) -> NDArray[np.bool_]:
     if dataset.sessions is None:
         raise InputError(
             f"{dataset.source} has no sessions for --test-sessions; name their column with --session"
         )
-    known = _sessions_in_order(dataset)
+    known = sessions_in_order(dataset)
     given = [tidy(str(name)) for name in ([names] if isinstance(names, str) else names)]
     wanted = {session_name(part) for name in given for part in ([name] if name in known else name.split(","))}
     if not wanted:
@@ -182,23 +229,21 @@ def _in_named_sessions(dataset: Dataset, names: Sequence[str | int] | str) -> ND
         raise InputError(
             f"{dataset.source} has no session {listed(unknown)}; it has {listed(known, limit=12)}"
         )
-    if wanted == set(known):
-        raise InputError("--test-sessions names every session; leave at least one to train on")
     return np.isin(dataset.sessions, [*wanted])
 
 
-def _description(facts: dict[str, Any]) -> str:
-    def sessions(side: str) -> str:
-        names = facts[f"{side}_sessions"]
-        shown = ", ".join(names) if len(names) <= 6 else f"{names[0]}, {names[1]}, …, {names[-1]}"
-        return f"session {shown}" if len(names) == 1 else f"{len(names)} sessions ({shown})"
+def _named(sessions: Sequence[str]) -> str:
+    shown = ", ".join(sessions) if len(sessions) <= 6 else f"{sessions[0]}, {sessions[1]}, …, {sessions[-1]}"
+    return f"session {shown}" if len(sessions) == 1 else f"{len(sessions)} sessions ({shown})"
 
+
+def _description(facts: dict[str, Any]) -> str:
     if facts["method"] == "blocks":
         train, test = "the first four sevenths of each class", "the rest"
     elif facts["method"] == "file":
         train, test = facts["source"], facts["test_source"]
     else:
-        train, test = sessions("train"), sessions("test")
+        train, test = _named(facts["train_sessions"]), _named(facts["test_sessions"])
     return (
         f"{facts['train_rows']:,} training rows from {train}; {facts['test_rows']:,} test rows from {test}."
     )
@@ -211,5 +256,7 @@ def _cautions(facts: dict[str, Any]) -> list[str]:
     if missing := facts["classes_missing_from_test"]:
         cautions.append(f"Classes with no test rows, which the score says nothing of: {listed(missing)}.")
     if repeated := facts["repeated_test_rows"]:
-        cautions.append(f"Test rows that repeat a training row, and so flatter the score: {repeated:,}.")
+        cautions.append(
+            f"Test rows that equal a training row, as chance allows, and so stay in: {repeated:,}."
+        )
     return cautions

@@ -3,10 +3,9 @@
 import itertools
 from argparse import Namespace
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
-
-import numpy as np
 
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.shots.backend import ShotBackend
@@ -14,13 +13,21 @@ from rholink.pipelines.arguments import given_options
 from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.images import read_images
-from rholink.pipelines.data.source import load_split
-from rholink.pipelines.data.tables import read_features
+from rholink.pipelines.data.learned import Learned
+from rholink.pipelines.data.splits import in_named_sessions
+from rholink.pipelines.files import public_name
 from rholink.pipelines.models import load_model
 from rholink.pipelines.runs import Run
 from rholink.pipelines.sensing import commands as sensing
 from rholink.pipelines.sensing.model import SensingModel
-from rholink.pipelines.sensing.origin import READING, SPLITTING, recorded_split, rows_to_score
+from rholink.pipelines.sensing.origin import (
+    READING,
+    SPLITTING,
+    learned_by,
+    read_for,
+    recorded_split,
+    rows_to_score,
+)
 from rholink.pipelines.sensing.problem import labels_of
 from rholink.pipelines.sensing.refit import refit_head_to
 from rholink.pipelines.transcoding import commands as transcoding
@@ -63,7 +70,7 @@ def predict(model: Model, args: Namespace, run: Run) -> dict[str, Any]:
     """The model's own `predict`, once the plan for its circuits has passed."""
     subject: Subject
     if isinstance(model, SensingModel):
-        rows = read_features(args.input, model.feature_names, **given_options(args, *READING))
+        rows = read_for(model, args.input, labelled=False, **given_options(args, *READING))
         subject = Rows(_name(args), model, rows, {})
     else:
         shape = model.architecture
@@ -116,15 +123,20 @@ class _Errand:
 def _test_set(name: str, model: Model, args: Namespace) -> Subject:
     if isinstance(model, Transcoder):
         return Pictures(name, model, unseen_images(model, args.data))
-    test, split = rows_to_score(model, args.data, given_options(args, *READING, *SPLITTING))
-    return Rows(name, model, test, split, _training_rows(model, args) if args.refit else None)
+    training = _training_rows(model, args) if args.refit else None
+    refitted = model
+    if training is not None:
+        refitted = replace(model, learned=(*learned_by(model, args.sender), Learned.of(training)))
+    test, split = rows_to_score(refitted, args.data, given_options(args, *READING, *SPLITTING))
+    return Rows(name, model, test, split, training)
 
 
 def _training_rows(model: SensingModel, args: Namespace) -> Dataset:
     """Those of the table that the options split, or else the model's own."""
     if given_options(args, *SPLITTING):
-        given = given_options(args, *READING, *SPLITTING)
-        rows = load_split(args.data, **given, feature_names=model.feature_names).train
+        rows = read_for(model, args.data, **given_options(args, *READING))
+        if args.test_sessions is not None:
+            rows = rows.take(~in_named_sessions(rows, args.test_sessions))
     else:
         try:
             rows = recorded_split(model, args.sender).train
@@ -133,11 +145,11 @@ def _training_rows(model: SensingModel, args: Namespace) -> Dataset:
                 "--refit needs training rows, and the model's own are gone or have changed. Name a table as "
                 "DATA, and its test part with --test-sessions or --test."
             ) from None
-    known = np.isin(labels_of(rows), model.classes)
+    known = model.problem.targets(labels_of(rows)) >= 0
     if not known.any():
         raise InputError(f"--refit needs training rows of the model's classes: {', '.join(model.classes)}.")
     return rows.take(known)
 
 
 def _name(args: Namespace) -> str:
-    return args.model.resolve().name
+    return public_name(args.model.resolve())

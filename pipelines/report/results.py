@@ -4,11 +4,12 @@ import json
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rholink.pipelines.files import MAC_ADDRESS, public_name
 from rholink.pipelines.runs import RESULTS, Run
 
 from .page import Section, render_report
@@ -34,7 +35,9 @@ def finish(
 ) -> None:
     """Writes `results.json` last, since that marks the run as finished."""
     versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
-    given = {name: value for name, value in settings.items() if value is not None and value is not False}
+    given = {
+        name: _public(value) for name, value in settings.items() if value is not None and value is not False
+    }
     facts = {
         "Command": f"rholink {command}",
         "Options": ", ".join(f"{name} = {value}" for name, value in given.items()),
@@ -49,6 +52,7 @@ def finish(
         "backend": settings.get("backend", "exact"),
         "versions": versions,
         "figures": [name for name in files if name.endswith(".png")],
+        **({"left_out": result["split"]["left_out"]} if "split" in result else {}),
         **result,
         "settings": {**given, **result.get("settings", {})},
     }
@@ -61,5 +65,14 @@ def to_json(result: Mapping[str, Any]) -> bytes:
     return json.dumps(strict, indent=2).encode() + b"\n"
 
 
-def _plain(value: PurePath | np.ndarray | np.generic) -> Any:
-    return str(value) if isinstance(value, PurePath) else value.tolist()
+def _plain(value: Path | np.ndarray | np.generic) -> Any:
+    return public_name(value) if isinstance(value, Path) else value.tolist()
+
+
+def _public(option: Any) -> Any:
+    """An option's value without folders or addresses, which can identify people."""
+    if isinstance(option, list | tuple):
+        return [_public(each) for each in option]
+    if isinstance(option, Path) or (isinstance(option, str) and Path(option).is_file()):
+        return public_name(option)
+    return MAC_ADDRESS.sub("[device]", option) if isinstance(option, str) else option

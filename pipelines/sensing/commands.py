@@ -4,7 +4,9 @@ Training and searching import their libraries when they start, so that `predict`
 """
 
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -14,7 +16,6 @@ from rholink.pipelines.arguments import given_options
 from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.data.splits import Split
-from rholink.pipelines.data.tables import read_features
 from rholink.pipelines.models import load_model, read_model
 from rholink.pipelines.runs import Run
 from rholink.quantum.errors import InputError
@@ -22,7 +23,17 @@ from rholink.quantum.errors import InputError
 from .circuits import OWN_ANSATZ, own_circuit_qubits, read_own_circuit
 from .model import SensingModel
 from .noise import TrainingNoise
-from .origin import READING, SPLITTING, record, recorded_split, rows_to_score
+from .origin import (
+    CHOOSING,
+    READING,
+    SPLITTING,
+    learned_by,
+    read_for,
+    record,
+    recorded_split,
+    rows_to_score,
+    with_origin,
+)
 from .scoring import raw_results, sample_indices, score_beside_exact
 from .search.table import OWN_CIRCUIT, TRIALS, read_candidate, trials_frame
 from .settings import PAPER_ARCHITECTURE, PAPER_RECIPE, Candidate
@@ -37,9 +48,9 @@ def train(args: Namespace, run: Run) -> dict[str, Any]:
     from .train import train_sensing
 
     candidate = _candidate(args)
-    split, origin = _data(args)
+    split, remember = _data(args)
     model, result = train_sensing(split, candidate, gpu="gpu" in args, progress=True)
-    _save(model, origin, run)
+    _save(remember(model), run)
     return result
 
 
@@ -52,7 +63,7 @@ def evaluate(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
 
 def predict(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
     backend = backend_from(args)
-    dataset = read_features(args.input, model.feature_names, **given_options(args, *READING))
+    dataset = read_for(model, args.input, labelled=False, **given_options(args, *READING))
     chosen = sample_indices(dataset, args.samples, args.seed)
     results = model.measure(dataset.features[chosen], backend=backend)
     labels, probabilities, origin = model.classify_results(results)
@@ -66,6 +77,7 @@ def predict(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
         "source": dataset.source,
         "notes": list(dataset.notes),
         "origin": origin,
+        "features": list(model.feature_names),
         "training_noise": model.noise,
         "rows": len(labels),
         "labels": labels.tolist(),
@@ -79,13 +91,13 @@ def search(args: Namespace, run: Run) -> dict[str, Any]:
 
     settings = _search_settings(args)
     with open_workers(args.workers, scheduler=args.scheduler) as workers:
-        split, origin = _data(args)
+        split, remember = _data(args)
         storage = args.storage or run.folder / _JOURNAL
         model, result = search_sensing(split, settings, workers=workers, storage=storage, progress=True)
     if settings.space.qasm is not None:
         run.write_bytes(OWN_CIRCUIT, settings.space.qasm.encode())
     run.write_csv(TRIALS, trials_frame(result["search"]["trials"]))
-    _save(model, origin, run)
+    _save(remember(model), run)
     return result
 
 
@@ -112,22 +124,27 @@ def compare(args: Namespace, run: Run) -> dict[str, Any]:
             return study.ranking()[0].candidate
 
         options = {"length": recipe, "sizes": args.sizes, "seeds": args.seeds, "seed": args.seed}
-        return compare_sensing(split, searched, workers=workers, progress=True, **options)
+        result = compare_sensing(split, searched, workers=workers, progress=True, **options)
+    return result | {"features": list(split.train.feature_names)}
 
 
-def _data(args: Namespace) -> tuple[Split, dict[str, Any]]:
-    """The split that the options name, and its record. A search's trials go with that search's data."""
-    options = given_options(args, *READING, *SPLITTING)
-    if getattr(args, "search", None) and args.data is None and options.keys() <= {"sender"}:
-        model = load_model(args.search)
-        if isinstance(model, SensingModel):
-            return recorded_split(model, args.sender), model.data
-    split = load_split(args.data, **options)
-    return split, record(args.data, options, split)
+def _data(args: Namespace) -> tuple[Split, Callable[[SensingModel], SensingModel]]:
+    """The split that the options name, and what makes a model remember it.
+
+    A search's trials go with that search's data. On other data, what the search saw is not scored.
+    """
+    options, sender = given_options(args, *READING, *SPLITTING, *CHOOSING), args.sender
+    parent = load_model(args.search) if getattr(args, "search", None) else None
+    if isinstance(parent, SensingModel) and args.data is None and options.keys() <= {"sender"}:
+        split = recorded_split(parent, sender)
+        return split, partial(with_origin, split=split, data=parent.data, parents=parent.learned[1:])
+    inherited = learned_by(parent, sender) if isinstance(parent, SensingModel) else ()
+    split = load_split(args.data, **options, learned=inherited)
+    return split, partial(with_origin, split=split, data=record(args.data, options, split), parents=inherited)
 
 
-def _save(model: SensingModel, origin: dict[str, Any], run: Run) -> None:
-    replace(model, data=origin).save(run.folder / "model")
+def _save(model: SensingModel, run: Run) -> None:
+    model.save(run.folder / "model")
     for stale in run.folder.glob("circuit-*.qasm"):  # An interrupted run may have had more members.
         stale.unlink()
     for number, text in enumerate(model.to_qasm(), start=1):

@@ -17,6 +17,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from rholink.hardware import get_backend
 from rholink.hardware.noise import NoiseLike
 from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.labels import check_classes
+from rholink.pipelines.data.learned import Learned
 from rholink.quantum.backend import Backend
 
 from .circuits import OWN_ANSATZ, own_circuit_qubits, read_own_circuit
@@ -47,9 +49,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float32]:
         check_is_fitted(self, "model_")
         features = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
-        columns = [self.model_.classes.index(name) for name in self.classes_.astype(str)]
         backend = self.backend or get_backend("exact", noise=self.noise)
-        return self.model_.classify(features, backend=backend).probabilities[:, columns]
+        return self.model_.predict_proba(features, backend=backend)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -60,9 +61,18 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(labels)
         check_consistent_length(features, groups)
         self.classes_ = np.unique(labels)
+        check_classes(labels.astype(str), "y")
         sessions = None if groups is None else column_or_1d(groups).astype(str)
         names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(features.shape[1])])
         return Dataset(features, labels.astype(str), sessions, tuple(names), "X")
+
+    def _keep(self, model: SensingModel, train: Dataset) -> None:
+        given = dict(zip(self.classes_.astype(str), self.classes_.tolist(), strict=True))
+        labels = [given[name] for name in model.classes]
+        # A saved model holds what JSON can. Any other label, such as a date, comes back as text.
+        if not all(isinstance(label, str | int | float) for label in labels):
+            labels = list(model.classes)
+        self.model_ = replace(model, learned=(Learned.of(train),), labels=labels)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
@@ -133,7 +143,9 @@ class QNNClassifier(_Classifier):
         recipe = Recipe(**{name: plain[name] for name in ("learning_rate", "weight_decay", "input_noise")})
         noise = TrainingNoise.of(self.noise, self.shots)
         candidate = Candidate(Architecture(**shape), recipe.with_epochs(self.epochs), self._seed(), noise)
-        self.model_, self.loss_curve_ = fit(self._dataset(X, y), candidate)
+        train = self._dataset(X, y)
+        model, self.loss_curve_ = fit(train, candidate)
+        self._keep(model, train)
         return self
 
 
@@ -206,7 +218,8 @@ class AutoAnsatzClassifier(_Classifier):
         with open_workers(effective_n_jobs(self.n_jobs)) as workers:
             study = run_study(train, settings, workers)
             winners = retrain_best(train, study, settings, workers)
-        self.model_, self.best_trials_ = winners.model, winners.numbers
+        self._keep(winners.model, train)
+        self.best_trials_ = winners.numbers
         self.trials_ = trials_frame([record.as_row() for record in study.records])
         return self
 

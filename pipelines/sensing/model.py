@@ -11,13 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from rholink.classical.dnn import count_parameters
+from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.models import write_model
 from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Request, Result
+from rholink.quantum.errors import InputError
 
 from .circuits import export_qasm
 from .network import QNN
-from .problem import Problem
+from .problem import Problem, labels_of
 from .scaler import Scaler
 from .settings import Architecture
 
@@ -40,6 +43,8 @@ class SensingModel:
         data: Where the training data came from and how it was split, as `origin.py` records it.
         noise: The `name`, `shots` and `description` of the noise that it was trained under, if any.
         refitted_on: What measured the values that `refit_head` fitted the heads to, if it did.
+        learned: Outlines of the rows that it, its search and its refits learned from.
+        labels: The classes as an estimator was given them, such as the number 3 for the class "3".
     """
 
     problem: Problem
@@ -47,6 +52,8 @@ class SensingModel:
     data: dict[str, Any] = field(default_factory=dict)
     noise: dict[str, Any] | None = None
     refitted_on: str | None = None
+    learned: tuple[Learned, ...] = ()
+    labels: list[Any] | None = None
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -58,7 +65,7 @@ class SensingModel:
 
     def requests(self, features: ArrayLike) -> list[Request]:
         """The circuits that a prediction runs, one request a member. `Backend.plan` prices them."""
-        scaled = torch.from_numpy(self.problem.scaler(np.asarray(features, dtype=np.float64)))
+        scaled = torch.from_numpy(self.problem.scaler(self.problem.columns(features)))
         with torch.no_grad():
             return [
                 Request(member.circuit.experiment, member.angles(scaled), member.circuit.weight.detach())
@@ -71,7 +78,7 @@ class SensingModel:
             return (backend or Engine()).run(self.requests(features))
 
     def classify(self, features: ArrayLike, *, backend: Backend | None = None) -> Prediction:
-        """Classifies rows `(rows, features)` as they stand in the table. NaN is a missing value."""
+        """Classifies rows `(rows, features)` as they stand in the table, or a data frame's by column name."""
         return self.classify_results(self.measure(features, backend=backend))
 
     def classify_results(self, results: Sequence[Result]) -> Prediction:
@@ -84,8 +91,28 @@ class SensingModel:
         probabilities = torch.stack(each).mean(0).numpy()
         return Prediction(np.array(self.classes)[probabilities.argmax(1)], probabilities, results[0].origin)
 
-    def predict(self, features: ArrayLike, *, backend: Backend | None = None) -> NDArray[np.str_]:
-        return self.classify(features, backend=backend).labels
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """What `predict` returns, in the order of the columns of `predict_proba`."""
+        return np.array(self.classes) if self.labels is None else np.sort(self.labels)
+
+    def predict_proba(self, features: ArrayLike, *, backend: Backend | None = None) -> NDArray[np.float32]:
+        columns = slice(None) if self.labels is None else np.argsort(self.labels)
+        return self.classify(features, backend=backend).probabilities[:, columns]
+
+    def predict(self, features: ArrayLike, *, backend: Backend | None = None) -> NDArray[Any]:
+        return self.classes_[self.predict_proba(features, backend=backend).argmax(axis=1)]
+
+    def score(self, features: ArrayLike, labels: ArrayLike, *, backend: Backend | None = None) -> float:
+        """The share of exactly these rows that it gets right, as a scikit-learn classifier's `score`."""
+        predicted = self.classify(features, backend=backend).probabilities.argmax(axis=1)
+        if len(targets := self.problem.targets(labels)) != len(predicted):
+            raise InputError(f"There are {len(predicted):,} rows, but {len(targets):,} labels.")
+        return float((predicted == targets).mean())
+
+    def correct(self, dataset: Dataset, results: Sequence[Result]) -> NDArray[np.bool_]:
+        predicted = self.classify_results(results).probabilities.argmax(axis=1)
+        return predicted == self.problem.targets(labels_of(dataset))
 
     def to_qasm(self) -> list[str]:
         """Each member's trained circuit as OpenQASM 3. Its inputs are `requests(features)[member].inputs`."""
@@ -102,7 +129,8 @@ class SensingModel:
         ]
         counts = ("circuit_parameters", "total_parameters")
         totals = {count: sum(member[count] for member in members) for count in counts}
-        return {"members": members, **totals, "training_noise": self.noise, "refitted_on": self.refitted_on}
+        history = {"training_noise": self.noise, "refitted_on": self.refitted_on}
+        return {"features": list(self.feature_names), "members": members, **totals, **history}
 
     def save(self, folder: str | Path) -> None:
         settings = {
@@ -112,11 +140,18 @@ class SensingModel:
             "data": self.data,
             "noise": self.noise,
             "refitted_on": self.refitted_on,
+            "learned": [table.names() for table in self.learned],
+            "labels": self.labels,
+        }
+        outlines = {
+            f"learned.{index}.{name}": torch.tensor(array)
+            for index, table in enumerate(self.learned)
+            for name, array in table.arrays().items()
         }
         scaler = {
             f"scaler.{name}": torch.tensor(getattr(self.problem.scaler, name)) for name in _SCALER_ARRAYS
         }
-        write_model(folder, "sensing", settings, scaler | _weights(self.members))
+        write_model(folder, "sensing", settings, scaler | outlines | _weights(self.members))
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "SensingModel":
@@ -125,7 +160,18 @@ class SensingModel:
         members = [QNN(Architecture(**saved), *problem.shape) for saved in settings["members"]]
         for name, weight in _weights(members).items():
             weight.copy_(tensors[name])
-        return cls(problem, members, settings["data"], settings.get("noise"), settings.get("refitted_on"))
+        learned = tuple(
+            Learned.restore(names, _under(f"learned.{index}.", tensors))
+            for index, names in enumerate(settings.get("learned", []))
+        )
+        optional = {name: settings.get(name) for name in ("noise", "refitted_on", "labels")}
+        return cls(problem, members, settings["data"], learned=learned, **optional)
+
+
+def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:
+    return {
+        name.removeprefix(prefix): each.numpy() for name, each in tensors.items() if name.startswith(prefix)
+    }
 
 
 def _weights(members: Sequence[QNN]) -> dict[str, Tensor]:

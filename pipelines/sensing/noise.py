@@ -33,11 +33,11 @@ class TrainingNoise:
             check_count("The number of shots", shots, MAX_COUNT)
         self.shots = None if shots is None else int(shots)
         self.channel: Noise | None = None if noise is None else get_noise(noise)
-        self.name = str(parse_noise(str(noise))) if isinstance(noise, str | Path) else None
+        self.name: str | Path | None = str(parse_noise(str(noise))) if isinstance(noise, str | Path) else None
         content = self.name
-        if self.name and parse_noise(self.name).kind == "file":
+        if isinstance(self.name, str) and parse_noise(self.name).kind == "file":
             path = Path(self.name).resolve()
-            self.name, content = str(path), hashlib.sha256(path.read_bytes()).hexdigest()
+            self.name, content = path, hashlib.sha256(path.read_bytes()).hexdigest()
         self.identity = f"{content}, {self.shots}"
 
     @classmethod
@@ -76,7 +76,7 @@ class _GaussianShots:
 
     def _sampled(self, exact: Result) -> Result:
         errors = ((1 - exact.values.detach().square()).clamp_(min=0) / self.shots).sqrt_()
-        draws = torch.randn(errors.shape, generator=self.generator).to(errors)
+        draws = torch.randn(errors.shape, generator=self.generator, dtype=torch.float32).to(errors)
         return Result(
             exact.values.addcmul(errors, draws), f"{exact.origin}, plus {_shot_noise(self.shots)}", errors
         )

@@ -13,7 +13,7 @@ _ANSATZES = "s2d, qaoa, ttn, mps, basic, strong, random"
 
 
 def add_train_options(parser: ArgumentParser) -> None:
-    _add_data_options(parser)
+    add_data_options(parser)
     model = parser.add_argument_group("model")
     model.add_argument("--ansatz", metavar="NAME", help=f"{_ANSATZES} (default: s2d)")
     model.add_argument("--embedding", choices=("angle", "iqp"), help="(default: angle)")
@@ -30,7 +30,7 @@ def add_train_options(parser: ArgumentParser) -> None:
 
 
 def add_evaluate_options(parser: ArgumentParser) -> None:
-    _add_data_options(parser)
+    _add_split_options(parser)
 
 
 def add_predict_options(parser: ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def add_predict_options(parser: ArgumentParser) -> None:
 
 
 def add_search_options(parser: ArgumentParser) -> None:
-    _add_data_options(parser)
+    add_data_options(parser)
     space = parser.add_argument_group("space", "A range is LOW:HIGH, or one value.")
     space.add_argument("--ansatz", type=_list(str), metavar="NAMES", help=f"some of {_ANSATZES}, own")
     space.add_argument("--embedding", type=_list(str), metavar="NAMES", help="some of angle, iqp")
@@ -72,7 +72,7 @@ def add_search_options(parser: ArgumentParser) -> None:
 
 
 def add_compare_options(parser: ArgumentParser) -> None:
-    _add_data_options(parser)
+    add_data_options(parser)
     group = parser.add_argument_group("comparison")
     group.add_argument("--search", type=Path, metavar="RUN", help="take the searched QNN and data from here")
     group.add_argument(
@@ -85,11 +85,19 @@ def add_compare_options(parser: ArgumentParser) -> None:
     _add_paper(parser, "the paper's search, and all epochs however many rows there are")
 
 
-def _add_data_options(parser: ArgumentParser) -> None:
+def add_data_options(parser: ArgumentParser) -> None:
+    # Absent unless given, so that an unfinished run without them keeps its identity.
+    group, absent = _add_split_options(parser), {"default": SUPPRESS, "metavar": "PATTERN"}
+    group.add_argument("--features", **absent, help="take just these columns, as in 'WAP*,x'")
+    group.add_argument("--drop", **absent, help="leave out these columns")
+
+
+def _add_split_options(parser: ArgumentParser) -> Any:
     group = parser.add_argument_group("tables")
     _add_reading_options(group)
     group.add_argument("--test", type=Path, metavar="FILE", help="test on this table")
     group.add_argument("--test-sessions", metavar="A,B", help="(default: the last three sevenths)")
+    return group
 
 
 def _add_reading_options(group: Any) -> None:

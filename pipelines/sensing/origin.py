@@ -1,14 +1,28 @@
-"""Where a model's data came from, so that its held-out rows can be found again."""
+"""Where a model's data came from, and which rows of a table may score it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from rholink.pipelines.data.copies import Mask, copied_rows
 from rholink.pipelines.data.dataset import Dataset
-from rholink.pipelines.data.source import load_split
-from rholink.pipelines.data.splits import Split
+from rholink.pipelines.data.learned import Learned
+from rholink.pipelines.data.source import simulated_poses_for
+from rholink.pipelines.data.splits import (
+    Split,
+    describe_scored,
+    describe_split,
+    held_out_rows,
+    in_named_sessions,
+    sessions_in_order,
+)
 from rholink.pipelines.data.tables import read_features
+from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
 
 from .model import SensingModel
@@ -16,6 +30,7 @@ from .problem import labels_of
 
 READING = ("label", "session", "sender")
 SPLITTING = ("test", "test_sessions")
+CHOOSING = ("features", "drop")
 
 
 def digest(dataset: Dataset) -> str:
@@ -30,14 +45,32 @@ def record(path: Path | None, options: Mapping[str, Any], split: Split) -> dict[
     The sender is left out, since a MAC address identifies someone's device.
     """
     test = options.get("test")
-    options = {name: value for name, value in options.items() if name != "sender"}
+    options = {name: value for name, value in options.items() if name not in ("sender", *CHOOSING)}
     return {
-        "path": path and str(Path(path).resolve()),
-        "options": {**options, "test": test and str(Path(test).resolve())},
+        "path": path and Path(path).resolve(),
+        "options": {**options, "test": test and Path(test).resolve()},
         "simulated": split.train.simulated,
         "train_sha256": digest(split.train),
-        "test_sha256": digest(split.test),
+        "test_sha256": digest(split.held_out),
+        "sketched": True,
     }
+
+
+def with_origin(
+    model: SensingModel, split: Split, data: dict[str, Any], parents: Sequence[Learned] = ()
+) -> SensingModel:
+    own = Learned.of(split.train, None if split.facts["method"] == "file" else split.held_out)
+    return replace(model, data=data | {"sketched": True}, learned=(own, *parents))
+
+
+def read_for(model: SensingModel, path: Path | None, *, labelled: bool = True, **reading: Any) -> Dataset:
+    """A table as the model takes it. Its own label and session columns need not be named again."""
+    if path is None:
+        return simulated_poses_for(model.feature_names)
+    usual = {f"usual_{name}": model.data.get("options", {}).get(name) for name in ("label", "session")}
+    return read_features(
+        path, model.feature_names, labelled=labelled, classes=model.classes, **usual, **reading
+    )
 
 
 def recorded_split(model: SensingModel, sender: str | None = None) -> Split:
@@ -45,22 +78,35 @@ def recorded_split(model: SensingModel, sender: str | None = None) -> Split:
     saved, cure = model.data, "name a labelled table as DATA"
     if not saved:
         raise InputError(f"This model does not record its data; {cure}.")
-    for path in (saved["path"], saved["options"]["test"]):
+    test_file = saved["options"]["test"]
+    for path in (saved["path"], test_file):
         if path and not Path(path).exists():
-            raise InputError(f"This model's data, {path}, is no longer there; {cure}.")
-    split = load_split(saved["path"], **saved["options"], sender=sender, feature_names=model.feature_names)
-    if (digest(split.train), digest(split.test)) != (saved["train_sha256"], saved["test_sha256"]):
-        raise InputError(f"This model's data, {split.train.source}, has changed since training; {cure}.")
-    return split
+            raise InputError(f"This model's data, {public_name(path)}, is no longer there; {cure}.")
+    table = read_for(model, saved["path"], sender=sender if saved["path"] else None)
+    if test_file:
+        splits = [("file", table, read_for(model, test_file, sender=sender))]
+    else:
+        splits = [(how, table.take(~held), table.take(held)) for how, held in _usual_splits(model, table)]
+    for method, train, test in splits:
+        if (digest(train), digest(test)) == (saved["train_sha256"], saved["test_sha256"]):
+            return describe_split(train, test, method=method, learned=model.learned)
+    raise InputError(f"This model's data, {table.source}, has changed since training; {cure}.")
+
+
+def learned_by(model: SensingModel, sender: str | None = None) -> tuple[Learned, ...]:
+    """A model of format 1 knows its rows only as long as its table is where it was."""
+    if model.data and not model.data.get("sketched"):
+        with suppress(InputError):
+            return with_origin(model, recorded_split(model, sender), {}, model.learned).learned
+    return model.learned
 
 
 def rows_to_score(
     model: SensingModel, path: Path | None, options: Mapping[str, Any]
 ) -> tuple[Dataset, dict[str, Any]]:
-    """The rows that `evaluate` scores, and facts about them.
+    """The rows of `path`, or of the part that `options` choose, that the model has not learned from.
 
-    Those are the held-out rows if `path` is None or holds the model's own data, the test part if
-    `options` choose one, and otherwise all rows.
+    Without `path`, they are its own held-out rows. Facts about the rows come with them.
     """
     given = {name: value for name, value in options.items() if value is not None}
     if path is None:
@@ -69,28 +115,55 @@ def rows_to_score(
             raise InputError(f"--{next(iter(given)).replace('_', '-')} describes a table; name it as DATA.")
         split = recorded_split(model, sender)
         return split.test, split.facts
-    if given.keys() & SPLITTING:
-        split = load_split(path, **given, feature_names=model.feature_names)
-        return split.test, split.facts
-    if own := _own_split(model, path, given):
-        return own.test, own.facts
-    dataset = read_features(path, model.feature_names, **given, labelled=True)
-    return dataset, {
-        "source": dataset.source,
-        "simulated": dataset.simulated,
-        "description": f"All {len(dataset):,} rows of {dataset.source}.",
-        "notes": [
-            *dataset.notes,
-            "If the model trained on some of them, hold those out with --test-sessions.",
-        ],
-    }
+    test_file, sessions = (given.pop(name, None) for name in SPLITTING)
+    if test_file is not None and sessions is not None:
+        raise InputError("--test and --test-sessions both choose the test rows; give one of them")
+    table = read_for(model, test_file or path, **given)
+    learned, own = learned_by(model, given.get("sender")), _own_training_rows(model, table)
+    if own.any() and not learned:
+        learned = (Learned.of(table.take(own)),)
+    seen = own | copied_rows(learned, table)
+    if own.all() and test_file is None and sessions is None:
+        with suppress(InputError):  # The model was scored on a second file, which may still be there.
+            return rows_to_score(model, None, {"sender": given.get("sender")})
+    if sessions is not None:
+        chosen = in_named_sessions(table, sessions)
+        table, seen = table.take(chosen), seen[chosen]
+    return describe_scored(table, seen, learned)
 
 
-def _own_split(model: SensingModel, path: Path, given: Mapping[str, Any]) -> Split | None:
-    if not model.data:
-        return None
-    try:
-        split = load_split(path, **{**model.data["options"], **given}, feature_names=model.feature_names)
-    except InputError:  # Other data need not split as the model's did.
-        return None
-    return split if digest(split.train) == model.data["train_sha256"] else None
+def _usual_splits(model: SensingModel, table: Dataset) -> Iterator[tuple[str, Mask]]:
+    """Held-out rows by the model's own options. Its table's sessions may have gone unrecognised."""
+    for each in (table, replace(table, sessions=None)):
+        with suppress(InputError):
+            yield held_out_rows(each, model.data["options"].get("test_sessions"))
+
+
+def _own_training_rows(model: SensingModel, table: Dataset) -> Mask:
+    """The part of the table that the model's checksums or its scaler prove to be its training part."""
+    if model.data:
+        masks = [~held for _, held in _usual_splits(model, table)] + [np.ones(len(table), dtype=bool)]
+        for mask in masks:
+            if digest(table.take(mask)) == model.data["train_sha256"]:
+                return mask
+        if not model.data.get("sketched"):
+            for mask in (*masks, *_before_additions(model, table)):
+                if model.problem.scaler.describes(table.features[mask]):
+                    return mask
+    return np.zeros(len(table), dtype=bool)
+
+
+def _before_additions(model: SensingModel, table: Dataset) -> Iterator[Mask]:
+    """The first rows or sessions, up to where their mean is that of the training rows."""
+    rows, scaled = np.arange(len(table)), model.problem.scaler(table.features)
+    orders = [rows]
+    if table.sessions is not None:
+        rank = {name: place for place, name in enumerate(sessions_in_order(table))}
+        orders.append(np.argsort([rank[name] for name in table.sessions.tolist()], kind="stable"))
+        with suppress(InputError):
+            if named := model.data["options"].get("test_sessions"):
+                kept = ~in_named_sessions(table, named)
+                orders = [order[kept[order]] for order in orders]
+    for order in orders:
+        drift = np.median(abs(scaled[order].cumsum(axis=0, dtype=float)), axis=1) / (1 + rows[: len(order)])
+        yield np.isin(rows, order[: drift.argmin() + 1] if len(order) else [])

@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from rholink.classical.dnn import ResidualDNN
 from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.learned import Learned
 from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Result
 from rholink.quantum.errors import InputError
@@ -51,7 +52,8 @@ def refit_head_to(model: SensingModel, training_rows: Dataset, results: Sequence
         starts = (member.head, _aligned(member.head, values, ideal.values))
         member.head = min(starts, key=lambda head: cross_entropy(head(values), targets).item())
         _fit(member.head, values, targets)
-    return replace(model, members=members, refitted_on=results[0].origin)
+    learned = (*model.learned, Learned.of(training_rows))
+    return replace(model, members=members, refitted_on=results[0].origin, learned=learned)
 
 
 def _targets(model: SensingModel, rows: Dataset) -> Tensor:
@@ -65,7 +67,7 @@ def _targets(model: SensingModel, rows: Dataset) -> Tensor:
 def _aligned(head: nn.Module, measured: Tensor, exact: Tensor) -> nn.Module:
     """`head` after the affine map that best predicts the exact values, by ridge regression towards none."""
     design = nn.functional.pad(measured, (0, 1), value=1.0).double()
-    gram = design.T @ design + _RIDGE * torch.eye(design.shape[1])
+    gram = design.T @ design + _RIDGE * torch.eye(design.shape[1], dtype=design.dtype)
     change = torch.linalg.solve(gram, design.T @ (exact - measured).double()).float()
     head = deepcopy(head)
     first = head.first if isinstance(head, ResidualDNN) else head

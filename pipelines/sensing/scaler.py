@@ -9,6 +9,9 @@ from rholink.quantum.errors import InputError
 
 # Far enough for any real row, and near enough that float32 never overflows behind it.
 _MAX_DEVIATIONS = 1e6
+_FLOAT64_ROUNDING = 2**8 * np.finfo(np.float64).eps
+_FLOAT32_ROUNDING = 4 * np.finfo(np.float32).eps
+_FEW_VALUES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +32,7 @@ class Scaler:
         fill = np.nan_to_num(np.fmin.reduce(features, axis=0))
         filled = np.where(np.isnan(features), fill, features)
         # A constant column taught the model nothing: an infinite scale keeps it silent if it varies later.
-        return cls(
-            fill, filled.mean(axis=0), np.where(np.ptp(filled, axis=0) > 0, filled.std(axis=0), np.inf)
-        )
+        return cls(fill, filled.mean(axis=0), np.where(_constant(filled), np.inf, filled.std(axis=0)))
 
     def __call__(self, features: NDArray) -> NDArray[np.float32]:
         if features.ndim != 2 or features.shape[1] != len(self.mean):
@@ -42,3 +43,25 @@ class Scaler:
         scaled -= self.mean
         scaled /= self.scale
         return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled).astype(np.float32, order="C")
+
+    def describes(self, features: NDArray) -> bool:
+        """Whether it was fitted to these very rows, in any order, and but for rounding or a few edits."""
+        if not len(features) or np.isinf(self.scale).all():
+            return False
+        scaled = self(features)[:, np.isfinite(self.scale)].astype(float)
+        misfit = np.maximum(abs(scaled.mean(axis=0)), abs(scaled.std(axis=0) - 1))
+        return bool(np.median(misfit) < 1e-4)
+
+
+def _constant(columns: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The columns whose values differ by rounding errors at most, as 0.3 and 0.1 + 0.2 do."""
+    low, high = columns.min(axis=0), columns.max(axis=0)
+    size = np.maximum(abs(low), abs(high))
+    constant = high - low <= _FLOAT64_ROUNDING * size
+    # A fine reading on a large offset has many values, and a count has whole ones. An error on a zero is
+    # small only beside the other columns.
+    suspect = high - low <= np.maximum(_FLOAT32_ROUNDING * size, np.finfo(float).eps * np.median(size))
+    for column in np.flatnonzero(suspect & ~constant):
+        values = np.unique(columns[:, column])
+        constant[column] = len(values) <= _FEW_VALUES and (values % 1).any()
+    return constant

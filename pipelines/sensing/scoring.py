@@ -27,9 +27,11 @@ def score_results(model: SensingModel, test: Dataset, results: Sequence[Result])
     """
     labels = labels_of(test)
     prediction = model.classify_results(results)
-    classes = pd.Index([*model.classes, *sorted(set(labels.tolist()) - set(model.classes))])
+    targets = model.problem.targets(labels)
+    classes = pd.Index([*model.classes, *sorted(set(labels[targets < 0].tolist()))])
+    true = np.where(targets < 0, classes.get_indexer(labels), targets)
     confusion = np.zeros((len(classes), len(classes)), dtype=int)
-    np.add.at(confusion, (classes.get_indexer(labels), classes.get_indexer(prediction.labels)), 1)
+    np.add.at(confusion, (true, prediction.probabilities.argmax(axis=1)), 1)
     accuracy = float(confusion.trace() / len(labels))
     raw = raw_results(results)
     return {
@@ -37,6 +39,7 @@ def score_results(model: SensingModel, test: Dataset, results: Sequence[Result])
         "test_rows": len(labels),
         "test_accuracy": accuracy,
         "test_accuracy_error": accuracy_error(accuracy, len(labels)),
+        "majority_rate": float(confusion.sum(axis=1).max() / len(labels)),
         "classes": classes.tolist(),
         "confusion": confusion.tolist(),
     } | ({"raw": score_results(model, test, raw)} if raw else {})

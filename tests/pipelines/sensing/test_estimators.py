@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
+import torch
 from qiskit.circuit.library import real_amplitudes
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
@@ -8,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rholink.pipelines import AutoAnsatzClassifier, QNNClassifier, load_model
+from rholink.quantum.errors import InputError
 
 SPACE = {"ansatzes": ("mps", "s2d"), "embeddings": ("angle",), "qubits": (3, 4), "layers": (1, 1)}
 QUICK = {"learning_rate": (0.08, 0.1), "epochs": 12, **SPACE}
@@ -59,3 +62,37 @@ def test_probabilities_follow_the_order_of_classes(split, labels):
     targets = np.tile(labels, 40)
     fitted = QNNClassifier(qubits=3, epochs=30, learning_rate=0.1).fit(split.train.features, targets)
     assert (fitted.classes_[fitted.predict_proba(split.train.features).argmax(1)] == targets).mean() > 0.9
+
+
+@pytest.mark.parametrize("labels", [[10, 3, 2], [1.0, 2.0, -1.0], [True, False, False], ["10", "3", "b"]])
+def test_a_saved_model_answers_as_its_estimator_does(split, tmp_path, labels):
+    frame = pd.DataFrame(split.train.features, columns=["a", "Beam 2", "c", "d"])
+    y = np.array(labels)[pd.factorize(split.train.labels)[0]]
+    estimator = QNNClassifier(qubits=3, epochs=15).fit(frame, y)
+    estimator.model_.save(tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    shuffled = frame[frame.columns[::-1]].rename(columns={"Beam 2": "beam_2"}).assign(note="text")
+    assert loaded.predict(shuffled).tolist() == estimator.predict(frame).tolist()
+    assert loaded.classes_.dtype == estimator.classes_.dtype
+    assert np.array_equal(loaded.predict_proba(shuffled), estimator.predict_proba(frame))
+    assert loaded.score(shuffled, y) == estimator.score(frame, y) > 0.8
+    with pytest.raises(InputError, match="lacks the model's columns 'c'"):
+        loaded.predict(frame.rename(columns={"c": "e"}))
+
+
+def test_a_target_of_real_numbers_is_refused_with_its_cause(split):
+    with pytest.raises(ValueError, match=r"continuous|real numbers"):
+        QNNClassifier().fit(split.train.features, split.train.features[:, 0])
+
+
+def test_the_default_dtype_changes_no_model(split):
+    def probabilities():
+        estimator = QNNClassifier(qubits=3, epochs=2, shots=100, head="dnn")
+        return estimator.fit(split.train.features, split.train.labels).predict_proba(split.test.features)
+
+    usual = probabilities()
+    torch.set_default_dtype(torch.float64)
+    try:
+        np.testing.assert_allclose(probabilities(), usual, atol=1e-5)
+    finally:
+        torch.set_default_dtype(torch.float32)

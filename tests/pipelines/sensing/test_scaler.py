@@ -19,3 +19,17 @@ def test_a_missing_value_is_the_lowest_heard_in_training():
 def test_columns_that_never_varied_stay_silent():
     scaler = Scaler.fit(np.array([[0.1, np.nan]] * 3))
     assert scaler(np.array([[50.0, 7.0]])).tolist() == [[0, 0]]
+
+
+def test_rounding_errors_are_no_signal_but_fine_readings_are():
+    steps = np.arange(20.0)
+    columns = {
+        (0.3, 0.1 + 0.2): False,
+        (0.3, float(np.float32(0.3))): False,
+        (0.0, 0.1 + 0.2 - 0.3): False,
+        (1e8, 1e8 + 1): True,
+        tuple(2.4e9 + steps / 7): True,
+        tuple(1e-17 * steps): True,
+    }
+    features = np.column_stack([np.resize(values, 20) for values in [*columns, steps, steps]])
+    assert np.isfinite(Scaler.fit(features).scale[:-2]).tolist() == list(columns.values())

@@ -1,0 +1,123 @@
+"""What a model remembers of the rows that it learned from, so that no score counts them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rholink.pipelines.data.dataset import Dataset, Texts
+
+SKETCH_SIZE = 6
+_SAMPLE_ROWS = 512
+_BLOCK_VALUES = 1 << 21
+_NOT_HEARD = -10.0
+_FARTHEST = 1e9
+_NAMES = ("feature_names", "class_names", "session_names")
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A table in outline. Unlike a hash, a sketch is still recognised after the numbers were rounded.
+
+    Attributes:
+        centre, scale, directions: Turn a row into its sketch, a few random projections of it.
+        classes, sessions: Each row's position in `class_names` and `session_names`.
+        trained: False for the held-out rows, which only help to recognise the table.
+        class_bits: For each class, −log₂ of the chance that two of its rows agree in every column.
+    """
+
+    feature_names: tuple[str, ...]
+    class_names: tuple[str, ...]
+    session_names: tuple[str, ...]
+    centre: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    directions: NDArray[np.float64]
+    sketches: NDArray[np.float32]
+    classes: NDArray[np.int32]
+    sessions: NDArray[np.int32]
+    trained: NDArray[np.bool_]
+    class_bits: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, train: Dataset, held_out: Dataset | None = None) -> "Learned":
+        parts = [train] if held_out is None else [train, held_out]
+        class_names, classes = _numbered([names_of(part.labels, len(part)) for part in parts])
+        session_names, sessions = _numbered([names_of(part.sessions, len(part)) for part in parts])
+        centre, scale = _centre_and_scale(_spread_sample(train.features))
+        directions = np.random.default_rng(0).normal(size=(len(centre), SKETCH_SIZE)) / len(centre) ** 0.5
+        by_class = (np.flatnonzero(classes[: len(train)] == each) for each in range(len(class_names)))
+        return cls(
+            train.feature_names,
+            class_names,
+            session_names,
+            centre,
+            scale,
+            directions,
+            np.concatenate([_sketch(part.features, centre, scale, directions) for part in parts]),
+            classes,
+            sessions,
+            np.arange(len(classes)) < len(train),
+            np.array([_agreement_bits(train.features[_spread_sample(rows)]) for rows in by_class]),
+        )
+
+    def sketch(self, features: NDArray[np.float64]) -> NDArray[np.float32]:
+        return _sketch(features, self.centre, self.scale, self.directions)
+
+    def names(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _NAMES}
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _NAMES}
+
+    @classmethod
+    def restore(cls, names: Mapping[str, Any], arrays: Mapping[str, Any]) -> "Learned":
+        texts: dict[str, Any] = {name: tuple(names[name]) for name in _NAMES}
+        return cls(**texts, **arrays)
+
+
+def names_of(column: Texts | None, rows: int) -> Texts:
+    """A table without sessions, or without labels, is one nameless group."""
+    return np.full(rows, "") if column is None else column
+
+
+def _numbered(columns: list[Texts]) -> tuple[tuple[str, ...], NDArray[np.int32]]:
+    names, numbers = np.unique(np.concatenate(columns), return_inverse=True)
+    return tuple(names.tolist()), numbers.astype(np.int32)
+
+
+def _spread_sample(rows: NDArray[Any]) -> NDArray[Any]:
+    return rows[:: 1 + len(rows) // _SAMPLE_ROWS]
+
+
+def _centre_and_scale(sample: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Medians, since one wild value would otherwise make all other rows look alike."""
+    heard = np.ma.masked_invalid(sample)
+    centre = np.ma.median(heard, axis=0).filled(0.0)
+    # Rounding errors are no spread.
+    deviations = np.ma.masked_less_equal(abs(heard - centre), 1e-6 * abs(centre))
+    return centre, np.ma.median(deviations, axis=0).filled(np.where(centre == 0, 1, abs(centre)))
+
+
+def _sketch(
+    features: NDArray[np.float64],
+    centre: NDArray[np.float64],
+    scale: NDArray[np.float64],
+    directions: NDArray[np.float64],
+) -> NDArray[np.float32]:
+    def project(rows: NDArray[np.float64]) -> NDArray[np.float32]:
+        standard = ((rows - centre) / scale).clip(-_FARTHEST, _FARTHEST)
+        standard[np.isnan(standard)] = _NOT_HEARD
+        return (standard @ directions).astype(np.float32)
+
+    return np.concatenate([*map(project, np.array_split(features, 1 + features.size // _BLOCK_VALUES))])
+
+
+def _agreement_bits(rows: NDArray[np.float64]) -> float:
+    """Counts the pairs of rows that agree in each column, and takes the columns as independent."""
+    ordered = np.sort(np.nan_to_num(rows, nan=np.inf), axis=0)
+    place = np.arange(1, len(ordered))[:, None]
+    first_equal = np.maximum.accumulate(np.where(ordered[1:] != ordered[:-1], place, 0), axis=0)
+    agreeing, pairs = (place - first_equal).sum(axis=0), place.sum()
+    return float(-np.log2((agreeing + 1) / (pairs + 1)).sum())
