@@ -68,7 +68,7 @@ def test_probabilities_follow_the_order_of_classes(split, labels):
 def test_a_saved_model_answers_as_its_estimator_does(split, tmp_path, labels):
     frame = pd.DataFrame(split.train.features, columns=["a", "Beam 2", "c", "d"])
     y = np.array(labels)[pd.factorize(split.train.labels)[0]]
-    estimator = QNNClassifier(qubits=3, epochs=15).fit(frame, y)
+    estimator = QNNClassifier(qubits=3, epochs=25, learning_rate=0.1).fit(frame, y)
     estimator.model_.save(tmp_path / "model")
     loaded = load_model(tmp_path / "model")
     shuffled = frame[frame.columns[::-1]].rename(columns={"Beam 2": "beam_2"}).assign(note="text")
