@@ -14,6 +14,8 @@ Copies: TypeAlias = Tensor | ArrayLike
 
 _MAX_COUNT = 10**12
 _STREAM = 2**31
+# Noise leaks up to half of a histogram, and mitigation moves its sum either way.
+_TOTALS = (0.3, 1.5)
 
 
 def populations(rho: Tensor, bases: Tensor | None = None) -> Tensor:
@@ -48,6 +50,23 @@ def draw_frequencies(probabilities: Tensor, copies: Copies, generator: Seed) -> 
     counts = as_generator(generator).multinomial(copies, np.concatenate([lost, shares], -1) / (total + lost))
     frequencies = torch.from_numpy(counts[..., 1:] / copies[..., None]).to(probabilities)
     return frequencies + (probabilities - probabilities.detach())
+
+
+def as_frequencies(histograms: Tensor) -> Tensor:
+    """`(..., n)` counts or frequencies → frequencies. Those that leaked past the n levels stay lost."""
+    totals = histograms.sum(dim=-1, keepdim=True)
+    if not (totals > 1).any() or not _are_counts(histograms):
+        return histograms
+    return torch.where(totals > 0, histograms / totals, 1 / histograms.shape[-1])
+
+
+def check_histograms(histograms: Tensor) -> None:
+    total = float(histograms.detach().sum(dim=-1).mean())
+    if histograms.numel() and not _TOTALS[0] < total < _TOTALS[1] and not _are_counts(histograms):
+        raise InputError(
+            f"Each histogram of {histograms.shape[-1]} outcomes must hold whole counts, or frequencies that "
+            f"sum to 1; these sum to {total:.3g} on average. Divide each by its own sum."
+        )
 
 
 def share_evenly(copies: int, shape: tuple[int, int]) -> NDArray[np.int64]:
@@ -102,6 +121,10 @@ def as_generator(seed: Seed) -> np.random.Generator:
     check_seed(seed)
     # A stream of its own: a backend's shots, or the data, may come from the same number.
     return np.random.default_rng(np.random.SeedSequence(int(seed), spawn_key=(_STREAM,)))
+
+
+def _are_counts(histograms: Tensor) -> bool:
+    return bool(((histograms >= 0) & (histograms == histograms.floor())).all())
 
 
 def _real_numbers(matrices: Tensor) -> Tensor:

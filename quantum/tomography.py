@@ -7,7 +7,7 @@ from .channels import check_epsilon
 from .density import check_dimension, nearest_state
 from .errors import InputError
 from .observables import hermitian
-from .outcomes import checked_bases, populations
+from .outcomes import as_frequencies, check_histograms, checked_bases, populations
 
 # Linear inversion solves for n² numbers at once, with a matrix of at least n⁴ entries.
 _MAX_DIMENSION = 64
@@ -34,7 +34,7 @@ def complete_bases(dimension: int) -> Tensor:
 
 
 def estimate_state(frequencies: Tensor, bases: Tensor, epsilon: float = 0.0) -> Tensor:
-    """ρ before the channel: `(..., K, n)` frequencies → `(..., n, n)` valid states.
+    """ρ before the channel: `(..., K, n)` frequencies or counts → `(..., n, n)` valid states.
 
     Undoes the channel, inverts the measurement by least squares, and takes the nearest state.
     """
@@ -55,7 +55,8 @@ def estimate_state(frequencies: Tensor, bases: Tensor, epsilon: float = 0.0) -> 
         raise InputError(
             f"These bases fix only {known} of a state's {n * n} numbers. Use complete_bases({n})."
         )
-    sent = (frequencies.double() - epsilon / n) / (1 - epsilon)
+    check_histograms(frequencies.double())
+    sent = (as_frequencies(frequencies.double()) - epsilon / n) / (1 - epsilon)
     rho = nearest_state(hermitian(sent.flatten(-2) @ inverse.to(sent.device)))
     return rho.to(torch.promote_types(frequencies.dtype, torch.complex64))
 

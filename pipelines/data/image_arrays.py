@@ -14,6 +14,7 @@ from rholink.pipelines.data.image_part import Batch, ImagePart, check_picture_si
 from rholink.pipelines.data.names import listed
 from rholink.pipelines.data.npz import Npz
 from rholink.pipelines.data.pixels import Stored
+from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
 
 _BATCH_VALUES = 2**17  # A batch's conversion stays within the processor's cache.
@@ -75,7 +76,7 @@ def npz_parts(path: Path) -> list[ImagePart]:
         )
     arrays = arrays or [("arr_0", None)]
     unused = [name for name in npz.names if not any(name in pair for pair in arrays)]
-    notes = (f"Arrays of {path.name} that are not used: {listed(unused)}.",) if unused else ()
+    notes = (f"Arrays of {public_name(path)} that are not used: {listed(unused)}.",) if unused else ()
 
     def part(pixels: str, labels: str | None) -> ImagePart:
         source = f"{path} ({pixels})" if len(arrays) > 1 else str(path)

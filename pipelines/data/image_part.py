@@ -28,6 +28,7 @@ class ImagePart:
     Attributes:
         read: Takes whether colour is wanted, and a tally for its conversions.
         names: None stands for the images' positions.
+        title: What results call it, if the last name in `source` says too little.
         stored_bytes: What `read` holds in memory meanwhile.
     """
 
@@ -38,6 +39,7 @@ class ImagePart:
     names: Sequence[str] | None = None
     stored_bytes: int = 0
     notes: tuple[str, ...] = ()
+    title: str = ""
 
 
 def check_picture_size(height: int, width: int, source: str) -> None:

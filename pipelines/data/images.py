@@ -4,9 +4,8 @@ Every reader takes the side of the squares as `size`, and `channels`: 1 for grey
 3 if any image has real colour and else 1.
 """
 
-import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
@@ -19,10 +18,13 @@ from rholink.pipelines.data.files import os_errors_named
 from rholink.pipelines.data.idx import idx_parts
 from rholink.pipelines.data.image_arrays import npz_parts, stack_part
 from rholink.pipelines.data.image_part import ImagePart
+from rholink.pipelines.data.likeness import as_grey_bytes, fingerprints
 from rholink.pipelines.data.names import class_name, lookalike_problem, lookalikes
+from rholink.pipelines.data.originals import Original
 from rholink.pipelines.data.pictures import picture_parts
-from rholink.pipelines.data.pixels import Pixels, Stored, conform, has_colour, to_grey
+from rholink.pipelines.data.pixels import Pixels, has_colour, opaque, squared, to_grey
 from rholink.pipelines.data.splits import stratified_subset
+from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
 
 TEST_SHARE = 0.2
@@ -39,15 +41,22 @@ class Images:
         pixels: `(images, channels, size, size)` in float32, from 0 (black) to 1 (white).
         names: Each image's path inside its folder, or its position in its file.
         fingerprints: A hash of each image before conversion, by which a model knows its training images.
+        grey_fingerprints: The same for its 8-bit grey form, which most ways to save it again have in common.
+        originals: The `Original` of each image: its shape before it was resized and padded.
+        source: A name for the images that is fit to share.
         notes: What was converted or left out on the way.
+        left_out: How many more there were, which a model had learned from.
     """
 
     pixels: Pixels
     labels: Texts | None
     names: Texts
     fingerprints: NDArray[np.int64]
+    grey_fingerprints: NDArray[np.int64]
+    originals: NDArray[np.object_]
     source: str
     notes: tuple[str, ...] = ()
+    left_out: int = 0
 
     def __len__(self) -> int:
         return len(self.pixels)
@@ -58,6 +67,10 @@ class Images:
 
     def take(self, indices: Indices) -> "Images":
         return self._with_pixels(self.pixels[indices], indices)
+
+    def in_original_shapes(self, squares: Pixels) -> Iterator[Pixels]:
+        """Takes a received square for each image, and yields `(channels, height, width)` pictures."""
+        return (original.restore(square) for original, square in zip(self.originals, squares, strict=True))
 
     def noting(self, *notes: str) -> "Images":
         return replace(self, notes=tuple(dict.fromkeys(self.notes + notes)))
@@ -92,6 +105,8 @@ class Images:
             labels=None if self.labels is None else self.labels[indices],
             names=self.names[indices],
             fingerprints=self.fingerprints[indices],
+            grey_fingerprints=self.grey_fingerprints[indices],
+            originals=self.originals[indices],
         )
 
 
@@ -195,24 +210,25 @@ def _convert(part: ImagePart, labels: Texts | None, size: int, channels: int | N
     """Without `channels`: grey images, or None as soon as one has colour."""
     changes: Counter[str] = Counter()
     pixels = np.empty((part.count, channels or 1, size, size), np.float32)
-    fingerprints = np.empty(part.count, np.int64)
+    hashes, grey_hashes = np.empty((2, part.count), np.int64)
+    originals = np.empty(part.count, object)
     end = 0
     for batch in part.read(channels != 1, changes):
         start, end = end, end + len(batch.stored)
-        squares = conform(batch.stored, size, colour=channels != 1, changes=changes)
+        whole = opaque(batch.stored, colour=channels != 1, changes=changes)
+        squares = squared(whole, size, changes)
         if channels is None and has_colour(squares):
             return None
         if channels == 3 and squares.shape[1] == 1:
             changes[_TO_COLOUR] += len(squares)
         pixels[start:end] = squares if channels else to_grey(squares)
-        fingerprints[start:end] = _fingerprints(batch.identity)
+        originals[start:end] = Original.of_each(whole if channels else to_grey(whole), size)
+        hashes[start:end], grey = fingerprints(batch.identity), as_grey_bytes(batch.identity)
+        grey_hashes[start:end] = hashes[start:end] if grey is batch.identity else fingerprints(grey)
     notes = [f"{change}: {count:,} image{'s' * (count > 1)}." for change, count in changes.items() if count]
     names = np.array(part.names) if part.names else np.arange(end).astype(f"U{len(str(end))}")
-    return Images(pixels, labels, names, fingerprints, part.source, (*notes, *part.notes))
-
-
-def _fingerprints(images: Stored) -> list[int]:
-    return [int.from_bytes(hashlib.sha256(image.tobytes()).digest()[:7]) for image in images]
+    source = part.title or public_name(part.source)
+    return Images(pixels, labels, names, hashes, grey_hashes, originals, source, (*notes, *part.notes))
 
 
 def _check_pixel_bytes(parts: Sequence[ImagePart], size: int, channels: int) -> None:

@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from rholink.pipelines.data.image_part import Batch, ImagePart, check_picture_size, picture_too_large
 from rholink.pipelines.data.names import listed, natural_order
 from rholink.pipelines.data.pixels import TO_GREY
+from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif")
@@ -31,7 +32,8 @@ def picture_parts(path: Path) -> list[ImagePart]:
         raise InputError(f"{path} holds no PNG, JPEG or IDX images. Name a folder that does, or an NPZ file.")
     notes = []
     if others := set(files).difference(names):
-        notes.append(f"Files left out as neither PNG nor JPEG: {len(others):,}, such as {min(others)}.")
+        example = public_name(min(others))
+        notes.append(f"Files left out as neither PNG nor JPEG: {len(others):,}, such as {example}.")
     entries = natural_order(name.partition("/")[0] for name in names)
     train, test = (
         [entry for word in words for entry in entries if entry.lower() == word]
@@ -49,7 +51,10 @@ def picture_parts(path: Path) -> list[ImagePart]:
         side: [name.partition("/")[2] for name in names if name.startswith(f"{side}/")]
         for side in (train[0], test[0])
     }
-    return [replace(_folder_part(path / side, own), notes=tuple(notes)) for side, own in inside.items()]
+    return [
+        replace(_folder_part(path / side, own), notes=tuple(notes), title=f"{public_name(path)}/{side}")
+        for side, own in inside.items()
+    ]
 
 
 def _visible_files(folder: Path) -> list[str]:
@@ -80,8 +85,8 @@ def _folder_part(folder: Path, names: Sequence[str]) -> ImagePart:
 
 
 def _part(folder: Path, names: Sequence[str], labels: Sequence[str] | None, source: str) -> ImagePart:
-    if garbled := [name for name in (source, *names) if re.search("[\ud800-\udfff]", name)]:
-        raise InputError(f"The path {garbled[0]!a} is not valid UTF-8. Rename it.")
+    if garbled := [name for name in names if re.search("[\ud800-\udfff]", name)]:
+        raise InputError(f"The name {garbled[0]!a} in {public_name(folder)} is not valid UTF-8. Rename it.")
 
     def read(colour: bool, changes: Counter[str]) -> Iterator[Batch]:
         return (_read_picture(folder / name, colour, changes) for name in names)

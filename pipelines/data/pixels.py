@@ -15,8 +15,8 @@ _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)  # ITU-R BT.601, as in
 _FAINTEST_COLOUR = 2.5 / 255  # Rounding and compression leave less than this in a grey picture.
 
 
-def conform(stored: Stored, size: int, *, colour: bool, changes: Counter[str]) -> Pixels:
-    """Opaque squares, in three channels if the images have them and `colour` allows it."""
+def opaque(stored: Stored, *, colour: bool, changes: Counter[str]) -> Pixels:
+    """The images at their own size, in three channels if the images have them and `colour` allows it."""
     values = stored.transpose(0, 3, 1, 2).astype(np.float32, order="C")
     if stored.dtype.kind == "u":
         values /= np.iinfo(stored.dtype).max
@@ -26,8 +26,19 @@ def conform(stored: Stored, size: int, *, colour: bool, changes: Counter[str]) -
         pixels = to_grey(pixels)
     if values.shape[1] % 2 == 0:
         _fill_transparency(pixels, values[:, -1:], changes)
+    return pixels
+
+
+def squared(pixels: Pixels, size: int, changes: Counter[str]) -> Pixels:
     pixels = _padded(_resized(pixels, size, changes), size, changes)
     return pixels.clip(0, 1, out=pixels)
+
+
+def fitted_box(height: int, width: int, size: int) -> tuple[slice, slice]:
+    """The rows and columns of the square that an image fills. The rest is padding."""
+    rows, columns = (max(1, round(side * (size / max(height, width)))) for side in (height, width))
+    top, left = (size - rows) // 2, (size - columns) // 2
+    return slice(top, top + rows), slice(left, left + columns)
 
 
 def to_grey(pixels: Pixels) -> Pixels:
@@ -56,13 +67,13 @@ def _resized(pixels: Pixels, size: int, changes: Counter[str]) -> Pixels:
     if max(height, width) == size:
         return pixels
     changes[f"Resized to fit {size} × {size}"] += count
-    scale = size / max(height, width)
-    down, across = (_resampling(side, max(1, round(side * scale))) for side in (height, width))
+    rows, columns = fitted_box(height, width, size)
+    down, across = resampling(height, rows.stop - rows.start), resampling(width, columns.stop - columns.start)
     return down.T @ (pixels.reshape(-1, width) @ across).reshape(count, channels, height, -1)
 
 
 @lru_cache(maxsize=16)
-def _resampling(old: int, new: int) -> NDArray[np.float32]:
+def resampling(old: int, new: int) -> NDArray[np.float32]:
     """Bilinear weights `(old, new)`, widened against aliasing. As a matrix, they resize a whole stack."""
     distances = np.arange(0.5, old)[:, None] - np.arange(0.5, new) * (old / new)
     weights = np.maximum(1 - np.abs(distances) / max(old / new, 1), 0)
@@ -77,6 +88,5 @@ def _padded(pixels: Pixels, size: int, changes: Counter[str]) -> Pixels:
     border = np.concatenate([pixels[:, :, 0], pixels[:, :, -1], pixels[..., 0], pixels[..., -1]], axis=2)
     square = np.empty((count, channels, size, size), np.float32)
     square[:] = np.median(border, axis=2)[..., None, None]
-    top, left = (size - height) // 2, (size - width) // 2
-    square[:, :, top : top + height, left : left + width] = pixels
+    square[:, :, *fitted_box(height, width, size)] = pixels
     return square

@@ -60,7 +60,7 @@ class TrainingChannel:
                     f"{shape.dimension}. Use a latent size of at most {MAX_NOISY_DIMENSION**2}."
                 )
             self.fixed = Measurement(observables, shape)
-            anything = self.fixed.factors(torch.ones(shape.latent_size))
+            anything = self.fixed.factors(torch.ones(shape.latent_size, dtype=torch.float32))
             self.replaced = self.fixed.link.measure(anything, 1.0, backend=noisy).values
 
     def __call__(

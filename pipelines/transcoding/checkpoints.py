@@ -1,7 +1,7 @@
 """A training's state between two epochs, from which it goes on as if it had never stopped."""
 
+import hashlib
 import io
-import pickle
 import time
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from rholink.pipelines.files import write_atomically
 from rholink.quantum.errors import InputError
 
 SECONDS_BETWEEN_SAVES = 10
+_CHECKSUM_BYTES = 32
 
 
 class Checkpoint:
@@ -24,10 +25,11 @@ class Checkpoint:
     def read(self) -> dict[str, Any] | None:
         if not self.path.exists():
             return None
-        try:
-            state = torch.load(self.path, map_location="cpu", weights_only=True)
-        except (RuntimeError, EOFError, pickle.UnpicklingError):
-            raise InputError(f"The checkpoint {self.path} is damaged. Delete it to start afresh.") from None
+        stored = self.path.read_bytes()
+        body, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+        if hashlib.sha256(body).digest() != checksum:  # Torch itself would load changed weights.
+            raise InputError(f"The checkpoint {self.path} is damaged. Delete it to start afresh.")
+        state = torch.load(io.BytesIO(body), map_location="cpu", weights_only=True)
         if state.pop("identity", None) != self.identity:
             raise InputError(
                 f"The checkpoint {self.path} is of other settings or images. Delete it to start afresh."
@@ -40,5 +42,5 @@ class Checkpoint:
         buffer = io.BytesIO()
         torch.save({"identity": self.identity, **state}, buffer)
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(self.path, buffer.getvalue())
+        write_atomically(self.path, buffer.getvalue() + hashlib.sha256(buffer.getvalue()).digest())
         self._saved_at = time.monotonic()

@@ -6,22 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rholink.hardware import get_backend
 from rholink.pipelines.arguments import given_options
 from rholink.pipelines.backends import backend_from
-from rholink.pipelines.data.images import read_images
+from rholink.pipelines.data.dataset import Indices
+from rholink.pipelines.data.images import Images, read_images
 from rholink.pipelines.models import load_model
 from rholink.pipelines.runs import CHECKPOINT, Run
 from rholink.quantum.backend import Backend
 from rholink.quantum.errors import InputError
 
 from .findings import describe_images, judge, png_bytes, price
-from .link import Transcoder
+from .learned import LEFT_OUT
+from .link import Reception, Transcoder
+from .scores import mean_scores, score
 from .settings import IMAGE_SIZE, NOISELESS, Architecture, Recipe
 from .sources import training_split, unseen_images, where
-from .study import evaluate_transcoder, run_circuits, train_and_score
+from .study import at_finite_copies, evaluate_transcoder, run_circuits, train_and_score
 
 NOISY_TEST_IMAGES = 1000
 
@@ -51,8 +55,9 @@ def train(args: Namespace, run: Run) -> dict[str, Any]:
     model.data = where(args.data)
     model.save(run.folder / "model")
     if noisy is not None:
-        few = test.sample(NOISY_TEST_IMAGES, args.seed)
+        few = model.unseen(test).sample(NOISY_TEST_IMAGES, args.seed)
         result["circuits"] = run_circuits(model, few, args.epsilon, noisy, seed=args.seed)
+        result["capacity_bits"] = None
         if start is not None:
             result["circuits"]["before"] = judge(
                 few,
@@ -66,12 +71,21 @@ def train(args: Namespace, run: Run) -> dict[str, Any]:
 def compare(args: Namespace, run: Run) -> dict[str, Any]:
     from .compare import Comparison, compare_transcoder
 
-    names = ("experiments", "epochs", "paper", "task", "epsilon", "copies", "states", "seed", "seeds")
+    names = (
+        "experiments",
+        "epochs",
+        "paper",
+        "task",
+        "epsilon",
+        "copies",
+        "states",
+        "seed",
+        "seeds",
+        "samples",
+    )
     comparison = Comparison(**given_options(args, *names))
     size = Architecture(size=args.size or IMAGE_SIZE).size
     images, test = training_split(args.data, size=size, channels=args.channels, seed=args.seed)
-    if args.samples is not None:
-        test = test.sample(args.samples, args.seed)
     return compare_transcoder(images, test, comparison, run.folder / "models", workers=args.workers)
 
 
@@ -90,22 +104,46 @@ def predict(model: Transcoder, args: Namespace, run: Run) -> dict[str, Any]:
         images = images.sample(args.samples, args.seed)
     reception = model.transmit(images, args.epsilon, **sending)
     table = pd.DataFrame({"image": images.names})
-    if reception.pictures is not None:
+    if reception.squares is not None:
         table["received"] = _file_names(images.names.tolist())
         for folder in {Path(file).parent for file in table["received"]}:
             (run.folder / folder).mkdir(parents=True, exist_ok=True)
-        for file, picture in zip(table["received"], reception.pictures, strict=True):
+        for file, picture in zip(
+            table["received"], images.in_original_shapes(reception.squares), strict=True
+        ):
             # Waiting for the disk after each would take most of the time.
             (run.folder / file).write_bytes(png_bytes(picture))
     if reception.confidences is not None:
         table = table.assign(prediction=reception.labels, probability=reception.confidences.round(6))
     run.write_csv("predictions.csv", table)
+    copies = model.copies_for(sending["copies"], sending["backend"])
+    new = np.flatnonzero(~model.learned.include(images))
+    if left_out := len(images) - len(new):
+        images = replace(images, left_out=left_out).noting(
+            f"{LEFT_OUT.format(left_out)} They were still sent."
+        )
+    scored = images.take(new)
     return {
         **describe_images(model, images),
-        **price(model.dimension, args.epsilon, model.copies_for(sending["copies"], sending["backend"])),
+        **price(model.dimension, args.epsilon, copies, closed_form=sending["backend"] is None),
+        "closed_form": sending["backend"] is None,
         **judge(images, reception),
+        **(_scores(scored, reception, new) if left_out else {}),
+        "finite_copies": at_finite_copies(model, scored, [args.epsilon], args.seed)
+        if len(new) and not copies
+        else [],
         "labels": None if reception.labels is None else reception.labels.tolist(),
     }
+
+
+def _scores(images: Images, reception: Reception, places: Indices) -> dict[str, Any]:
+    """The scores of the `images` that lie at these places of the reception."""
+    if not len(images):
+        return mean_scores({})
+    squares, labels = (
+        None if each is None else each[places] for each in (reception.squares, reception.labels)
+    )
+    return score(images, squares, images.labels, labels)
 
 
 def _architecture(args: Namespace, start: Transcoder | None) -> Architecture:

@@ -11,7 +11,9 @@ from PIL import Image
 
 from rholink.pipelines.data.images import Images
 from rholink.pipelines.data.names import listed, natural_order
+from rholink.pipelines.data.originals import by_box
 from rholink.pipelines.data.splits import stratified_subset
+from rholink.pipelines.files import public_name
 from rholink.quantum.channels import capacity_bits
 from rholink.quantum.density import qubits_for
 
@@ -20,6 +22,7 @@ from .scores import Labels, Pixels, score
 
 SHOWN_IMAGES = 10
 _BRIGHTNESS_MARGIN = 0.2
+_BLANK = 0.93
 
 
 def describe_model(model: Transcoder) -> dict[str, Any]:
@@ -45,6 +48,7 @@ def describe_images(model: Transcoder, images: Images) -> dict[str, Any]:
         "model": describe_model(model),
         "source": images.source,
         "images": len(images),
+        "left_out": images.left_out,
         "notes": [*images.notes, *_cautions(model, images)],
         "sent": show(images, images.pixels, images.labels),
     }
@@ -55,17 +59,14 @@ def with_notes_of(train: Images, test: Images) -> Images:
 
 
 def judge(images: Images, reception: Reception) -> dict[str, Any]:
-    return judge_pictures(images, reception.pictures, reception.labels, reception.outcomes.origin)
+    scores = score(images, reception.squares, images.labels, reception.labels)
+    received = show(images, reception.squares, reception.labels)
+    return {"origin": reception.outcomes.origin, **scores, "received": received}
 
 
-def judge_pictures(images: Images, pictures: Pixels | None, labels: Labels, origin: str) -> dict[str, Any]:
-    scores = score(images.pixels, pictures, images.labels, labels)
-    return {"origin": origin, **scores, "received": show(images, pictures, labels)}
-
-
-def price(dimension: int, epsilon: float, copies: int | None) -> dict[str, Any]:
-    """Exact expectation values take infinitely many copies, and so have no finite capacity."""
-    bits = None if copies is None else copies * capacity_bits(dimension, epsilon)
+def price(dimension: int, epsilon: float, copies: int | None, *, closed_form: bool = False) -> dict[str, Any]:
+    """Only finite copies in `closed_form` have a known capacity. A backend's own noise lowers it."""
+    bits = copies * capacity_bits(dimension, epsilon) if copies and closed_form else None
     return {"epsilon": epsilon, "copies": copies, "capacity_bits": bits}
 
 
@@ -75,7 +76,7 @@ def show(images: Images, pictures: Pixels | None, labels: Labels) -> dict[str, A
     if images.labels is not None:
         places = stratified_subset(images.labels, SHOWN_IMAGES, 0)
         places = places[np.argsort(images.labels[places], kind="stable")]
-    strip = None if pictures is None else png_bytes(np.concatenate(list(pictures[places]), axis=-1))
+    strip = None if pictures is None else _strip(images.take(places), pictures[places])
     return {
         "png": strip and base64.b64encode(strip).decode(),
         "labels": None if labels is None else labels[places].tolist(),
@@ -90,11 +91,19 @@ def png_bytes(picture: Pixels) -> bytes:
     return buffer.getvalue()
 
 
+def _strip(images: Images, squares: Pixels) -> bytes:
+    shown = np.full_like(squares, _BLANK)
+    for places, box in by_box(images.originals, squares.shape[-1]):
+        shown[places, :, *box] = squares[places, :, *box]
+    return png_bytes(np.concatenate(list(shown), axis=-1))
+
+
 def _cautions(model: Transcoder, images: Images) -> Iterator[str]:
     brightness = images.pixels.mean(axis=(1, 2, 3))
     odd = images.names[abs(brightness - brightness.clip(*model.brightness_range)) > _BRIGHTNESS_MARGIN]
     if len(odd):
-        yield f"Far lighter or darker than any training image, perhaps inverted: {listed(odd.tolist())}."
+        names = listed([public_name(name) for name in odd])
+        yield f"Far lighter or darker than any training image, perhaps inverted: {names}."
     unknown = set() if images.labels is None else set(images.labels) - set(model.classes)
     if model.classes and unknown:
         yield f"Classes that the model does not know, and cannot get right: {listed(natural_order(unknown))}."

@@ -17,8 +17,9 @@ from rholink.quantum.errors import InputError
 
 from .channel import TrainingChannel
 from .checkpoints import Checkpoint
+from .learned import LearnedImages
 from .model import TranscoderNetwork
-from .scores import accuracy, psnr
+from .scores import accuracy, image_psnr
 from .settings import DEFAULT_EPSILON
 from .train import Trainer
 
@@ -40,10 +41,13 @@ def fit(
     progress: bool,
 ) -> None:
     check_gpu(gpu)
-    _prepare(model, images, start)
-    model.network.to("cuda" if gpu else "cpu")
+    _check_start(model, start)
     kept, held = images.hold_out_indices(min(MAX_VALIDATION_IMAGES, len(images) // 20), model.seed)
     validation, rows = images.take(held), torch.from_numpy(kept)
+    if start is not None:
+        validation = validation.take(np.flatnonzero(~start.learned.include(validation)))
+    _prepare(model, images, start)
+    model.network.to("cuda" if gpu else "cpu")
     targets = None
     if model.classes and images.labels is not None:
         names, places = np.unique(images.labels, return_inverse=True)
@@ -76,11 +80,14 @@ def fit(
     model.network.cpu().requires_grad_()
 
 
+def _check_start(model: "Transcoder", start: "Transcoder | None") -> None:
+    if start is not None and replace(start.architecture, task=model.architecture.task) != model.architecture:
+        raise InputError("A model that starts from another must have the same architecture.")
+
+
 def _prepare(model: "Transcoder", images: Images, start: "Transcoder | None") -> None:
     """Gives the model its classes, its starting weights and its memory of the training images."""
     shape = model.architecture
-    if start is not None and replace(start.architecture, task=shape.task) != shape:
-        raise InputError("A model that starts from another must have the same architecture.")
     classes = natural_order(
         () if images.labels is None or shape.task == "reconstruct" else set(images.labels)
     )
@@ -90,14 +97,14 @@ def _prepare(model: "Transcoder", images: Images, start: "Transcoder | None") ->
         raise InputError("To classify, the images need two classes or more. Label them, or reconstruct.")
     classes = classes if len(classes) > 1 else []
     network = TranscoderNetwork(shape, len(classes), seed=model.seed)
-    fingerprints, brightness = images.fingerprints, images.pixels.mean(axis=(1, 2, 3))
+    brightness = images.pixels.mean(axis=(1, 2, 3))
     if start is not None:
         weights = start.network.state_dict()
         if tuple(classes) != start.classes:
             weights = {name: value for name, value in weights.items() if ".classify." not in name}
         network.load_state_dict(weights, strict=False)
-        fingerprints = np.concatenate([fingerprints, start.fingerprints])
-    model.network, model.classes, model.fingerprints = network, tuple(classes), np.unique(fingerprints)
+    model.learned = LearnedImages.of(images, start and start.learned)
+    model.network, model.classes = network, tuple(classes)
     model.brightness_range = (float(brightness.min()), float(brightness.max()))
     model.history, model.data = {}, None
 
@@ -106,7 +113,8 @@ def _identity(model: "Transcoder", images: Images, channel: TrainingChannel) -> 
     """Covers the settings, the images, the starting weights, and the noise by what it does to a state."""
     shape = model.architecture
     digest = hashlib.sha256(repr((shape, model.recipe, model.seed, model.noise)).encode())
-    parts = [images.fingerprints, images.labels, model.network.receiver.project.weight.numpy(force=True)]
+    weights = (weight.numpy(force=True) for weight in model.network.parameters())
+    parts = [images.fingerprints, images.labels, model.fingerprints, *weights]
     if channel.noisy is not None:
         factors = channel.fixed.factors(torch.ones(shape.latent_size, dtype=torch.float64))
         parts.append(channel.fixed.link.measure(factors, 0.5, backend=channel.noisy).values.numpy().round(8))
@@ -119,8 +127,8 @@ def _validate(model: "Transcoder", images: Images, noisy: Backend | None) -> dic
     if not len(images):
         return {}
     reception = model.transmit(images, DEFAULT_EPSILON, backend=noisy, seed=model.seed)
-    pictures = reception.pictures
+    squares = reception.squares
     return {
-        "validation_psnr": None if pictures is None else float(psnr(images.pixels, pictures).mean()),
+        "validation_psnr": None if squares is None else float(image_psnr(images, squares).mean()),
         "validation_accuracy": accuracy(images.labels, reception.labels),
     }

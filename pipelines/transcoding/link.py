@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,13 +15,16 @@ from torch import Tensor
 
 from rholink.hardware import get_backend
 from rholink.pipelines.data.images import Images, as_images
+from rholink.pipelines.data.likeness import SKETCH_LENGTH
+from rholink.pipelines.files import public_name
 from rholink.pipelines.models import write_model
 from rholink.quantum.backend import Backend, Result
 from rholink.quantum.channels import check_epsilon
 from rholink.quantum.errors import InputError, check_count
-from rholink.quantum.outcomes import as_generator
+from rholink.quantum.outcomes import as_frequencies, as_generator, check_histograms
 
 from .fitting import fit
+from .learned import LearnedImages
 from .measurement import Circuits, Measurement
 from .model import TranscoderNetwork
 from .settings import Architecture, Recipe
@@ -30,6 +34,8 @@ if TYPE_CHECKING:
 
 PILOT_COPIES = 2**16
 _IMAGES_AT_ONCE = 256
+# No mean of an observable with tr O² = 1 exceeds 1. Mitigation may overshoot that.
+_MAX_MEAN = 1.5
 
 
 @dataclass(frozen=True)
@@ -37,15 +43,28 @@ class Reception:
     """What the receiver makes of one transmission.
 
     Attributes:
-        pictures: `(images, channels, size, size)`, from 0 to 1, or None for a model that only classifies.
+        squares: `(images, channels, size, size)`, from 0 to 1, or None for a model that only classifies.
         labels, confidences: The likeliest class and its probability, or None for a model without classes.
         outcomes: What was read, `(images, outcomes)`, with its standard errors and origin.
+        sent: The images, where they are known. `decode` sees outcomes alone.
     """
 
-    pictures: NDArray[np.float32] | None
+    squares: NDArray[np.float32] | None
     labels: NDArray[np.str_] | None
     confidences: NDArray[np.float32] | None
     outcomes: Result
+    sent: Images | None = field(default=None, repr=False)
+
+    @cached_property
+    def pictures(self) -> NDArray[np.float32] | list[NDArray[np.float32]] | None:
+        """`squares`, or if an image was padded, each in its original shape: a list if those differ."""
+        if self.squares is None or self.sent is None:
+            return self.squares
+        shapes = {(original.height, original.width) for original in self.sent.originals}
+        if all(height == width for height, width in shapes):
+            return self.squares
+        pictures = list(self.sent.in_original_shapes(self.squares))
+        return pictures if len(shapes) > 1 else np.stack(pictures)
 
 
 class Transcoder:
@@ -59,9 +78,11 @@ class Transcoder:
 
     Attributes:
         history: After each epoch of `fit`, the training loss and the validation scores at ε = 0.5.
-        fingerprints, brightness_range: Those of the images that `fit` was given.
+        learned: The images that the model and its parents learned from.
+        brightness_range: That of the images that `fit` was given.
         noise: The noise that `fit` trained under, if any.
-        data: Where the training and test images lie, if `rholink train transcoder` read them.
+        data: Where the training and test images lie, if `rholink train transcoder` read them, or the
+            name of a built-in set.
     """
 
     def __init__(
@@ -75,10 +96,10 @@ class Transcoder:
         self.seed = seed
         self.classes: tuple[str, ...] = ()
         self.history: dict[str, list[float]] = {}
-        self.fingerprints = np.empty(0, np.int64)
+        self.learned = LearnedImages(np.empty(0, np.int64), np.empty((0, SKETCH_LENGTH), np.float16))
         self.brightness_range = (0.0, 1.0)
         self.noise: str | None = None
-        self.data: str | None = None
+        self.data: Path | str | None = None
         self._network: TranscoderNetwork | None = None
         self._random = as_generator(seed)
         self._measurements: dict[str, tuple[Tensor, Measurement]] = {}
@@ -92,6 +113,10 @@ class Transcoder:
     @network.setter
     def network(self, network: TranscoderNetwork) -> None:
         self._network = network
+
+    @property
+    def fingerprints(self) -> NDArray[np.int64]:
+        return self.learned.fingerprints
 
     @property
     def dimension(self) -> int:
@@ -120,7 +145,8 @@ class Transcoder:
         if backend is not None and noise is not None:
             raise InputError("Train on a backend or under a noise, not both.")
         noisy = None if noise is None else get_backend("exact", noise=noise)
-        self.noise = noise if noise is None or isinstance(noise, str) else "a custom noise model"
+        name = noise if noise is None or isinstance(noise, str) else "a custom noise model"
+        self.noise = name and public_name(name)
         path = None if checkpoint is None else Path(checkpoint)
         images = self._images(images, labels)
         fit(
@@ -134,6 +160,10 @@ class Transcoder:
             progress=progress,
         )
         return self
+
+    def unseen(self, images: Images) -> Images:
+        """What a score may count: the images less those that it or a parent learned, and their copies."""
+        return self.learned.leave_out(self._images(images))
 
     @torch.no_grad()
     def encode(self, images: Images | ArrayLike, epsilon: float) -> Tensor:
@@ -182,11 +212,13 @@ class Transcoder:
 
     @torch.no_grad()
     def decode(self, outcomes: Result | ArrayLike, epsilon: float) -> Reception:
-        """The receiver, which sees the outcomes and ε, and nothing else."""
+        """The receiver, which sees the outcomes and ε, and nothing else. Histograms may hold counts."""
         check_epsilon(epsilon)
-        if not isinstance(outcomes, Result):
-            outcomes = Result(torch.as_tensor(outcomes), "given outcomes")
+        if not isinstance(outcomes, Result):  # What a backend measured is taken however noisy it is.
+            outcomes = Result(self._checked_outcomes(torch.as_tensor(outcomes)), "given outcomes")
         values = _matrix(outcomes.values, self.architecture.outcomes, "Outcomes").float()
+        if self.architecture.histograms:
+            values = as_frequencies(values.unflatten(1, (-1, self.dimension))).flatten(1)
         heads = (self.network.receiver(*self._told(each, epsilon)) for each in values.split(_IMAGES_AT_ONCE))
         pictures, logits = _joined_columns(heads, len(values))
         reception = Reception(None if pictures is None else pictures.numpy(), None, None, outcomes)
@@ -213,15 +245,15 @@ class Transcoder:
         if backend is not None:
             self._measurement(preparation).check_size(len(images))
             options: dict[str, Any] = {"copies": copies, "seed": seed, "preparation": preparation}
-            return self.decode(
-                self.measure(self.encode(images, epsilon), epsilon, backend=backend, **options), epsilon
-            )
+            outcomes = self.measure(self.encode(images, epsilon), epsilon, backend=backend, **options)
+            return replace(self.decode(outcomes, epsilon), sent=images)
         # The latent vectors of all images at once could take more memory than the images.
         check_epsilon(epsilon)
         batches = (
             self._send(each, epsilon) for each in torch.from_numpy(images.pixels).split(_IMAGES_AT_ONCE)
         )
-        return self.decode(self._closed_form(batches, len(images), epsilon, copies, seed), epsilon)
+        outcomes = self._closed_form(batches, len(images), epsilon, copies, seed)
+        return replace(self.decode(outcomes, epsilon), sent=images)
 
     def estimate_epsilon(
         self,
@@ -258,7 +290,8 @@ class Transcoder:
             "noise": self.noise,
             "data": self.data,
         }
-        tensors = {**self.network.state_dict(), "fingerprints": torch.from_numpy(self.fingerprints)}
+        learned = {name: torch.from_numpy(values) for name, values in vars(self.learned).items()}
+        tensors = {**self.network.state_dict(), **learned}
         write_model(folder, "transcoder", settings, tensors)
 
     @classmethod
@@ -271,12 +304,10 @@ class Transcoder:
             )
             model.classes = tuple(settings["classes"])
             model.brightness_range = tuple(settings["brightness_range"])
-            model.history, model.noise, model.data = (
-                settings["history"],
-                settings.get("noise"),
-                settings["data"],
-            )
-            model.fingerprints = weights.pop("fingerprints").numpy()
+            model.history, model.data = settings["history"], settings["data"]
+            model.noise = settings.get("noise") and public_name(settings["noise"])
+            sketches = weights.pop("sketches", model.learned.sketches)  # Format 1 has none.
+            model.learned = LearnedImages(weights.pop("fingerprints").numpy(), np.asarray(sketches))
             model.network = TranscoderNetwork(model.architecture, len(model.classes))
             model.network.load_state_dict(weights)
         except (KeyError, TypeError, RuntimeError) as error:
@@ -297,6 +328,17 @@ class Transcoder:
                 f"Read them with size={size}, channels={channels}."
             )
         return images
+
+    def _checked_outcomes(self, outcomes: Tensor) -> Tensor:
+        values = _matrix(outcomes, self.architecture.outcomes, "Outcomes").float()
+        if self.architecture.histograms:
+            check_histograms(values.unflatten(1, (-1, self.dimension)))
+        elif (typical := float(values.square().mean().sqrt())) > _MAX_MEAN:
+            raise InputError(
+                f"This model takes each observable's mean, from −1 to 1, and got values near {typical:.3g}. "
+                "Divide each sum by its number of copies."
+            )
+        return outcomes
 
     def _latents(self, latents: Tensor) -> Tensor:
         return _matrix(latents, self.architecture.numbers, "Latent vectors")

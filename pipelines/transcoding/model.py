@@ -1,5 +1,8 @@
 """The networks at the two ends of the link. They share no weights, so each can run without the other."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -75,14 +78,25 @@ class Receiver(nn.Module):
 
 
 class TranscoderNetwork(nn.Module):
-    """Both ends, with initial weights that depend on the seed alone."""
+    """Both ends, in float32, with initial weights that depend on the seed alone."""
 
     def __init__(self, shape: Architecture, classes: int, *, seed: int = 0) -> None:
         super().__init__()
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), _float32_by_default():
             torch.default_generator.manual_seed(seed)
             self.sender = Sender(shape)
             self.receiver = Receiver(shape, classes, seed=seed)
+
+
+@contextmanager
+def _float32_by_default() -> Iterator[None]:
+    """A cast afterwards would not do: a seed draws other numbers in float64."""
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
 
 
 def _told(epsilon: Tensor, shape: Architecture) -> Tensor:

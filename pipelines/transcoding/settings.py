@@ -9,6 +9,8 @@ from rholink.quantum.errors import InputError, check_count
 IMAGE_SIZE = 32
 DEFAULT_EPSILON = 0.5
 SWEPT_EPSILONS = (0.0, 0.25, 0.5, 0.75, 0.9, 0.95)
+# What is shown beside a score from exact values, which no real link could deliver.
+FINITE_COPIES = 4096
 BUILTIN_DIGITS = "built-in digits"
 MNIST = "mnist"
 EXPERIMENTS = ("copies", "trends", "ablations")

@@ -27,28 +27,18 @@ def training_split(
     return train.take(np.flatnonzero(~spared)).noting(note), test
 
 
-def where(data: str | Path | None) -> str:
+def where(data: str | Path | None) -> Path | str:
     """What a model remembers of its images' place."""
     if data is None:
         return BUILTIN_DIGITS
-    return MNIST if str(data) == MNIST and not Path(data).exists() else str(Path(data).resolve())
+    return MNIST if str(data) == MNIST and not Path(data).exists() else Path(data).resolve()
 
 
 def unseen_images(model: Transcoder, data: str | Path | None = None) -> Images:
     """The images in `data` that the model was not trained on. The default is its own test set."""
     size, channels = model.architecture.size, model.architecture.channels
     if data is None and model.data == BUILTIN_DIGITS:
-        return _unseen(model, builtin_digits(size=size, channels=channels))
+        return model.unseen(builtin_digits(size=size, channels=channels))
     if data is None and model.data != MNIST and not (model.data and Path(model.data).exists()):
         raise InputError("The images that this model was trained on are not here. Name the images to score.")
-    return _unseen(model, read_images(data or str(model.data), size=size, channels=channels))
-
-
-def _unseen(model: Transcoder, images: Images) -> Images:
-    fresh = np.flatnonzero(~np.isin(images.fingerprints, model.fingerprints))
-    if len(fresh) == len(images):
-        return images
-    if not len(fresh):
-        return images.noting("The model trained on all these images, which flatters the scores.")
-    left_out = len(images) - len(fresh)
-    return images.take(fresh).noting(f"Images left out because the model trained on them: {left_out:,}.")
+    return model.unseen(read_images(data or str(model.data), size=size, channels=channels))

@@ -1,19 +1,19 @@
 """Trains and scores one transcoder, and returns the findings as plain data for `views` to draw."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
-
-import numpy as np
 
 from rholink.pipelines.data.images import Images
 from rholink.quantum.backend import Backend
 from rholink.quantum.channels import check_epsilon
 
 from .findings import describe_images, judge, price, show, with_notes_of
+from .learned import LearnedImages
 from .link import Transcoder
 from .scores import mean_image_psnr
-from .settings import DEFAULT_EPSILON, SWEPT_EPSILONS
+from .settings import DEFAULT_EPSILON, FINITE_COPIES, SWEPT_EPSILONS
 
 MAX_SWEPT_IMAGES = 10_000
 # A model whose best PSNR is no further above the mean image's has learned nothing of the pictures.
@@ -25,16 +25,14 @@ def train_and_score(
 ) -> dict[str, Any]:
     """Fits the model, with the `options` of `Transcoder.fit`, and scores the test images in closed form."""
     check_epsilon(epsilon)
+    start = options.get("start")
+    test = LearnedImages.of(train, start and start.learned).leave_out(test)  # If none is left, say so first.
     model.fit(train, **options)
     test = with_notes_of(train, test)
     if not model.classes and model.architecture.task == "both":
         test = test.noting("The images have fewer than two classes, so the model only reconstructs.")
-    if repeats := int(np.isin(test.fingerprints, model.fingerprints).sum()):
-        test = test.noting(
-            f"Test images that repeat a training image, and so flatter the scores: {repeats:,}."
-        )
-    result = evaluate_transcoder(model, test, epsilon=epsilon, seed=model.seed)
-    mean_image = mean_image_psnr(train.pixels, test.pixels)
+    result = _evaluate(model, test, epsilon, None, model.seed)
+    mean_image = mean_image_psnr(train, test)
     if result["psnr"] is not None and max(row["psnr"] for row in result["sweep"]) < mean_image + _COLLAPSE_DB:
         result["notes"].append(
             f"The pictures are no better than the mean training image ({mean_image:.1f} dB). "
@@ -59,25 +57,50 @@ def evaluate_transcoder(
     With a backend, the top-level scores are those of its circuits, and the sweep stays in closed form.
     """
     check_epsilon(epsilon)
-    count = model.copies_for(copies, backend)
+    images, count = model.unseen(images), model.copies_for(copies, backend)
     circuits = backend and run_circuits(
         model, images, epsilon, backend, copies=copies, preparation=preparation, seed=seed
     )
-
-    def send(some: Images, strength: float) -> dict[str, Any]:
-        reception = model.transmit(some, strength, copies=count or math.inf, seed=seed)
-        return {"images": len(some), **price(model.dimension, strength, count), **judge(some, reception)}
-
-    chosen = send(images, epsilon)
-    swept = images if len(images) <= MAX_SWEPT_IMAGES else images.sample(MAX_SWEPT_IMAGES, seed)
-    strengths = sorted({*SWEPT_EPSILONS, epsilon})
-    sweep = [chosen if each == epsilon and swept is images else send(swept, each) for each in strengths]
-    result = {**describe_images(model, images), **chosen, "sweep": sweep}
-    result["sent"] = show(swept, swept.pixels, swept.labels)
+    result = _evaluate(model, images, epsilon, count or math.inf, seed)
     if not circuits:
         return result
-    shared = {name: value for name, value in circuits.items() if name in chosen}
+    shared = {name: value for name, value in circuits.items() if name in result["sweep"][0]}
     return {**result, **shared, "circuits": circuits}
+
+
+def send(model: Transcoder, images: Images, epsilon: float, copies: int | None, seed: int) -> dict[str, Any]:
+    """One transmission in closed form, from exact values if `copies` is None."""
+    reception = model.transmit(images, epsilon, copies=copies or math.inf, seed=seed)
+    cost = price(model.dimension, epsilon, copies, closed_form=True)
+    return {"images": len(images), **cost, **judge(images, reception)}
+
+
+def at_finite_copies(
+    model: Transcoder, images: Images, epsilons: Iterable[float], seed: int
+) -> list[dict[str, Any]]:
+    """What stands beside scores from exact values, which hide what the channel costs."""
+    copies = max(FINITE_COPIES, model.architecture.settings)
+    return [send(model, images, epsilon, copies, seed) for epsilon in epsilons]
+
+
+def _evaluate(
+    model: Transcoder, images: Images, epsilon: float, copies: float | None, seed: int
+) -> dict[str, Any]:
+    count = model.copies_for(copies)
+    chosen = send(model, images, epsilon, count, seed)
+    swept = images if len(images) <= MAX_SWEPT_IMAGES else images.sample(MAX_SWEPT_IMAGES, seed)
+    strengths = sorted({*SWEPT_EPSILONS, epsilon})
+    sweep = [
+        chosen if each == epsilon and swept is images else send(model, swept, each, count, seed)
+        for each in strengths
+    ]
+    return {
+        **describe_images(model, images),
+        **chosen,
+        "sweep": sweep,
+        "finite_copies": [] if count else at_finite_copies(model, swept, strengths, seed),
+        "sent": show(swept, swept.pixels, swept.labels),
+    }
 
 
 def run_circuits(

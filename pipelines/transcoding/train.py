@@ -52,7 +52,7 @@ class Trainer:
         """One pass over `rows` of the pixels and class numbers. Returns the mean loss."""
         random = np.random.default_rng([self.seed, number])
         device = next(self.network.parameters()).device
-        total = torch.zeros((), device=device)
+        total = torch.zeros((), dtype=torch.float32, device=device)
         for step, batch in enumerate(rows[random.permutation(len(rows))].tensor_split(self.batches)):
             progress = (number * self.batches + step) / (self.epochs * self.batches)
             for group, peak in zip(self._groups(), self.peak_rates, strict=True):

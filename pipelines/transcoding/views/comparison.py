@@ -7,19 +7,20 @@ from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.transcoding.claims import at
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON, SWEPT_EPSILONS
 
-from .parts import CAPACITY, EPSILON_AXIS, HEADINGS, Data, cells, picture_grid, score_plots
+from .parts import CAPACITY, EPSILON_AXIS, HEADINGS, Data, cells, grid_picture, score_plots
 
 _QPIE = ("qpie-plain", "qpie-corrected")
-_PRICED = ("spread", "published", "noisy", "noisy-richer", *_QPIE)
-_ABLATED = ("n8-k32", "no-echonet", "no-epsilon")
+_PRICED = ("spread", "published", "noisy", "noisy-fewer", "noisy-8x", "noisy-16x", *_QPIE)
 _MAX_PSNR = 40
 
 
 def summary(result: Data) -> Table:
     rows, remarks = [], [_method(result)]
     if "copies" in result["experiments"]:
-        rows += _rows(_models(result, _PRICED), [(result["epsilon"], result["copies"])])
-        remarks += _prices(result)
+        for model in _models(result, _PRICED):  # Each with the copies that it was trained for.
+            copies = model["model"]["trained_copies"] if "model" in model else result["copies"]
+            rows += _rows([model], [(result["epsilon"], copies)])
+        remarks += result["prices"]
     exact = [key for key in result["models"] if key not in _PRICED]
     rows += _rows(_models(result, exact), [(DEFAULT_EPSILON, None)])
     remarks += [f"{each['claim']}: {_verdict(each)}." for each in result.get("claims", [])]
@@ -36,7 +37,12 @@ def sections(result: Data) -> list[Section]:
 def _method(result: Data) -> str:
     seeds = result["seeds"]
     spread = f" and the spread over {seeds} seeds, in quadrature" if seeds > 1 else "; each model is one seed"
+    recipe = (
+        "the paper's optimiser and rate" if result["paper_recipe"] else "rholink's recipe, not the paper's"
+    )
+    pairing = "images and seeds" if seeds > 1 else "images, so it holds for these trained models alone"
     return (
+        f"Every network is trained with {recipe}. A verdict is a paired difference at 95%, over {pairing}. "
         f"{result['images']:,} test images from {result['source']}, in closed form. ± is the standard error "
         f"over images{spread}. The mean image scores {result['mean_image_psnr']:.1f} dB. {CAPACITY}"
     )
@@ -57,20 +63,6 @@ def _against_epsilon(models: Sequence[Data], copies: int | None = None) -> Mappi
 def _against_copies(model: Data, epsilon: float) -> list[Data]:
     rows = [row for row in model["points"] if row["epsilon"] == epsilon and row["copies"]]
     return sorted(rows, key=lambda row: row["copies"])
-
-
-def _prices(result: Data) -> list[str]:
-    """How many copies each other method needs to match the spread states."""
-    ours, *others = _models(result, _PRICED)
-    score = "psnr" if ours["points"][0]["psnr"] is not None else "test_accuracy"
-    target, found = at(ours, result["epsilon"], result["copies"])[score], []
-    for model in others:
-        rows = _against_copies(model, result["epsilon"])
-        enough = next((row["copies"] for row in rows if row[score] >= target), None)
-        factor = f"{(enough or rows[-1]['copies']) / result['copies']:g}× the copies"
-        outcome = f"first matches the first row at {factor}" if enough else f"is still behind at {factor}"
-        found.append(f"{model['label']}: {outcome}.")
-    return found
 
 
 def _compression(result: Data) -> Table:
@@ -96,8 +88,9 @@ def _copies(result: Data) -> Section:
     models, epsilon, copies = _models(result, _PRICED), result["epsilon"], result["copies"]
     text = (
         "A state can be measured once, so the price of an image is its number of copies. Every method here "
-        "gets the same number, with real sampled outcomes. The networks are trained alike, and differ in the "
-        "noise that training sees. QPIE's receiver is given each image's norm for free.\n\n"
+        "gets the same number, with real sampled outcomes. The networks are trained alike, and each is "
+        "judged at the copies that it was trained for; away from those it does worse than it could. "
+        "QPIE's receiver is given each image's norm for free.\n\n"
         "Spread over many states that are read in one basis, the code tends to classical signalling, which "
         "is optimal for the depolarizing channel. Its gain is no quantum advantage."
     )
@@ -109,11 +102,12 @@ def _copies(result: Data) -> Section:
             "copies",
             score_plots(curves, "copies", "Copies an image", max_psnr=_MAX_PSNR),
             f"Quality against copies at ε = {epsilon:g}; further left is cheaper. "
-            + " ".join(_prices(result)),
+            + " ".join(result["prices"]),
         ),
-        Picture(
+        grid_picture(
             "copies-pictures",
-            picture_grid(result["sent"], received),
+            result["sent"],
+            received,
             f"What each method makes of {copies:,} copies at ε = {epsilon:g}. A wrong class is orange.",
         ),
         Picture(
@@ -128,9 +122,9 @@ def _copies(result: Data) -> Section:
 
 def _trends(result: Data) -> Section:
     text = (
-        "The paper's setting: one state, and exact expectation values. A trend counts as reproduced if, at "
-        f"ε = {DEFAULT_EPSILON}, its two ends differ by more than twice their uncertainty, and no step "
-        "between them goes as clearly the other way."
+        "The paper's setting: one state, exact expectation values, and a model of its own for each task. A "
+        f"trend is reproduced if, at ε = {DEFAULT_EPSILON}, its last model is clearly ahead of its first, "
+        "and no step between them goes clearly the other way."
     )
     claims = [[each["claim"], _verdict(each), each["evidence"]] for each in result["claims"]]
     items: list[Table | Picture] = [Table(["The paper's claim", "Verdict", "Evidence"], claims)]
@@ -140,18 +134,23 @@ def _trends(result: Data) -> Section:
     }
     for name, keys in result["series"].items():
         models = _models(result, keys)
-        curves = _against_epsilon([*models, *_models(result, _QPIE[:1])])
-        caption = f"{lessons[name]} QPIE that knows ε is perfect with exact values, and is not drawn."
+        lesson, _, classify = name.partition("-")
+        curves = _against_epsilon(models if classify else [*models, *_models(result, _QPIE[:1])])
+        caption = lessons[lesson]
+        caption += "" if classify else " QPIE that knows ε is perfect with exact values, and is not drawn."
         figure = score_plots(curves, "epsilon", EPSILON_AXIS, max_psnr=_MAX_PSNR)
         items.append(Picture(f"trend-{name}", figure, caption))
+        if classify:
+            continue
         received = {model["label"]: at(model, SWEPT_EPSILONS[-1])["received"] for model in models}
         caption = f"Received at ε = {SWEPT_EPSILONS[-1]}, with exact values. {lessons[name]}"
-        items.append(Picture(f"trend-{name}-pictures", picture_grid(result["sent"], received), caption))
+        items.append(grid_picture(f"trend-{name}-pictures", result["sent"], received, caption))
     return Section("The paper's trends", text, items)
 
 
 def _ablations(result: Data) -> Section:
-    models = _models(result, _ABLATED)
+    whole = _models(result, ("n8-k32", "n8-k32-classify"))[0]
+    models = [whole, *_models(result, ("no-echonet", "no-epsilon"))]
     table = Table(["Model", *HEADINGS], _rows(models, [(0.0, None), (DEFAULT_EPSILON, None), (0.9, None)]))
     caption = "The gap between the first curve and each other is what the missing part adds."
     picture = Picture("ablations", score_plots(_against_epsilon(models), "epsilon", EPSILON_AXIS), caption)
@@ -179,4 +178,4 @@ def _bloch(rows: Sequence[Data]) -> Section:
 
 
 def _verdict(claim: Data) -> str:
-    return "reproduced" if claim["reproduced"] else "not reproduced"
+    return {True: "reproduced", False: "not reproduced", None: "cannot tell"}[claim["reproduced"]]

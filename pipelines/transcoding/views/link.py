@@ -7,7 +7,7 @@ from rholink.pipelines.report.figures import learning_curves
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
 
-from .parts import CAPACITY, EPSILON_AXIS, HEADINGS, Data, cells, picture_grid, score_plots
+from .parts import CAPACITY, EPSILON_AXIS, HEADINGS, Data, cells, grid_picture, score_plots
 
 
 def summary(result: Data) -> Table:
@@ -45,16 +45,22 @@ def _describe(model: Data) -> str:
 
 
 def _score_table(result: Data) -> Table:
-    caption = f"Images: {result['source']}. ± is the standard error over images. {CAPACITY}"
+    caption = f"Images: {result['source']}. ± is the standard error over images."
     if "sweep" in result:
         rows = [["Closed form", each["images"], *cells(each)] for each in result["sweep"]]
         if result["images"] > result["sweep"][0]["images"] and "circuits" not in result:
             rows.append(["Closed form", result["images"], *cells(result)])
     else:
-        rows = [["Received", result["images"], *cells(result)]]
+        rows = [["Received", result["images"] - result["left_out"], *cells(result)]]
         caption += f" From {result['origin']}."
         if result["labels"] is not None and result["images"] == 1:
             caption += f" Received as class {result['labels'][0]}."
+    if finite := result.get("finite_copies"):
+        rows += [["Closed form", each["images"], *cells(each)] for each in finite]
+        caption += (
+            f" Exact values hide what the channel costs, so the rows with {finite[0]['copies']:,} copies "
+            "show what a real link would deliver. A model does best with the --copies that it trained for."
+        )
     if circuits := result.get("circuits"):
         variants = {
             "Closed form, sample": circuits["images"] != result["sweep"][0]["images"]
@@ -67,7 +73,13 @@ def _score_table(result: Data) -> Table:
             [name, circuits["images"], *cells(circuits | each)] for name, each in variants.items() if each
         ]
         caption += f" Circuits: {circuits['origin']}."
-    return Table(["Transcoder", "Images", *HEADINGS], rows, caption)
+    columns = ["Transcoder", "Images", *HEADINGS]
+    if not circuits and result.get("closed_form", True):
+        return Table(columns, rows, f"{caption} {CAPACITY}")
+    # The formula's capacity is not that of a channel to which a backend adds its noise.
+    place = columns.index("Capacity (bits)")
+    columns, *rows = (line[:place] + line[place + 1 :] for line in (columns, *rows))
+    return Table(columns, rows, caption)
 
 
 def _received(result: Data) -> Picture:
@@ -77,11 +89,14 @@ def _received(result: Data) -> Picture:
         "Sent and received pictures, with their classes; a wrong class is orange. Each row shows what "
         f"survives its ε. From {sweep[0]['origin']}."
     )
-    return Picture("transcoder-received", picture_grid(result["sent"], rows), caption)
+    return grid_picture("transcoder-received", result["sent"], rows, caption)
 
 
 def _scores_against_epsilon(result: Data) -> Picture:
-    figure = score_plots({"": result["sweep"]}, "epsilon", EPSILON_AXIS)
+    curves = {"": result["sweep"]}
+    if finite := result["finite_copies"]:
+        curves = {"Exact values": result["sweep"], f"{finite[0]['copies']:,} copies": finite}
+    figure = score_plots(curves, "epsilon", EPSILON_AXIS)
     if copies := result["sweep"][0]["copies"]:
         caption = (
             f"Scores against ε, from {copies:,} sampled copies an image. The signal shrinks by 1 − ε while "
@@ -90,7 +105,7 @@ def _scores_against_epsilon(result: Data) -> Picture:
     else:
         caption = (
             "Scores against ε, from exact expectation values. With those, a division would undo any ε "
-            "below 1. Where the scores still fall, the model has learned to distrust faint outcomes."
+            "below 1. A real link has a finite number of copies, and follows the other curve."
         )
     return Picture("transcoder-scores", figure, caption)
 
@@ -109,7 +124,7 @@ def _circuits(circuits: Data) -> Section:
         "The same images with the same number of copies, from the formula and from circuits. Beyond shot "
         f"noise, any difference is the backend's noise. Circuits: {circuits['origin']}."
     )
-    picture = Picture("transcoder-circuits", picture_grid(circuits["sent"], rows), caption)
+    picture = grid_picture("transcoder-circuits", circuits["sent"], rows, caption)
     return Section("The transcoder as circuits", text, [picture])
 
 

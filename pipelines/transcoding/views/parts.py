@@ -10,7 +10,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from rholink.pipelines.report.figures import COLORS, new_figure, plain
+from rholink.pipelines.report.figures import COLORS, new_figure, percent_bars, percent_limits
+from rholink.pipelines.report.labels import Labels, labels_for
+from rholink.pipelines.report.page import Picture
 
 Data = Mapping[str, Any]
 # A score's heading, the factor from its stored value, and the decimals to show.
@@ -25,8 +27,13 @@ EPSILON_AXIS = "Channel strength ε"
 
 def cells(row: Data) -> list[Any]:
     """One transmission, under `HEADINGS`."""
-    bits = "∞" if row["copies"] is None else f"{row['capacity_bits']:,.0f}"
-    return [row["epsilon"], row["copies"] or "exact", bits, *(with_error(row, name) for name in SCORES)]
+    bits = None if row["capacity_bits"] is None else f"{row['capacity_bits']:,.0f}"
+    return [
+        row["epsilon"],
+        row["copies"] or "exact",
+        bits if row["copies"] else "∞",
+        *(with_error(row, name) for name in SCORES),
+    ]
 
 
 def with_error(row: Data, name: str) -> str | None:
@@ -52,10 +59,14 @@ def score_plots(
                 places, values, errors = np.array(
                     [(row[key], row[name], _error(row, name) or 0) for row in rows]
                 ).T
+                values, errors = factor * values, factor * errors
+                bars = percent_bars(values, errors) if name == "test_accuracy" else errors
                 lines[curve] = axes.errorbar(
-                    places, factor * values, factor * errors, color=color, marker="o", markersize=4, capsize=2
+                    places, values, bars, color=color, marker="o", markersize=4, capsize=2
                 )
         axes.set(xlabel=label, ylabel=heading, xscale="linear" if key == "epsilon" else "log")
+        if name == "test_accuracy":
+            axes.set_ylim(percent_limits(axes.get_ylim()))
         if name == "psnr" and max_psnr and axes.get_ylim()[1] > max_psnr:
             axes.set_ylim(axes.dataLim.ymin - 1, max_psnr)
     if len(curves) > 1:
@@ -63,9 +74,16 @@ def score_plots(
     return figure
 
 
+def grid_picture(name: str, sent: Data, received: Mapping[str, Data], caption: str) -> Picture:
+    """`picture_grid`, with the key to its classes in the caption if it numbers them."""
+    key = _classes([sent, *received.values()])[1].key
+    return Picture(name, picture_grid(sent, received), f"{caption}\n{key}".rstrip())
+
+
 def picture_grid(sent: Data, received: Mapping[str, Data]) -> Figure:
     """A row for each strip of pictures. A model that only classifies shows its labels under blanks."""
     rows = {"Sent": sent, **received}
+    classes, shown_as = _classes(list(rows.values()))
     strips = [
         row["png"] and np.asarray(Image.open(io.BytesIO(base64.b64decode(row["png"]))))
         for row in rows.values()
@@ -82,11 +100,14 @@ def picture_grid(sent: Data, received: Mapping[str, Data]) -> Figure:
         axes.text(-size / 8, size / 2, fill(name, _NAME_WIDTH), ha="right", va="center")
         for place, label in enumerate(row["labels"] or []):
             color = COLORS[1] if sent["labels"] and label != sent["labels"][place] else "black"
-            short = label if len(label) <= 10 else label[:9] + "…"
-            axes.text(
-                size * (place + 0.5), size + 1, plain(short), ha="center", va="top", size=8, color=color
-            )
+            text = shown_as.texts[classes.index(label)]
+            axes.text(size * (place + 0.5), size + 1, text, ha="center", va="top", size=8, color=color)
     return figure
+
+
+def _classes(rows: Sequence[Data]) -> tuple[list[str], Labels]:
+    classes = sorted({label for row in rows for label in row["labels"] or []})
+    return classes, labels_for(classes, length=10)
 
 
 def _error(row: Data, name: str) -> float | None:

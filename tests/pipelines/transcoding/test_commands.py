@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -9,29 +8,10 @@ from PIL import Image
 
 from rholink.pipelines import load_model
 from rholink.pipelines.cli import main
-from rholink.pipelines.data.images import load_image_split
 from rholink.pipelines.transcoding import compare
-from rholink.pipelines.transcoding.claims import judge_claims
-from rholink.pipelines.transcoding.settings import SWEPT_EPSILONS
 
 MNIST = Path(__file__).parents[4] / "shared" / "data" / "mnist"
 OLD = Path(__file__).parents[1] / "fixtures" / "transcoder-format-1"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*argv):
-        assert main([*map(str, argv), "--json"]) == 0
-        return json.loads(capsys.readouterr().out)
-
-    return run
-
-
-@pytest.fixture(scope="module")
-def digits():
-    return load_image_split(None, size=32, seed=0)[1]
 
 
 def save(path, picture):
@@ -139,8 +119,17 @@ def test_train_on_a_folder(run, digits, capsys, folders, options):
 
 def test_a_comparison_gives_every_method_the_same_copies_and_resumes(run, digits, monkeypatch):
     few = digits.sample(30, 0)
-    np.savez("few.npz", images=few.pixels, labels=few.labels)
+    parts = {"train": np.arange(24), "test": np.arange(22, 30)}
+    np.savez(
+        "few.npz",
+        **{
+            f"{name}_{side}": values[part]
+            for name, values in (("x", few.pixels), ("y", few.labels))
+            for side, part in parts.items()
+        },
+    )
     monkeypatch.setattr(compare, "DIMENSIONS", (2, 8))
+    monkeypatch.setattr(compare, "RICHER", (8,))
     monkeypatch.setattr(compare, "OBSERVABLES", (1, 32))
     argv = [
         "compare",
@@ -164,20 +153,11 @@ def test_a_comparison_gives_every_method_the_same_copies_and_resumes(run, digits
     assert len({frozenset((row["epsilon"], row["copies"]) for row in rows) for rows in priced}) == 1
     assert all(row["psnr"] > 60 for row in priced[-1] if row["copies"] is None)
     assert len(result["claims"]) == 8
+    assert (result["images"], result["left_out"]) == (6, 2)
+    assert "as published" not in str(result)
+    for name, keys in result["series"].items():
+        tasks = {result["models"][key]["model"]["task"] for key in keys}
+        assert tasks == {"classify" if "classify" in name else "reconstruct"}
+    assert "trained at 4,096 copies, from 1×" in result["prices"][0]
+    assert "trained at 32,768 copies, from 8×" in result["prices"][1]
     assert {"copies.png", "trend-dimension.png", "ablations.png", "bloch.png"} <= set(result["figures"])
-
-
-def test_a_trend_needs_a_clear_rise_and_no_clear_fall():
-    def model(psnr):
-        point = {"copies": None, "psnr": psnr, "psnr_error": 0.1, "test_accuracy": None}
-        return {"label": "", "points": [point | {"epsilon": epsilon} for epsilon in SWEPT_EPSILONS]}
-
-    def verdict(*values):
-        models = {value: model(value) for value in values} | {
-            "qpie-plain": model(0),
-            "qpie-corrected": model(99),
-        }
-        return judge_claims(models, {"dimension": values, "observables": values}, 5)[0]["reproduced"]
-
-    assert verdict(10, 20, 19.9)
-    assert not verdict(10, 10.1) and not verdict(10, 20, 15) and not verdict(20, 10)

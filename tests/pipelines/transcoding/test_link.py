@@ -11,7 +11,7 @@ from rholink.hardware import get_backend
 from rholink.pipelines import Transcoder, load_model
 from rholink.pipelines.transcoding.scores import score
 from rholink.pipelines.transcoding.settings import Architecture, Recipe
-from rholink.quantum import InputError, density_matrix
+from rholink.quantum import InputError, complete_bases, density_matrix, estimate_state
 
 TINY = Architecture(width=8, depths=(1, 1, 1))
 PIXELS = np.random.default_rng(0).random((6, 32, 32), dtype=np.float32)
@@ -101,6 +101,20 @@ def test_a_saved_receiver_needs_only_outcomes_and_epsilon(model, tmp_path):
     np.testing.assert_array_equal(received.pictures, sent.pictures)
     np.testing.assert_array_equal(received.labels, sent.labels)
     np.testing.assert_array_equal(receiver.fingerprints, model.fingerprints)
+
+
+def test_counts_decode_as_their_frequencies(model):
+    spread = fitted(**SHAPES[2])
+    sent = spread.transmit(PIXELS, 0.3, copies=400)
+    counts = (100 * sent.outcomes.values).round().int()
+    np.testing.assert_allclose(spread.decode(counts, 0.3).pictures, sent.pictures, atol=1e-5)
+    with pytest.raises(InputError, match=r"sum to 0\.25"):
+        spread.decode(counts / 400, 0.3)
+    with pytest.raises(InputError, match="each observable's mean"):
+        model.decode(100 * model.transmit(PIXELS, 0.3).outcomes.values, 0.3)
+    bases = complete_bases(2)
+    rho = estimate_state(torch.tensor([[30, 10], [10, 10], [25, 25]]), bases)
+    np.testing.assert_allclose(rho, np.diag([0.75, 0.25]), atol=1e-6)
 
 
 def test_the_seed_alone_decides_and_torchs_own_is_left_alone(model):

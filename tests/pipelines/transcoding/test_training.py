@@ -131,6 +131,41 @@ def test_fine_tuning_keeps_the_start_and_what_still_applies(labels, classes):
     assert torch.equal(weights(start), before)
 
 
+def test_any_changed_byte_of_a_checkpoint_is_damage(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
+    checkpoint = checkpoints.Checkpoint(tmp_path / "checkpoint", "identity")
+    checkpoint.save_if_due(weights=torch.ones(64))
+    whole = checkpoint.path.read_bytes()
+    assert checkpoint.read()["weights"].tolist() == [1] * 64
+    flipped = (whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(len(whole)))
+    for damaged in (b"", whole.replace(np.ones(16, np.float32).tobytes(), bytes(64), 1), *flipped):
+        checkpoint.path.write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged"):
+            checkpoint.read()
+
+
+@pytest.mark.parametrize(
+    ("shape", "recipe", "options"),
+    [
+        (TINY, Recipe(epochs=1), {}),
+        (SPREAD, Recipe(epochs=1, copies=64), {}),
+        (replace(TINY, latent_size=4, observables=2), Recipe(epochs=1, copies=64), {"noise": "global:0.1"}),
+        (replace(TINY, latent_size=4), Recipe(epochs=1), {"backend": get_backend("exact")}),
+    ],
+)
+def test_torchs_default_dtype_changes_nothing(shape, recipe, options):
+    def pictures():
+        return Transcoder(shape, recipe).fit(PIXELS, LABELS, **options).transmit(PIXELS, 0.5).pictures
+
+    usual = pictures()
+    torch.set_default_dtype(torch.float64)
+    try:
+        np.testing.assert_allclose(pictures(), usual, atol=1e-5)
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_the_default_length_of_training_follows_the_images():
     assert [Recipe().epochs_for(count) for count in (10, 4000, 60_000, 600_000)] == [900, 15, 15, 2]
 
