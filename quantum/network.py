@@ -76,24 +76,33 @@ class CircuitNetwork(NeuralNetwork):
         return self.binned(self.measure(*_tensors(input_data, weights)).values).numpy()
 
     def _backward(self, input_data: np.ndarray | None, weights: np.ndarray | None) -> tuple[Any, Any]:
-        # Qiskit wants each row's own weight gradients, so here the weights are inputs too.
+        # Qiskit wants each row's own weight gradients, so here each row has its own weights.
+        with torch.inference_mode(False), torch.enable_grad():
+            inputs, shared = _tensors(input_data, weights)
+            table = torch.cat([inputs, shared.expand(len(inputs), -1)], dim=1).requires_grad_()
+            totals = self.binned(self._row_values(inputs, table)).flatten(1).sum(0)
+            # A backend with shots buys the shifted circuits for the first output, and reuses them.
+            slopes = [torch.autograd.grad(total, table, retain_graph=True)[0] for total in totals]
+        jacobian = torch.stack(slopes, dim=1).unflatten(1, self.output_shape).numpy()
+        of_inputs, of_weights = np.split(jacobian, [self.num_inputs], axis=-1)
+        return of_inputs if self.input_gradients else None, of_weights
+
+    def _row_values(self, inputs: Tensor, table: Tensor) -> Tensor:
+        """The outputs for a table of inputs and weights. No shots go on gradients that nobody wants."""
+        source = self.experiment
+        if self.backend.shots is not None and not self.input_gradients and len(inputs):
+            pairs = zip(inputs.split(1), table[:, self.num_inputs :], strict=True)
+            return torch.cat(
+                [each.values for each in self.backend.run([Request(source, *pair) for pair in pairs])]
+            )
         if self._row_by_row is None:
-            source = self.experiment
             self._row_by_row = Experiment(
                 source.circuit,
                 source.inputs + source.weights,
                 observables=source.observables,
                 measured=source.measured,
             )
-        inputs, shared = _tensors(input_data, weights)
-        table = torch.cat([inputs, shared.expand(len(inputs), -1)], dim=1).requires_grad_()
-        with torch.enable_grad():
-            result = self.backend.run([Request(self._row_by_row, table, shared[:0])])[0]
-            totals = self.binned(result.values).flatten(1).sum(0)
-            # A backend with shots buys the shifted circuits for the first output, and reuses them.
-            slopes = [torch.autograd.grad(total, table, retain_graph=True)[0] for total in totals]
-        jacobian = torch.stack(slopes, dim=1).unflatten(1, self.output_shape).numpy()
-        return jacobian[..., : self.num_inputs], jacobian[..., self.num_inputs :]
+        return self.backend.run([Request(self._row_by_row, table, inputs.new_empty(0))])[0].values
 
 
 def _tensors(inputs: np.ndarray | None, weights: np.ndarray | None) -> tuple[Tensor, Tensor]:

@@ -16,13 +16,16 @@ from rholink.quantum.backend import Plan, Request, Result
 from rholink.quantum.errors import InputError
 from rholink.quantum.memory import require
 from rholink.quantum.outcomes import checked_copies, describe_counts
+from rholink.quantum.transforms import transformed
 
-from .gradients import shift, trainable_angles, vector_jacobian_product
+from .gradients import shift, slopes, trainable_angles, vector_jacobian_product
 from .grouping import Measurement, measurement_of
 from .mitigation import Estimate, Rescaling
 
 # A value with its variance, raw and mitigated, as arrays and as tensors.
 _BYTES_PER_VALUE = 64
+# In radians: what float32 loses on an angle of about a hundred.
+_ANGLE_ROUNDING = 4e-6
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,10 @@ class ShotBackend:
     def run(self, requests: Sequence[Request]) -> list[Result]:
         if not requests:
             return []
+        if transformed():
+            raise InputError(
+                "Shots do not work with torch.func or forward-mode AD; use backward() or torch.autograd."
+            )
         angles = [request.experiment.angles(request.inputs, request.weights) for request in requests]
         works = [self._work(request, values) for request, values in zip(requests, angles, strict=True)]
         if any(each.requires_grad for each in angles) and isinstance(self.device, Budgeted):
@@ -94,6 +101,10 @@ class ShotBackend:
 
     def _work(self, request: Request, angles: Tensor) -> _Work:
         numbers = _numbers(angles)
+        if angles.dtype is not torch.float64:
+            # Float32 spoils large angles. Those that it gets right stay, since ledgers know a row by them.
+            precise = _numbers(request.experiment.angles(request.inputs.double(), request.weights.double()))
+            numbers = np.where(np.isclose(numbers, precise, rtol=0, atol=_ANGLE_ROUNDING), numbers, precise)
         if not np.isfinite(numbers).all():
             row = np.argwhere(~np.isfinite(numbers))[0, 0]
             raise InputError(f"Row {row} gives a gate an angle that is not finite. Check inputs and weights.")
@@ -138,7 +149,7 @@ class _Shifted(torch.autograd.Function):
     def forward(
         ctx: Any, backend: ShotBackend, works: list[_Work], estimates: list[list[Estimate]], *angles: Tensor
     ) -> tuple[Tensor, ...]:
-        ctx.backend, ctx.works = backend, works
+        ctx.backend, ctx.works, ctx.slopes = backend, works, {}
         ctx.set_materialize_grads(False)
         return tuple(
             torch.from_numpy(estimate.values).to(like)
@@ -155,16 +166,23 @@ class _Shifted(torch.autograd.Function):
         for place, gradient in enumerate(upstream):
             if gradient is not None:
                 wanted.setdefault(place // versions, {})[place % versions] = gradient
-        estimates = ctx.backend._estimate([ctx.works[index].shifted() for index in wanted])
+        # The shifted circuits give every output's slopes, so further passes through this graph buy nothing.
+        if missing := [index for index in wanted if index not in ctx.slopes]:
+            estimates = ctx.backend._estimate([ctx.works[index].shifted() for index in missing])
+            for index, shifted in zip(missing, estimates, strict=True):
+                shape = len(ctx.works[index].angles), len(ctx.works[index].trainable)
+                ctx.slopes[index] = [slopes(each.values, *shape) for each in shifted]
         gradients: list[Tensor | None] = [None] * len(ctx.works)
-        for (index, by_version), shifted in zip(wanted.items(), estimates, strict=True):
+        for index, by_version in wanted.items():
             work = ctx.works[index]
-            result = np.zeros_like(work.angles)
-            for version, gradient in by_version.items():
-                result[:, work.trainable] += vector_jacobian_product(
-                    shifted[version].values, _numbers(gradient), len(work.trainable)
-                )
-                gradients[index] = torch.from_numpy(result).to(gradient)
+            total = torch.stack(
+                [
+                    vector_jacobian_product(ctx.slopes[index][version], each)
+                    for version, each in by_version.items()
+                ]
+            ).sum(0)
+            columns = torch.from_numpy(work.trainable).to(total.device)
+            gradients[index] = total.new_zeros(work.angles.shape).index_add(1, columns, total)
         return None, None, None, *gradients
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from rholink.hardware.device import Array
 from rholink.quantum.backend import Request
@@ -30,7 +31,12 @@ def shift(angles: Array, columns: NDArray[np.intp]) -> Array:
     return (angles[:, None, None] + offsets).reshape(2 * len(columns) * len(angles), angles.shape[1])
 
 
-def vector_jacobian_product(values: Array, upstream: Array, columns: int) -> Array:
-    """From the values at the rows of `shift` and `(rows, outputs)` upstream, to `(rows, columns)`."""
-    pairs = values.reshape(len(upstream), columns, 2, upstream.shape[1])
-    return np.einsum("rco,ro->rc", (pairs[:, :, 0] - pairs[:, :, 1]) / 2, upstream)
+def slopes(values: Array, rows: int, columns: int) -> Array:
+    """From the values at the rows of `shift`, to `(rows, columns, outputs)`."""
+    pairs = values.reshape(rows, columns, 2, values.shape[1])
+    return (pairs[:, :, 0] - pairs[:, :, 1]) / 2
+
+
+def vector_jacobian_product(jacobian: Array, upstream: Tensor) -> Tensor:
+    """From `slopes` and `(rows, outputs)` upstream, to `(rows, columns)`. Torch may batch the upstream."""
+    return (torch.from_numpy(jacobian).to(upstream.device) * upstream.unsqueeze(1)).sum(2).to(upstream.dtype)
