@@ -13,6 +13,7 @@ from rholink.pipelines.data.dataset import Texts
 from rholink.pipelines.data.layout import is_number
 from rholink.pipelines.data.names import lookalike_problem, lookalikes, quoted
 from rholink.pipelines.data.sheet import Sheet
+from rholink.quantum.errors import InputError
 
 MAX_NAME_LENGTH = 100
 MAX_MAGNITUDE = float(np.finfo(np.float32).max)  # Models compute in float32.
@@ -61,7 +62,7 @@ def to_numbers(sheet: Sheet, columns: Sequence[int]) -> NDArray[np.float64]:
     for place, column in enumerate(columns):
         cells = sheet.columns[column]
         if pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type):
-            raise sheet.fault(column, 0, f"it holds {cells.type}; give each feature a column of numbers")
+            raise _no_numbers(sheet, column)
         try:
             # A cast that fails is slow, so it should fail early.
             pc.cast(cells[:10], pa.float64(), safe=False)
@@ -127,10 +128,16 @@ def _first(mask: NDArray[Any]) -> int | None:
     return int(mask.argmax()) if mask.any() else None
 
 
+def _no_numbers(sheet: Sheet, column: int) -> InputError:
+    return sheet.fault(
+        column, 0, f"it holds {sheet.columns[column].type}; give each feature a column of numbers"
+    )
+
+
 def _number_texts(sheet: Sheet, column: int) -> pa.ChunkedArray:
     cells = sheet.columns[column]
     if not _is_text(cells):
-        raise sheet.fault(column, 0, f"it holds {cells.type}; give each feature a column of numbers")
+        raise _no_numbers(sheet, column)
     texts = _trimmed(cells)
     if pc.any(pc.match_substring_regex(texts, f"−|{_SPACE}")).as_py():
         texts = pc.replace_substring(texts, "−", "-")

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rholink.pipelines.data.files import check_shape, not_text
-from rholink.pipelines.data.layout import SPACES, Layout, find_layout, is_comment, is_number, split_line
+from rholink.pipelines.data.layout import SPACES, TextLayout, find_layout, is_comment, is_number, split_line
 from rholink.pipelines.data.names import quoted, tidy
 from rholink.pipelines.data.sheet import Sheet
 from rholink.quantum.errors import InputError
@@ -69,11 +69,10 @@ def _top_lines(text: TextIO, source: str) -> Iterator[tuple[int, str]]:
             return
 
 
-def _records(text: TextIO, layout: Layout, source: str) -> Iterator[tuple[int, str | None]]:
+def _records(text: TextIO, layout: TextLayout, source: str) -> Iterator[tuple[int, str | None]]:
     """Each data row's number and its cells, joined; None for a comment."""
-    separator, width = layout.separator, layout.width
     lines = islice(enumerate(text, start=1), layout.first_row - 1, None)
-    last_name = layout.names[-1] if layout.names else None
+    separator, last_name = layout.separator, layout.names[-1] if layout.names else None
     # Most quotation marks stand round a plain cell, and can simply go.
     mark = re.escape(separator)
     plainly_quoted = re.compile(rf'(?:[^"]*+(?<![^{mark}])"[^"{mark}]*+"(?![^{mark}\n]))*+[^"]*+')
@@ -86,29 +85,28 @@ def _records(text: TextIO, layout: Layout, source: str) -> Iterator[tuple[int, s
             line = line.replace('"', "")
         if '"' in line:
             record = _unquoted(line, (more for _, more in lines), layout, f"{source}, row {row}")
-        elif separator == SPACES:
-            record = _JOINT.join(line.split())
         else:
-            record = line.replace(separator, _JOINT)
+            record = _JOINT.join(line.split()) if separator == SPACES else line.replace(separator, _JOINT)
         record = record.rstrip()  # Python counts the joint as white space.
-        if not record:
-            continue
-        count = record.count(_JOINT) + 1
-        if count != width:
-            # Empty cells at the end count as cells; whether they may be empty is for later.
-            if count > width or separator == SPACES or line.count(separator) < width - 1:
-                wanted = f"the header has {width}" if layout.names else f"other rows have {width}"
-                raise InputError(
-                    f"{source}, row {row}: {count} columns where {wanted}; "
-                    "fill in what is missing, and quote any cell that holds the separator"
-                )
-            record += _JOINT * (width - count)
-        if last_name and record.endswith(last_name) and _repeats_header(record, layout):
-            continue
-        yield row, record
+        if record and record.count(_JOINT) + 1 != layout.width:
+            record = _padded(record, line, layout, f"{source}, row {row}")
+        if record and not (last_name and record.endswith(last_name) and _repeats_header(record, layout)):
+            yield row, record
 
 
-def _unquoted(line: str, following: Iterator[str], layout: Layout, place: str) -> str:
+def _padded(record: str, line: str, layout: TextLayout, place: str) -> str:
+    """Empty cells at the end count as cells; whether they may be empty is for later."""
+    count, width = record.count(_JOINT) + 1, layout.width
+    if count > width or layout.separator == SPACES or line.count(layout.separator) < width - 1:
+        wanted = "the header has" if layout.names else "other rows have"
+        raise InputError(
+            f"{place}: {count} columns where {wanted} {width}; "
+            "fill in what is missing, and quote any cell that holds the separator"
+        )
+    return record + _JOINT * (width - count)
+
+
+def _unquoted(line: str, following: Iterator[str], layout: TextLayout, place: str) -> str:
     fault = InputError(f"{place}: a quoted cell does not end where it should; check its quotation marks")
     try:
         cells = split_line(line.rstrip(" \n") + "\n", layout.separator, following, strict=True)
@@ -121,12 +119,12 @@ def _unquoted(line: str, following: Iterator[str], layout: Layout, place: str) -
     return record.replace("\n", " ")
 
 
-def _repeats_header(record: str, layout: Layout) -> bool:
+def _repeats_header(record: str, layout: TextLayout) -> bool:
     """Files that were joined end to end keep their headers."""
     return tuple(map(tidy, record.lstrip("\ufeff").split(_JOINT))) == layout.names
 
 
-def _check_comment(line: str, row: int, layout: Layout, source: str) -> None:
+def _check_comment(line: str, row: int, layout: TextLayout, source: str) -> None:
     """A row may start with a class such as #1, or with a spreadsheet's #N/A. Neither may vanish."""
     cells = line.strip(" \n").split(None if layout.separator == SPACES else layout.separator)
     first = cells[0].lstrip("#%/")

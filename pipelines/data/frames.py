@@ -42,15 +42,17 @@ def read_blocks(lines: Iterable[str], source: str) -> Iterator[tuple[list[Frame]
     for row, line in enumerate(lines, start=1):
         text = line.strip()
         if text.startswith("[") and "sec:" in text:
-            frame, place = parse(text), f"{source}, row {row}"
+            frame = parse(text)
             if frame is None:
                 if line.endswith("\n"):  # Otherwise the logging stopped in mid-line.
                     raise InputError(
-                        f"{place}: not a whole row of a sweep dump, with src, sec and snr; remove the row"
+                        f"{source}, row {row}: not a whole row of a sweep dump, with src, sec and snr; "
+                        "remove the row"
                     )
             elif frame.sector >= MAX_SECTORS:
                 raise InputError(
-                    f"{place}: sector {frame.sector} is outside 0 to {MAX_SECTORS - 1}; remove the row"
+                    f"{source}, row {row}: sector {frame.sector} is outside 0 to {MAX_SECTORS - 1}; "
+                    "remove the row"
                 )
             else:
                 block.append(frame)

@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from statistics import mode
 
 from rholink.pipelines.data.names import column_key, tidy
 from rholink.quantum.errors import InputError
@@ -20,7 +22,7 @@ Line = tuple[int, str]  # The file's own row number, and the text.
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     separator: str
     names: tuple[str, ...] | None
     width: int
@@ -42,88 +44,112 @@ def split_line(
     """A line's cells without the empty ones at its end. A quoted cell may run on into `following` lines."""
     if separator == SPACES:
         line = " ".join(line.split())
-
-    def lines() -> Iterable[str]:
-        yield line
-        yield from (more for more in following)  # Closing this generator must not close the file.
-
-    cells = next(csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=strict), [])
+    cells = next(
+        csv.reader(chain([line], following), delimiter=separator, skipinitialspace=True, strict=strict), []
+    )
     while cells and not cells[-1].strip():
         cells.pop()
     return cells
 
 
-def find_layout(lines: Sequence[Line], expected: Collection[str], source: str) -> Layout:
+def find_layout(lines: Sequence[Line], expected: Collection[str], source: str) -> TextLayout:
     """`expected` holds the keys of column names that are likely to be in the header."""
-    plain = [(row, line) for row, line in lines if not is_comment(line)]
-    separator = _find_separator([line for _, line in plain[-20:]])
-    records = {row: cells for row, line in plain if (cells := split_line(line, separator))}
-    width = _usual_width(records.values())
-    # A name that stands in several rows of numbers is a class there, not a sign of the header.
-    numeric = {tuple(cells) for cells in records.values() if any(map(is_number, cells))}
-    uses = Counter(column_key(cell) for cells in numeric for cell in set(cells) if not is_number(cell))
-    telling = {key for key in expected if not is_number(key)}
-    numbered = set(expected) - telling  # Columns may be named by number, such as a frequency.
-    values = {key for key in telling if uses[key] > 1}
-
-    def known(cells: Sequence[str]) -> int:
-        keys = set(map(column_key, cells))
-        hits = keys & telling - (values if any(map(is_number, cells)) else set())
-        return len(hits) or (len(numbered) > 1 and (numbered <= keys or _are_among(cells, numbered)))
-
-    def is_data(cells: Sequence[str]) -> bool:
-        return any(map(is_number, cells)) and not known(cells) and not _are_positions(cells)
-
-    data_rows = [row for row, cells in records.items() if is_data(cells)]
-    usual_numbers = Counter(sum(map(is_number, records[row])) for row in data_rows).most_common(1)
-    if not data_rows and len(records) < 2:
-        raise InputError(f"{source} has no rows of numbers; give a table with one measurement a row")
-    # Titles may hold a number too, but seldom are as wide as the table and as full of numbers.
-    start = next(
-        (
-            row
-            for row in data_rows
-            if len(records[row]) == width and 2 * sum(map(is_number, records[row])) > usual_numbers[0][0]
-        ),
-        max(records),
-    )
-    above = {row: cells for row, cells in records.items() if row < start}
-    comments = {
-        row: _uncommented(line, separator, width) for row, line in lines if row < start and row not in above
-    }
-    candidates = above | {row: cells for row, (cells, _) in comments.items() if len(cells) >= width}
-    header = max(
-        (row for row, cells in candidates.items() if known(cells)),
-        key=lambda row: (len(candidates[row]) == width, known(candidates[row]), row in above, -row),
-        default=None,
-    )
+    top = _TopRows(lines, expected, source)
+    start = top.first_full_row()
+    header = top.header_above(start)
     if header is None:
-        headers = [row for row, cells in above.items() if len(cells) >= width - 1 and not is_data(cells)]
-        headers = [row for row in headers if len(above[row]) >= min(width, 2)]
-        header = max(headers or [row for row, (_, sure) in comments.items() if sure], default=None)
-    if header is None:
-        # A row with a missing or spoilt cell is data all the same, and must be reported, not skipped.
-        broken = [
-            row
-            for row, cells in above.items()
-            if is_data(cells) and (len(cells) == width or 2 * sum(map(is_number, cells)) > max(len(cells), 2))
-        ]
-        first_row = min(broken, default=start)
-        return Layout(separator, None, width, first_row, sum(row < first_row for row in above))
-    names = tuple(map(tidy, candidates[header]))
-    integers = all(cell.strip().isdecimal() for cells in records.values() for cell in cells)
-    if integers and width < 5 and _are_positions(names) and not known(names):
-        raise InputError(
-            f"{source}, row {header} may be a header or data; give the columns names with letters"
+        first_row = top.first_broken_row(start)
+        return TextLayout(
+            top.separator, None, top.width, first_row, sum(row < first_row for row in top.records)
         )
-    if len(names) == width - 1 > 1 and _has_row_names(records, header, width):
-        names = ("", *names)
-    return Layout(separator, names, len(names), header + 1, sum(row < header for row in above))
+    names = top.column_names(*header)
+    return TextLayout(
+        top.separator, names, len(names), header[0] + 1, sum(row < header[0] for row in top.records)
+    )
 
 
-def _usual_width(records: Iterable[Sequence[str]]) -> int:
-    widths = Counter(len(cells) for cells in records if any(map(is_number, cells)))
-    return max(widths, key=lambda width: (widths[width], width), default=1)
+class _TopRows:
+    """The first lines of a file, split into cells, and the questions that settle its layout."""
+
+    def __init__(self, lines: Sequence[Line], expected: Collection[str], source: str) -> None:
+        self.source = source
+        self.comments = {row: line for row, line in lines if is_comment(line)}
+        plain = [(row, line) for row, line in lines if row not in self.comments]
+        self.separator = _find_separator([line for _, line in plain[-20:]])
+        self.records = {row: cells for row, line in plain if (cells := split_line(line, self.separator))}
+        widths = Counter(len(cells) for cells in self.records.values() if any(map(is_number, cells)))
+        self.width = max(widths, key=lambda width: (widths[width], width), default=1)
+        self._numbered = set(filter(is_number, expected))  # Columns may be named by a frequency.
+        self._telling = set(expected) - self._numbered
+        # A name that stands in several rows of numbers is a class there, not a sign of the header.
+        numeric = {tuple(cells) for cells in self.records.values() if any(map(is_number, cells))}
+        uses = Counter(column_key(cell) for cells in numeric for cell in set(cells) if not is_number(cell))
+        self._classes = {key for key in self._telling if uses[key] > 1}
+
+    def first_full_row(self) -> int:
+        """Titles may hold a number too, but seldom are as wide as the table and as full of numbers."""
+        numbers = {row: _numbers(cells) for row, cells in self.records.items() if self._is_data(cells)}
+        if not numbers and len(self.records) < 2:
+            raise InputError(f"{self.source} has no rows of numbers; give a table with one measurement a row")
+        usual = mode(numbers.values()) if numbers else 0
+        full = (row for row in numbers if len(self.records[row]) == self.width and 2 * numbers[row] > usual)
+        return next(full, max(self.records))
+
+    def header_above(self, start: int) -> tuple[int, list[str]] | None:
+        """The row with most expected names; else the last row of words; else a comment that lists names."""
+        width = self.width
+        above = {row: cells for row, cells in self.records.items() if row < start}
+        comments = {
+            row: _uncommented(line, self.separator, width)
+            for row, line in self.comments.items()
+            if row < start
+        }
+        candidates = above | {row: cells for row, (cells, _) in comments.items() if len(cells) >= width}
+        if known := {row: count for row, cells in candidates.items() if (count := self._known_names(cells))}:
+            row = max(known, key=lambda row: (len(candidates[row]) == width, known[row], row in above, -row))
+            return row, candidates[row]
+        least = max(width - 1, min(width, 2))
+        words = [row for row, cells in above.items() if len(cells) >= least and not self._is_data(cells)]
+        rows = words or [row for row, (_, sure) in comments.items() if sure]
+        return (rows[-1], candidates[rows[-1]]) if rows else None
+
+    def first_broken_row(self, start: int) -> int:
+        """A row with a missing or spoilt cell is data all the same, and must be reported, not skipped."""
+        for row, cells in self.records.items():
+            if self._is_data(cells) and (
+                len(cells) == self.width or 2 * _numbers(cells) > max(len(cells), 2)
+            ):
+                return min(row, start)
+        return start
+
+    def column_names(self, header: int, cells: Sequence[str]) -> tuple[str, ...]:
+        names = tuple(map(tidy, cells))
+        integers = all(cell.strip().isdecimal() for record in self.records.values() for cell in record)
+        if integers and self.width < 5 and _are_positions(names) and not self._known_names(names):
+            raise InputError(
+                f"{self.source}, row {header} may be a header or data; give the columns names with letters"
+            )
+        # R writes row numbers into a first column that the header leaves out.
+        firsts = [
+            record[0] for row, record in self.records.items() if row > header and len(record) == self.width
+        ]
+        numbered = len(firsts) > 1 and firsts == [str(number + 1) for number in range(len(firsts))]
+        return ("", *names) if numbered and len(names) == self.width - 1 > 1 else names
+
+    def _known_names(self, cells: Sequence[str]) -> int:
+        keys, numbered = set(map(column_key, cells)), self._numbered
+        hits = keys & self._telling - (self._classes if any(map(is_number, cells)) else set())
+        # A header of numbers has all the expected ones, or nothing else.
+        return len(hits) or (
+            len(numbered) > 1 and (numbered <= keys or len(keys & numbered) == len(cells) > 2)
+        )
+
+    def _is_data(self, cells: Sequence[str]) -> bool:
+        return any(map(is_number, cells)) and not self._known_names(cells) and not _are_positions(cells)
+
+
+def _numbers(cells: Iterable[str]) -> int:
+    return sum(map(is_number, cells))
 
 
 def _find_separator(lines: Sequence[str]) -> str:
@@ -133,17 +159,12 @@ def _find_separator(lines: Sequence[str]) -> str:
 
     def share_of_numbers(mark: str) -> float:
         cells = [cell for ways in data for cell in ways[mark] if cell.strip()]
-        return sum(map(is_number, cells)) / len(cells)
+        return _numbers(cells) / len(cells)
 
     splitting = [
         mark for mark in SEPARATORS if 2 * sum(len(ways[mark]) > 1 for ways in data) >= len(data) > 0
     ]
     return max(splitting, key=share_of_numbers, default=",")
-
-
-def _are_among(cells: Sequence[str], names: set[str]) -> bool:
-    """Whether the cells are some of these names, each once, as in a header that lacks a column."""
-    return len(cells) > 2 and len(set(map(column_key, cells)) & names) == len(cells)
 
 
 def _are_positions(cells: Sequence[str]) -> bool:
@@ -163,11 +184,5 @@ def _uncommented(line: str, separator: str, width: int) -> tuple[list[str], bool
         fits = len(cells) >= width if announced and mark != SPACES else len(cells) == width
         if fits and not is_number(cells[-1]):
             single_words = mark != SPACES and width > 1 and all(len(cell.split()) <= 1 for cell in cells)
-            return cells, bool(announced) or (single_words and sum(map(is_number, cells)) == 0)
+            return cells, bool(announced) or (single_words and not _numbers(cells))
     return [], False
-
-
-def _has_row_names(records: dict[int, list[str]], header: int, width: int) -> bool:
-    """R writes row numbers into a first column that the header leaves out."""
-    firsts = [cells[0] for row, cells in records.items() if row > header and len(cells) == width]
-    return len(firsts) > 1 and firsts == [str(number + 1) for number in range(len(firsts))]

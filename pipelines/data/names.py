@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
-from itertools import product
 
 _DECIMAL = re.compile(r"[+-]?\d+[.,]\d*(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
 _SESSION = re.compile(r"(id|rec|recording)?sess(ions?)?(id|idx|index|no|nr|num|number|name|key|code)?")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
-# Dates that start with the year are in time order already.
-_DATES = ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
-_YEARS = (" %Y", " %y")
-_CLOCKS = ("", " %H %M", " %H %M %S", " %I %M %p", " %I %M %S %p")
+# A name's words, if they are a date and perhaps a time. Dates that start with the year are in order already.
+_DATE = re.compile(
+    r"(\d\d? \d\d?|\d\d? [a-z]{3,9}|[a-z]{3,9} \d\d?) (\d{4}|\d\d)(?: (\d\d? \d\d?)( \d\d?)?( [ap]m)?)?",
+    re.IGNORECASE,
+)
 
 
 def tidy(text: str) -> str:
@@ -67,28 +68,41 @@ def lookalike_problem(pair: tuple[str, str]) -> str:
     return f"{quoted(pair[0])} and {quoted(pair[1])} differ only in case or form; use one spelling"
 
 
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
+
 def natural_order(names: Iterable[str]) -> list[str]:
     """The distinct names, with 2 before 10."""
-
-    def key(name: str) -> tuple[list[str | int], str]:
-        parts = re.split(r"([0-9]+)", name.casefold())
-        return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
-
-    return sorted(map(str, set(names)), key=key)
+    return sorted(map(str, set(names)), key=natural_key)
 
 
 def session_orders(names: Iterable[str]) -> list[list[str]]:
     """Every reading of the sessions' order in time. Dates such as 01/02/2024 have two."""
     ordered = natural_order(names)
-    words = {name: " ".join(re.findall(r"[0-9]+|[^\W\d_]+", name)) for name in ordered}
+    words = [re.findall(r"[0-9]+|[^\W\d_]+", name) for name in ordered]
+    dates = [date for each in words if (date := _DATE.fullmatch(" ".join(each)))]
+    forms = {tuple("letters" if word.isalpha() else len(word) > 2 for word in each) for each in words}
     orders = []
-    for parts in product(_DATES, _YEARS, _CLOCKS):
-        try:
-            times = {name: datetime.strptime(words[name], "".join(parts)) for name in ordered}
-        except ValueError:
-            continue
-        orders.append(sorted(ordered, key=times.__getitem__))
+    if len(dates) == len(ordered) and len(forms) == 1:
+        for day_first in (True, False):
+            with suppress(ValueError):
+                times = {name: _time(date, day_first) for name, date in zip(ordered, dates, strict=True)}
+                orders.append(sorted(ordered, key=times.__getitem__))
     return orders or [ordered]
+
+
+def _time(date: re.Match[str], day_first: bool) -> datetime:
+    from pandas import to_datetime  # It is slow to load, and few sessions are dates.
+
+    day_and_month, year, minutes, seconds, half = date.groups("")
+    day, month = day_and_month.split()[:: 1 if day_first else -1]
+    clock = (minutes + seconds).replace(" ", ":") + half
+    time = to_datetime(f"{day}/{month}/{year} {clock}", dayfirst=True, format="mixed")
+    if time.day != int(day) or time.year % 100 != int(year) % 100:
+        raise ValueError("the parser took the fields in another order")
+    return time
 
 
 def quoted(text: str) -> str:
