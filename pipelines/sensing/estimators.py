@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -164,6 +164,8 @@ class AutoAnsatzClassifier(_Classifier):
         trials_: The table of `trials.csv`.
         best_trials_: The numbers of the trials in the model, best first.
     """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,

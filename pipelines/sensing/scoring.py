@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rholink.pipelines.accuracy import accuracy_error
 from rholink.pipelines.data.dataset import Dataset, Indices
 from rholink.pipelines.data.splits import stratified_subset
+from rholink.pipelines.verdicts import grouped_accuracy_error
 from rholink.quantum.backend import Backend, Result
 
 from .model import SensingModel
@@ -20,7 +20,7 @@ def score(model: SensingModel, test: Dataset, *, backend: Backend | None = None)
 
 
 def score_results(model: SensingModel, test: Dataset, results: Sequence[Result]) -> dict[str, Any]:
-    """Accuracy with its binomial standard error, and `confusion[true][predicted]`.
+    """Accuracy with its standard error over sessions, and `confusion[true][predicted]`.
 
     Classes that the model has never seen come last in `classes`, and count as wrong. Where the results
     were mitigated, `raw` holds the same scores before that.
@@ -38,7 +38,7 @@ def score_results(model: SensingModel, test: Dataset, results: Sequence[Result])
         "origin": prediction.origin,
         "test_rows": len(labels),
         "test_accuracy": accuracy,
-        "test_accuracy_error": accuracy_error(accuracy, len(labels)),
+        "test_accuracy_error": grouped_accuracy_error(model.correct(test, results), test.sessions),
         "majority_rate": float(confusion.sum(axis=1).max() / len(labels)),
         "classes": classes.tolist(),
         "confusion": confusion.tolist(),
