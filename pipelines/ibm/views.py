@@ -12,7 +12,7 @@ from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing import views as sensing
 from rholink.pipelines.sensing.views.models import data_text
 from rholink.pipelines.transcoding import views as transcoding
-from rholink.pipelines.transcoding.views.parts import SCORES, picture_grid, with_error
+from rholink.pipelines.transcoding.views.parts import SCORES, grid_picture, with_error
 
 from .counts import COUNTS
 from .origin import Data, device_text, heading, labelled
@@ -92,8 +92,8 @@ def _cases_text(model: Data) -> str:
     if model["kind"] == "sensing":
         data = f"{model['split']['source']}{' (not measurements)' * model['split']['simulated']}"
         cases = f"{model['test_rows']:,} of {model['available']:,} test rows of {data}"
-        rate = f" The majority rate is {model['majority_rate']:.1%}." if "majority_rate" in model else ""
-        return f"{model['name']}: {cases}, with {model['shots']:,} shots each.{rate}"
+        rate = f"The majority rate is {model['majority_rate']:.1%}."
+        return f"{model['name']}: {cases}, with {model['shots']:,} shots each. {rate}"
     cases = f"{model['images']:,} of {model['available']:,} images of {model['source']}"
     channel = f"a channel of ε = {model['epsilon']:g}, on top of which the fitted ε comes"
     return f"{model['name']}: {cases}, in {model['copies']:,} copies each, through {channel}."
@@ -134,7 +134,7 @@ def _model_section(model: Data, device: Data) -> Section:
         )
         rows = {_label(model, name): stage["received"] for name, stage in model["stages"].items()}
         rows.pop(_STAGES["predicted_corrected"], None)
-        shown = Picture("ibm-transcoder-received", picture_grid(model["sent"], rows), caption)
+        shown = grid_picture("ibm-transcoder-received", model["sent"], rows, caption)
         notes = model["notes"]
     shown_stages = [name for name in ("predicted_raw", "raw") if name in model["stages"]]
     origins = " ".join(f"{_label(model, name)}: {model['stages'][name]['origin']}." for name in shown_stages)

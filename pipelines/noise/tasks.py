@@ -17,7 +17,7 @@ from rholink.pipelines.data.splits import stratified_subset
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.problem import labels_of
 from rholink.pipelines.transcoding.link import Transcoder
-from rholink.pipelines.transcoding.scores import psnr
+from rholink.pipelines.transcoding.scores import image_psnr
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
 from rholink.quantum import Engine
 from rholink.quantum.backend import Plan, Request, Result
@@ -98,9 +98,8 @@ class SensingTask:
 
     def score(self, outcomes: Array) -> Scores:
         values = torch.from_numpy(outcomes[self.calibration :])
-        tape = _Tape(results=[Result(values[:, block], "given outcomes") for block in self.blocks])
-        labels = self._model.predict(self._test.features, backend=tape)
-        return {"test_accuracy": (labels == self._test.labels).astype(float)}
+        results = [Result(values[:, block], "given outcomes") for block in self.blocks]
+        return {"test_accuracy": self._model.correct(self._test, results).astype(float)}
 
 
 class TranscoderTask:
@@ -116,6 +115,7 @@ class TranscoderTask:
         samples: int = SAMPLES["transcoder"],
         seed: int = 0,
     ) -> None:
+        images = model.unseen(images)
         chosen, self.calibration = _choose(
             np.zeros(len(images)) if images.labels is None else images.labels, samples, seed
         )
@@ -140,6 +140,7 @@ class TranscoderTask:
             "epsilon": epsilon,
             "copies": self._copies,
             "source": images.source,
+            "left_out": images.left_out,
             "simulated_data": False,
             "notes": list(images.notes),
         }
@@ -159,9 +160,10 @@ class TranscoderTask:
 
     def score(self, outcomes: Array, epsilon: float | None = None) -> Scores:
         told = self._epsilon if epsilon is None else epsilon
-        reception, scores = self._model.decode(outcomes[self.calibration :], told), {}
-        if reception.pictures is not None:
-            scores["psnr"] = psnr(self._images.pixels, reception.pictures)
+        given = Result(torch.from_numpy(outcomes[self.calibration :]), "given outcomes")
+        reception, scores = self._model.decode(given, told), {}
+        if reception.squares is not None:
+            scores["psnr"] = image_psnr(self._images, reception.squares)
         if reception.labels is not None and self._images.labels is not None:
             scores["test_accuracy"] = (reception.labels == self._images.labels).astype(float)
         return scores

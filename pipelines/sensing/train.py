@@ -18,7 +18,7 @@ from .controls import DNN, SVM, score_control, verdict_on
 from .model import SensingModel
 from .network import QNN
 from .noise import step_seconds
-from .problem import Problem, labels_of
+from .problem import Problem
 from .scoring import score, score_results
 from .settings import Candidate
 from .trainer import Progress, Rows, Trainer
@@ -110,7 +110,7 @@ def training_result(
         result["exact_accuracy"] = score(model, test)["test_accuracy"]
     for member, candidate, curve in zip(result["members"], candidates, losses, strict=True):
         member.update(recipe=asdict(candidate.recipe), seed=candidate.seed, losses=curve)
-    qnn = Contestant("QNN", model.classify_results(measured).labels == labels_of(test), len(split.train))
+    qnn = Contestant("QNN", model.correct(test, measured), len(split.train))
     rivals = [Contestant(control["name"], control["right"], control["train_rows"]) for control in controls]
     scores = [dict(control) for control in controls]
     for scored in scores:

@@ -50,8 +50,7 @@ def summary(result: Result) -> Table:
     for control in result.get("controls", []):
         label = control_name(control, result["split"])
         rows.append([label, f"{control['test_accuracy']:.1%}", None, control.get("total_parameters")])
-    if "majority_rate" in result:
-        rows.append(["Always the commonest class", f"{result['majority_rate']:.1%}", None, None])
+    rows.append(["Always the commonest class", f"{result['majority_rate']:.1%}", None, None])
     remarks += [_history_text(result), _score_text(result), _features_text(result, _FEATURES_IN_SUMMARY)]
     if "search" in result:
         remarks.append(trials_text(result["search"]))

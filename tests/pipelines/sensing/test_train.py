@@ -14,6 +14,7 @@ from rholink.pipelines.sensing.origin import recorded_split
 from rholink.pipelines.sensing.scoring import score
 from rholink.pipelines.sensing.settings import Architecture, Candidate, Recipe
 from rholink.pipelines.sensing.train import fit, train_sensing
+from rholink.pipelines.sensing.views import sections, summary
 from rholink.quantum.errors import InputError
 
 BEAMS = Path(__file__).parents[4] / "shared/data/deepsense_s1/beams.csv"
@@ -67,3 +68,11 @@ def test_a_table_of_nearly_one_class_has_no_winner():
     _, result = train_sensing(describe_split(train, test, method="file"), candidate)
     assert (result["majority_rate"], result["winner"]) == (0.965, None)
     assert "No model clearly beats the majority rate" in result["verdict"]
+
+
+def test_the_report_lists_the_features_and_the_majority_rate(split):
+    _, result = train_sensing(split, Candidate(Architecture(qubits=2), Recipe(epochs=1)))
+    table = summary(result | {"features": list("abcdefgh")})
+    assert "Features (8): a, b, c, …, f, g, h." in table.caption
+    assert table.rows[-1][:2] == ["Always the commonest class", "33.3%"]
+    assert "Features (4): a, b, c, d." in sections(result)[1].text
