@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rholink.pipelines.data import delimited, files
-from rholink.pipelines.data.tables import read_features, read_table
+from rholink.pipelines.data import files
+from rholink.pipelines.data.tables import delimited, read_features, read_table
 from rholink.quantum.errors import InputError
 
 REAL = Path(__file__).parents[4] / "shared" / "data"

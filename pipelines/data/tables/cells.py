@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Texts
-from rholink.pipelines.data.layout import is_number
 from rholink.pipelines.data.names import lookalike_problem, lookalikes, quoted
-from rholink.pipelines.data.sheet import Sheet
+from rholink.pipelines.data.tables.layout import is_number
+from rholink.pipelines.data.tables.sheet import Sheet
 from rholink.quantum.errors import InputError
 
 MAX_NAME_LENGTH = 100

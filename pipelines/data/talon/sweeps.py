@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from rholink.pipelines.data.frames import RING_SLOTS, Frame, read_blocks
-from rholink.pipelines.data.ring import Frames, filled, find_dumps, join_dumps
+from rholink.pipelines.data.talon.frames import RING_SLOTS, Frame, read_blocks
+from rholink.pipelines.data.talon.ring import Frames, filled, find_dumps, join_dumps
 
 Readings = dict[int, float | None]  # The SNR in dB by sector; None if it was not heard.
 

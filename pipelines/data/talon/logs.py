@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.files import check_bytes, open_text
-from rholink.pipelines.data.folder import anonymous, classes_and_sessions, find_logs
 from rholink.pipelines.data.names import (
     listed,
 )
 from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.sectors import MAX_SECTORS, sector_name
-from rholink.pipelines.data.sweeps import read_sweeps
+from rholink.pipelines.data.talon.folder import anonymous, classes_and_sessions, find_logs
+from rholink.pipelines.data.talon.sweeps import read_sweeps
 from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
 

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from rholink.pipelines.data.columns import matching_rows, training_rows
 from rholink.pipelines.data.dataset import Dataset
-from rholink.pipelines.data.delimited import read_delimited
 from rholink.pipelines.data.files import check_bytes, open_text, os_errors_named
 from rholink.pipelines.data.labels import check_classes
 from rholink.pipelines.data.names import column_key, quoted
-from rholink.pipelines.data.npz_table import read_npz
-from rholink.pipelines.data.parquet import read_parquet
 from rholink.pipelines.data.request import Patterns, ReadRequest
-from rholink.pipelines.data.sheet import Sheet
-from rholink.pipelines.data.talon import is_talon, read_talon
+from rholink.pipelines.data.tables.columns import matching_rows, training_rows
+from rholink.pipelines.data.tables.delimited import read_delimited
+from rholink.pipelines.data.tables.npz import read_npz
+from rholink.pipelines.data.tables.parquet import read_parquet
+from rholink.pipelines.data.tables.sheet import Sheet
+from rholink.pipelines.data.talon.logs import is_talon, read_talon
 from rholink.pipelines.files import MAC_ADDRESS, public_name
 from rholink.quantum.errors import InputError
 

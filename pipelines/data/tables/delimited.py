@@ -12,9 +12,16 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rholink.pipelines.data.files import check_shape, not_text
-from rholink.pipelines.data.layout import SPACES, TextLayout, find_layout, is_comment, is_number, split_line
 from rholink.pipelines.data.names import quoted, tidy
-from rholink.pipelines.data.sheet import Sheet
+from rholink.pipelines.data.tables.layout import (
+    SPACES,
+    TextLayout,
+    find_layout,
+    is_comment,
+    is_number,
+    split_line,
+)
+from rholink.pipelines.data.tables.sheet import Sheet
 from rholink.quantum.errors import InputError
 
 _TOP_LINES = 200  # The header and some data must be among this many lines, not counting comments.

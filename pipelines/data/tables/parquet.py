@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from rholink.pipelines.data.files import check_shape
 from rholink.pipelines.data.names import tidy
-from rholink.pipelines.data.sheet import Sheet
+from rholink.pipelines.data.tables.sheet import Sheet
 from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
 

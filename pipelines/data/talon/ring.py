@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from rholink.pipelines.data.frames import EMPTY_SLOT, RING_SLOTS, Frame
+from rholink.pipelines.data.talon.frames import EMPTY_SLOT, RING_SLOTS, Frame
 
 _MIN_UNCHANGED = 8  # A few slots may be overwritten with the same readings by chance.
 

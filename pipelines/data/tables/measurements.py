@@ -7,11 +7,18 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from rholink.pipelines.data import counters
-from rholink.pipelines.data.cells import holds_times, holds_words, is_empty, to_numbers
 from rholink.pipelines.data.dataset import Texts
 from rholink.pipelines.data.names import column_key, is_session_name, listed, quoted
-from rholink.pipelines.data.sheet import Sheet
+from rholink.pipelines.data.tables.cells import holds_times, holds_words, is_empty, to_numbers
+from rholink.pipelines.data.tables.counters import (
+    hints_at_counter,
+    identifies_class,
+    named_like_counter,
+    named_like_identifier,
+    numbers_rows,
+    runs_one_way,
+)
+from rholink.pipelines.data.tables.sheet import Sheet
 from rholink.pipelines.files import MAC_ADDRESS
 from rholink.quantum.errors import InputError
 
@@ -35,7 +42,7 @@ class Measurements:
     def leave_out_by_name(self) -> None:
         """Identifiers, and columns beside a family of numbered ones such as WAP001, WAP002, …"""
         names = {column: self.sheet.name(column) for column in self.columns}
-        self._leave_out({c: "is an identifier" for c in names if counters.named_like_identifier(names[c])})
+        self._leave_out({c: "is an identifier" for c in names if named_like_identifier(names[c])})
         stems = {column: _NUMBERING.sub("#", column_key(names[column])) for column in self.columns}
         sizes = Counter(stem for stem in stems.values() if "#" in stem)
         apart = [c for c, stem in stems.items() if sizes[stem] < _MIN_FAMILY and not self._declared(c)]
@@ -70,7 +77,7 @@ class Measurements:
             raise InputError(
                 f"{sheet.source}: {sheet.title(column)} has no name in the header; name or remove it"
             )
-        if holds_times(cells) or (sheet.names and counters.named_like_counter(name)):
+        if holds_times(cells) or (sheet.names and named_like_counter(name)):
             return "is an index or a time"
         if is_empty(cells):
             return "is empty"
@@ -79,14 +86,14 @@ class Measurements:
     def _clock(self, column: int, values: NDArray[np.float64], labels: Texts | None) -> str | None:
         sheet = self.sheet
         name = sheet.name(column)
-        hinted = counters.hints_at_counter(name)
-        if counters.numbers_rows(values, min_rows=4 if column == 0 else 10):
+        hinted = hints_at_counter(name)
+        if numbers_rows(values, min_rows=4 if column == 0 else 10):
             return "counts the rows"
         # A numbered column is one of several measurements, and a lone one has to be the measurement.
         suspect = name and not _NUMBERING.search(name) and len(self.columns) > 1
-        if suspect and labels is not None and counters.identifies_class(values, labels):
+        if suspect and labels is not None and identifies_class(values, labels):
             return "is an identifier that gives the label away"
-        if not counters.runs_one_way(values, hinted=hinted):
+        if not runs_one_way(values, hinted=hinted):
             return None
         if hinted:
             return "is an index or a time"

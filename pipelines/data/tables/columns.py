@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rholink.pipelines.data import counters
-from rholink.pipelines.data.cells import holds_text, holds_times, to_names, to_numbers
 from rholink.pipelines.data.dataset import Dataset, Texts
 from rholink.pipelines.data.labels import class_names
-from rholink.pipelines.data.measurements import Measurements
 from rholink.pipelines.data.names import column_key, is_session_name, listed, quoted, session_name
 from rholink.pipelines.data.request import ReadRequest, numbered_names
-from rholink.pipelines.data.sheet import Sheet
+from rholink.pipelines.data.tables.cells import holds_text, holds_times, to_names, to_numbers
+from rholink.pipelines.data.tables.counters import looks_like_sessions
+from rholink.pipelines.data.tables.measurements import Measurements
+from rholink.pipelines.data.tables.sheet import Sheet
 from rholink.quantum.errors import InputError
 
 
@@ -201,9 +201,7 @@ def _refuse_header_of_numbers(sheet: Sheet, label_column: int, labels: Texts) ->
 
 def _refuse_unnamed_sessions(sheet: Sheet, columns: list[int], features: NDArray[np.float64]) -> None:
     """Without a header, a column of session numbers would pass for a feature."""
-    suspects = [
-        c for c, values in zip(columns, features.T, strict=True) if counters.looks_like_sessions(values)
-    ]
+    suspects = [c for c, values in zip(columns, features.T, strict=True) if looks_like_sessions(values)]
     if len(suspects) == 1 and len(columns) > 1:
         raise InputError(
             f"{sheet.source} has no header, and {sheet.title(suspects[0])} looks like session numbers; "

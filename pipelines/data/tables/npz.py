@@ -9,7 +9,7 @@ from rholink.pipelines.data.files import check_shape
 from rholink.pipelines.data.names import is_session_name, listed, quoted, tidy
 from rholink.pipelines.data.npz import Npz
 from rholink.pipelines.data.request import ReadRequest
-from rholink.pipelines.data.sheet import Sheet
+from rholink.pipelines.data.tables.sheet import Sheet
 from rholink.quantum.errors import InputError
 
 _ROWS_AT_ONCE = 1024  # So many are transposed within the processor's cache.
