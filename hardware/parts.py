@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -19,6 +19,8 @@ Part = tuple[int, ...]
 _BAD_RATIO = 8
 # A part may have this many times the error of the best one, plus a margin for circuits with next to none.
 _WORST_RATIO, _WORST_MARGIN = 2, 0.02
+# What has no calibration counts as next to broken, and is used only where nothing else will do.
+_UNKNOWN_ERROR = 0.99
 _MAX_PLACEMENTS, _MAX_MATCHING_STEPS = 20_000, 10**6
 _MAX_CANDIDATES = 4000
 _SEARCH_STEPS = 3000
@@ -29,19 +31,23 @@ class PartFinder:
 
     def __init__(self, target: Target) -> None:
         size = target.num_qubits
-        self._readout, self._gate = (
-            np.array([_error(target, name, (qubit,)) for qubit in range(size)]) for name in ("measure", "sx")
-        )
-        self._coupler = np.ones((size, size))
-        seconds = [0.0]
-        for name in target.operation_names:
-            for pair, entry in target[name].items():
-                if pair is not None and len(pair) == 2:
-                    self._coupler[pair] = self._coupler[pair[::-1]] = _error(target, name, pair)
-                    seconds.append((entry and entry.duration) or 0.0)
-        self.gate_seconds = float(np.median(seconds))
-        self._idle = self.gate_seconds * _decay_rates(target)
-        self._couplers = couplers_of(target)
+        qubits = [(qubit,) for qubit in range(size)]
+        self._readout, self._gate = (_errors(target, [name], qubits) for name in ("measure", "sx"))
+        self._couplers, self._coupler = couplers_of(target), np.ones((size, size))
+        for pair, error in zip(
+            self._couplers, _errors(target, target.operation_names, self._couplers), strict=True
+        ):
+            self._coupler[pair] = self._coupler[pair[::-1]] = error
+        seconds = [
+            (entry and entry.duration) or 0.0
+            for name in target.operation_names
+            for pair, entry in target[name].items()
+            if pair is not None and len(pair) == 2
+        ]
+        self.gate_seconds = float(np.median([0.0, *seconds]))
+        rates = _decay_rates(target)
+        self._idle = self.gate_seconds * np.nan_to_num(rates)
+        self._gate[np.isnan(rates)] = self._gate[np.isnan(rates)].clip(min=_UNKNOWN_ERROR)
         self._found: dict[tuple[int, tuple[Coupler, ...], int, bool], list[Part]] = {}
 
     def find(self, size: int, shape: tuple[Coupler, ...], load: int, *, several: bool) -> list[Part]:
@@ -134,28 +140,32 @@ def _separated(touched: NDArray[np.bool_], errors: Array) -> list[int]:
     return best
 
 
-def _error(target: Target, name: str, qubits: tuple[int, ...]) -> float:
-    """IBM marks what is broken with an error of 1, or leaves it out."""
-    if name not in target:
-        return 0.0
-    if qubits not in target[name]:
-        return 1.0
-    entry = target[name][qubits]
-    return (entry and entry.error) or 0.0
+def _errors(target: Target, names: Iterable[str], places: Sequence[tuple[int, ...]]) -> Array:
+    """The worst error of these gates in each place. IBM marks what is broken with 1, or leaves it out."""
+    gates = [target[name] for name in names if name in target]
+    errors = np.zeros(len(places))
+    for index, place in enumerate(places if gates else ()):
+        entries = [gate[on] for gate in gates for on in (place, place[::-1]) if on in gate]
+        errors[index] = max(((entry and entry.error) or 0.0 for entry in entries), default=1.0)
+    # No real gate is perfect, so a zero among measured errors is a gap in the calibration.
+    return np.where(errors > 0, errors, _UNKNOWN_ERROR if ((errors > 0) & (errors < 1)).any() else 0.0)
 
 
 def _decay_rates(target: Target) -> Array:
-    """The infidelity of each qubit for each second that it waits."""
+    """Each qubit's infidelity for each second that it waits. NaN if it lacks a time that others have."""
     if not target.qubit_properties:
         return np.zeros(target.num_qubits)
-    times = np.array([(each.t1 or math.inf, each.t2 or math.inf) for each in target.qubit_properties])
+    times = np.array(
+        [[getattr(each, t, 0) or math.nan for t in ("t1", "t2")] for each in target.qubit_properties]
+    )
+    times[:, np.isnan(times).all(axis=0)] = math.inf
     return (1 / times) @ np.array([1 / 6, 1 / 3])
 
 
 def _within(errors: Array, ratio: float) -> NDArray[np.bool_]:
-    working = errors < 1
-    typical = float(np.median(errors[working])) if working.any() else 0.0
-    return working & (errors <= (ratio * typical if typical else math.inf))
+    known = errors[errors < _UNKNOWN_ERROR]
+    typical = float(np.median(known)) if len(known) else 0.0
+    return (errors < 1) & (errors <= (ratio * typical if typical else math.inf))
 
 
 def _graph(size: int, couplers: Iterable[Coupler]) -> rustworkx.PyGraph:

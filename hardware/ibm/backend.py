@@ -10,6 +10,7 @@ from rholink.quantum.backend import Plan
 from rholink.quantum.errors import InputError, check_seed
 
 from .account import check_access, is_rehearsal
+from .buyer import Buyer
 from .device import IBMDevice, Settings
 from .ledger import Ledger, ScratchLedger
 from .progress import Progress, get_progress
@@ -24,6 +25,7 @@ def ibm_backend(
     correct_readout: bool | None = None,
     rescale: Rescaling | float | None = None,
     max_qpu_seconds: float = 60,
+    fresh: bool | str = False,
     instance: str | None = None,
     twirling: bool = False,
     decoupling: bool = False,
@@ -37,10 +39,12 @@ def ibm_backend(
     """Connects to nothing until it is used. Its `device` is an `IBMDevice`.
 
     Args:
-        device: A name such as "ibm_fez", or None for the least busy. "fake_fez" and its like rehearse.
+        device: A name such as "ibm_fez", or None for the least busy of the cheapest. "fake_fez" rehearses.
         seed: Names the measurement. The same seed finds its shots in the ledger, and another buys new ones.
         correct_readout: On unless it is False.
-        max_qpu_seconds: The most device time that the backend may buy in its whole life.
+        max_qpu_seconds: The most device time that the backend and its copies may buy, all told.
+        fresh: Whether to measure again what the ledger holds. A name keeps that measurement for a later
+            backend with the same name.
         instance: A name or CRN. The default is the account's own setting, or else a free instance.
         pack: Whether each shot carries several rows, on separated parts of the chip.
         ledger: The ledger's folder, in place of $RHOLINK_LEDGER or ~/.rholink/ledger.
@@ -56,6 +60,8 @@ def ibm_backend(
         raise InputError(f"max_qpu_seconds must be a number from 0 up, got {max_qpu_seconds!r}.")
     if optimization_level not in (0, 1, 2, 3):
         raise InputError(f"optimization_level must be 0, 1, 2 or 3, got {optimization_level!r}.")
+    if not isinstance(fresh, bool | str):
+        raise InputError(f"fresh must be True, False or a name for the measurement, got {fresh!r}.")
     check_access(device)
     say = get_progress(progress)
     # Each of the two services loads libraries that the other does not need.
@@ -68,6 +74,7 @@ def ibm_backend(
 
         tracker = Tracker(Ledger(ledger), Cloud(instance, say), say)
     settings = Settings(int(seed), bool(twirling), bool(decoupling), bool(pack), int(optimization_level))
-    sampler = IBMDevice(device or None, tracker, settings, float(max_qpu_seconds), on_plan)
+    buyer = Buyer(tracker.ledger, fresh)
+    sampler = IBMDevice(device or None, tracker, buyer, settings, float(max_qpu_seconds), on_plan)
     correct = correct_readout is None or correct_readout
     return ShotBackend(sampler, shots=shots, correct_readout=correct, rescale=rescale)

@@ -1,17 +1,19 @@
 """IBM's service, through qiskit-ibm-runtime. No error of the client's gets out, since it may hold the key."""
 
-import math
+import itertools
 import textwrap
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, TypeVar
 
+from qiskit.transpiler import Target
 from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService, Sampler
 from qiskit_ibm_runtime.accounts import AccountManager
 from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobNotFound
-from requests import RequestException
+from requests import PreparedRequest, RequestException, Response
 from requests.adapters import HTTPAdapter
 
 from rholink.hardware.packing import REGISTER
@@ -19,11 +21,11 @@ from rholink.quantum.errors import InputError
 
 from .account import SIGN_UP, account_file, check_access
 from .errors import RefusedError, ServiceError
-from .ledger import Job
-from .orders import Chip, Order
+from .job import SECONDS_PER_RESOURCE_UNIT, Job
+from .orders import EXECUTION_SECONDS, MAX_SHOTS, Chip, Order
 from .payload import Bits, Pub
 from .secrets import keep_secret, scrub
-from .service import Remote
+from .service import Bill, Remote
 
 T = TypeVar("T")
 
@@ -36,6 +38,9 @@ _UNLISTED_SECONDS = 600
 _TIMEOUTS = (10, 120)
 _STATES = {"RUNNING": "running", "DONE": "done", "ERROR": "failed", "CANCELLED": "cancelled"}
 _NO_ANSWER = 0
+_PAGE = 200
+# Unasked, no device is chosen whose shots cost more than this many times the cheapest one's.
+_DEAREST_RATIO = 1.25
 
 
 class _Failure(Exception):
@@ -50,38 +55,77 @@ class _Failure(Exception):
         return self.status is not None and (self.status in (_NO_ANSWER, 401, 408, 429) or self.status >= 500)
 
 
+class _Adapter(HTTPAdapter):
+    """Left alone, the client sends a job again after a 502, and waits for ever on a dead connection."""
+
+    def send(self, request: PreparedRequest, *given: Any, **options: Any) -> Response:
+        return super().send(request, *given, **options | {"timeout": _TIMEOUTS})
+
+
+class _Client(QiskitRuntimeService):
+    def _discover_backends_from_instance(self, instance: str) -> Any:
+        """The constructor makes the session's first request here."""
+        session = self._active_api_client._session
+        for scheme in ("http://", "https://"):
+            if not isinstance(session.get_adapter(scheme), _Adapter):
+                session.mount(scheme, _Adapter(max_retries=0))
+        return super()._discover_backends_from_instance(instance)
+
+
 class Cloud:
     def __init__(self, instance: str | None, progress: Callable[[str], None]) -> None:
         self._named, self._progress = instance, progress
         self._crn: str | None = None
         self._clients: dict[str, QiskitRuntimeService] = {}
+        self._said: set[str] = set()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_clients": {}}
 
-    def chip(self, name: str | None) -> Chip:
+    def chip(self, name: str | None, qubits: int | None = None) -> Chip:
         def fetch(client: QiskitRuntimeService) -> Chip:
-            backend = _device(client, name)
-            limits, target = backend.configuration(), backend.target
-            calibrated = backend.properties().last_update_date.isoformat()
-            rest = getattr(limits, "default_rep_delay", 0.0)
-            return Chip(backend.name, target, calibrated, limits.max_shots, rest, self._crn)
+            backend = _device(client, name or _best_device(client, qubits))
+            if (properties := backend.properties()) is None:
+                raise InputError(f"IBM gives no calibration for {backend.name}. Name another device.")
+            calibrated = properties.last_update_date.isoformat()
+            max_shots = getattr(backend.configuration(), "max_shots", None) or MAX_SHOTS
+            return Chip(backend.name, backend.target, calibrated, max_shots, _rest(backend), self._crn)
 
         return self._call(None, fetch)
 
-    def quota_seconds(self, waiting: list[Job]) -> float:
-        def fetch(client: QiskitRuntimeService) -> float:
-            usage = client.usage()
-            left = 0.0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds", math.inf)
-            queued = client.jobs(limit=200, pending=True) if waiting else []
+    def past_calibration(self, job: Job) -> Target:
+        def fetch(client: QiskitRuntimeService) -> Target:
+            backend, sent = _device(client, job.device), datetime.fromisoformat(job.created)
+            properties = backend.properties(datetime=sent)
+            if properties is None or properties.last_update_date > sent:
+                raise InputError(
+                    f"Neither the ledger nor IBM has the calibration of job {job.job_id}, and today's says "
+                    "nothing of its shots. --fresh (fresh=True) measures again."
+                )
+            return backend.target_history(sent)
+
+        return self._call(None, fetch)
+
+    def report_pause(self, name: str) -> None:
+        if pause := self._call(None, lambda client: _pause(client, name)):
+            self._say_once(f"{name} is paused ({pause}). A job will wait in its queue until it runs again.")
+
+    def quota_seconds(self, jobs: list[Job]) -> float | None:
+        def fetch(client: QiskitRuntimeService) -> float | None:
+            left = _quota_seconds(client.usage(), [job for job in jobs if job.instance == self._crn])
+            if left is None:
+                self._say_once("IBM gives no quota for this instance, so only the budget limits the run.")
+                return None
+            waiting = [job for job in jobs if job.is_open]
+            queued = client.jobs(limit=_PAGE, pending=True) if waiting else []
             tags = {tag for each in queued for tag in each.tags or ()}
             return left - sum(job.estimated_seconds for job in waiting if job.tag in tags)
 
         return self._call(None, fetch)
 
-    def submit(self, job: Job, order: Order, pubs: list[Pub], *, max_seconds: int, decoupling: bool) -> str:
+    def submit(self, job: Job, order: Order, pubs: list[Pub], *, decoupling: bool) -> str:
         options: dict[str, Any] = {
-            "max_execution_time": max_seconds,
+            "max_execution_time": job.max_seconds,
             "environment": {"job_tags": [job.tag, "rholink"]},
             "dynamical_decoupling": {"enable": decoupling},
         }
@@ -109,7 +153,7 @@ class Cloud:
 
     def find(self, job: Job) -> list[Remote]:
         def fetch(client: QiskitRuntimeService) -> list[Remote]:
-            found = client.jobs(limit=50, job_tags=[job.tag], descending=False)
+            found = list(_tagged(client, job.tag))
             # The listing may lag, and a user may have changed the tags.
             if job.job_id and job.job_id not in [each.job_id() for each in found]:
                 try:
@@ -138,16 +182,23 @@ class Cloud:
 
         self._call(job, send)
 
-    def results(self, job: Job) -> Iterator[Bits]:
-        result = self._call(job, lambda client: list(client.job(job.job_id).result()))
-        return (pub.data[REGISTER].to_bool_array(order="little") for pub in result)
+    def results(self, job: Job) -> Iterator[Bits] | None:
+        for pause in (0, *PAUSES[:4]):  # A job may be listed as completed before its results are there.
+            time.sleep(pause)
+            if (result := self._call(job, lambda client: client.job(job.job_id).result())) is not None:
+                return (pub.data[REGISTER].to_bool_array(order="little") for pub in result)
+        return None
 
-    def seconds(self, job: Job, job_id: str) -> float | None:
+    def bill(self, job: Job, job_id: str) -> Bill:
         try:
-            usage = self._try(job, lambda client: client.job(job_id).metrics().get("usage", {}))
-        except _Failure:  # The bill is not worth holding up the results for.
-            return None
-        return None if usage.get("status", "pending") == "pending" else usage.get("qpu_charge_time_seconds")
+            return self._try(job, lambda client: _bill(client.job(job_id).metrics().get("usage") or {}))
+        except (_Failure, ServiceError):  # The bill is not worth holding up the results for.
+            return Bill()
+
+    def _say_once(self, line: str) -> None:
+        if line not in self._said:
+            self._said.add(line)
+            self._progress(line)
 
     def _call(
         self,
@@ -189,13 +240,7 @@ class Cloud:
             if crn is None:
                 self._progress(f"Using the IBM instance {chosen['name']} ({chosen['plan']} plan).")
                 crn = self._crn = chosen["crn"]
-            client = QiskitRuntimeService(instance=crn, filename=str(account_file()))
-            # Left alone, the client sends a job again after a 502, and waits for ever on a dead connection.
-            session = client._active_api_client._session
-            session._timeout = _TIMEOUTS
-            for scheme in ("http://", "https://"):
-                session.mount(scheme, HTTPAdapter(max_retries=0))
-            self._clients[crn] = client
+            self._clients[crn] = _Client(instance=crn, filename=str(account_file()))
         return self._clients[crn]
 
 
@@ -232,22 +277,76 @@ def _instance(named: str | None) -> dict[str, Any]:
     return min(free, key=lambda each: f":{account.region}:" not in each["crn"])
 
 
-def _device(client: QiskitRuntimeService, name: str | None) -> IBMBackend:
+def _listed(client: QiskitRuntimeService) -> dict[str, dict[str, Any]]:
     # Asked directly, since the service reports a lost connection as an instance without devices.
-    listed = [each for each in client._active_api_client.list_backends() if each.get("class") != "mock"]
-    online = [each for each in listed if each["status"]["name"] == "online"]
-    known = ", ".join(each["name"] for each in listed) or "none"
-    if name is None:
-        if not online:
-            raise InputError(f"No device of the instance is online; it has {known}. Wait, or name one.")
-        name = min(online, key=lambda each: each["queue_length"])["name"]
-    elif name not in [each["name"] for each in listed]:
+    listed = client._active_api_client.list_backends()
+    return {each["name"]: each for each in listed if each.get("class") != "mock"}
+
+
+def _best_device(client: QiskitRuntimeService, qubits: int | None) -> str:
+    listed = _listed(client)
+    running = [_device(client, name) for name in listed if not _pause(client, name)]
+    if not running:
+        known = ", ".join(listed) or "none"
+        raise InputError(
+            f"Each device of the instance is paused or offline; it has {known}. Wait, or name one."
+        )
+    fitting = [each for each in running if each.configuration().n_qubits == qubits] or running
+    costs = {each.name: max(EXECUTION_SECONDS, _rest(each)) for each in fitting}
+    cheap = [name for name, cost in costs.items() if cost <= _DEAREST_RATIO * min(costs.values())]
+    return min(cheap, key=lambda name: listed[name]["queue_length"])
+
+
+def _device(client: QiskitRuntimeService, name: str) -> IBMBackend:
+    listed = _listed(client)
+    known = ", ".join(listed) or "none"
+    if name not in listed:
         raise InputError(
             f"The instance has no device {name!r}; it has {known}. Name one, or fake_fez to rehearse."
         )
     if not (found := client.backends(name)):
         raise RequestException(f"the description of {name} did not arrive")
     return found[0]
+
+
+def _rest(backend: IBMBackend) -> float:
+    return getattr(backend.configuration(), "default_rep_delay", None) or 0.0
+
+
+def _pause(client: QiskitRuntimeService, name: str) -> str | None:
+    """Why a device is not running jobs, in IBM's words."""
+    listed = _listed(client).get(name, {}).get("status", {})
+    if listed.get("name") != "online":
+        return _one_line(listed.get("reason") or listed.get("name") or "not listed")
+    status = client._active_api_client.backend_status(name)
+    active = status["operational"] and status["status_msg"] == "active"
+    return None if active else _one_line(status["status_msg"] or "not operational")
+
+
+def _tagged(client: QiskitRuntimeService, tag: str) -> Iterator[Any]:
+    """A service that does not understand the filter lists all of the instance's jobs."""
+    for skip in itertools.count(0, _PAGE):
+        page = client.jobs(limit=_PAGE, skip=skip, job_tags=[tag], descending=False)
+        yield from (each for each in page if tag in (each.tags or ()))
+        if len(page) != _PAGE:
+            return
+
+
+def _quota_seconds(usage: dict[str, Any], jobs: list[Job]) -> float | None:
+    """Resource units become seconds at the rate of the latest bill, or else of the instance's own limit."""
+    if usage.get("usage_limit_reached") or usage.get("usage_limit_ru") == 0:
+        return 0.0
+    if (units := usage.get("usage_remaining_ru")) is None:
+        return usage.get("usage_remaining_seconds")
+    pairs = [(job.seconds, job.resource_units) for job in reversed(jobs) if job.settled]
+    pairs += [(usage.get("usage_limit_seconds"), usage.get("usage_limit_ru")), (SECONDS_PER_RESOURCE_UNIT, 1)]
+    return units * next(seconds / each for seconds, each in pairs if seconds and each)
+
+
+def _bill(usage: dict[str, Any]) -> Bill:
+    metrics = [(each.get("metric") or {}).get("value") for each in usage.get("details") or ()]
+    seconds = sum(metrics) if metrics and None not in metrics else usage.get("qpu_charge_time_seconds")
+    return Bill(seconds, usage.get("value"), usage.get("status", "pending") != "pending")
 
 
 def _remote(job: Any) -> Remote:

@@ -8,8 +8,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
-from qiskit import QuantumCircuit
-from qiskit.circuit import Instruction, ParameterExpression
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import CircuitInstruction, Delay, Instruction, Operation, ParameterExpression
+from qiskit.circuit.library import UnitaryGate
+from qiskit.quantum_info import Clifford
 
 from rholink.hardware.device import Array, Batch, Template
 
@@ -80,28 +82,52 @@ _digests: WeakKeyDictionary[Template, str] = WeakKeyDictionary()
 
 
 def digest_of(template: Template) -> str:
-    """Equal for templates that do the same, in any process. Ledgers hold it, so it must never change."""
+    """Equal for templates that do the same, in any process, and for no others.
+
+    Ledgers hold it, so it may change only for templates that it fails to tell apart.
+    """
     if template not in _digests:
         circuit = template.circuit
         names = [parameter.name for parameter in circuit.parameters]
         measured = [int(qubit) for qubit in template.measured]
-        _digests[template] = _hash([_steps(circuit), names, measured, list(map(str, template.bases))])
+        layout = [] if template.layout_width is None else ["layout", template.layout_width]
+        _digests[template] = _hash(
+            [_steps(circuit), names, measured, list(map(str, template.bases)), *layout]
+        )
     return _digests[template]
 
 
 def _steps(circuit: QuantumCircuit) -> list[Any]:
-    steps = []
-    for step in circuit.data:
-        qubits = [circuit.find_bit(qubit).index for qubit in step.qubits]
-        # `step.params` leaves out a unitary's matrix.
-        values = [_value(value) for value in getattr(step.operation, "params", ())]
-        if not step.is_standard_gate() and step.name != "unitary":
-            if not isinstance(step.operation, Instruction):  # A Clifford, say, whose text spells it out.
-                values.append(repr(step.operation))
-            elif step.operation.definition is not None:
-                values.append(_steps(step.operation.definition))
-        steps.append([step.name, qubits, values])
-    return steps
+    return [
+        [step.name, [circuit.find_bit(qubit).index for qubit in step.qubits], _action(step)]
+        for step in circuit.data
+    ]
+
+
+def _action(step: CircuitInstruction) -> list[Any]:
+    """All that a step's name leaves open."""
+    operation = step.operation
+    if isinstance(operation, Delay):
+        return [str(operation.duration), operation.unit]
+    # `step.params` leaves out a unitary's matrix.
+    values = [_value(value) for value in getattr(operation, "params", ())]
+    if step.is_standard_gate() or isinstance(operation, UnitaryGate):
+        return values
+    if not isinstance(operation, Instruction):
+        # The text of a Clifford spells it out, unless it is too large.
+        is_whole = isinstance(operation, Clifford) and "..." not in repr(operation)
+        return [*values, repr(operation) if is_whole else _steps(_synthesized(operation))]
+    if operation.definition is not None:
+        return [*values, _steps(operation.definition)]
+    if hasattr(operation, "__array__") and not operation.base_class.__module__.startswith("qiskit."):
+        return [*values, _value(operation.to_matrix())]
+    return values
+
+
+def _synthesized(operation: Operation) -> QuantumCircuit:
+    holder = QuantumCircuit(operation.num_qubits)
+    holder.append(operation, holder.qubits)
+    return transpile(holder, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False)
 
 
 def _value(value: Any) -> Any:
@@ -110,7 +136,8 @@ def _value(value: Any) -> Any:
     numbers = np.asarray(value)
     if numbers.dtype.kind not in "biufc":
         return ""  # Such as a circuit or an operator, which the gate's definition spells out.
-    return np.round(np.array([numbers.real, numbers.imag]) / ANGLE_STEP).astype(np.int64).tolist()
+    steps = np.round(np.array([numbers.real, numbers.imag]) / ANGLE_STEP)
+    return (steps.astype(np.int64) if (np.abs(steps) < 2**63).all() else steps).tolist()
 
 
 def _hash(data: list[Any]) -> str:

@@ -1,11 +1,12 @@
 """An IBM device behind the `Device` protocol: take what the ledger holds, and buy only the rest."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from qiskit.transpiler import Target
 
 from rholink.hardware.device import Batch, Counts, Template
 from rholink.hardware.noise import Noise
@@ -13,21 +14,22 @@ from rholink.hardware.packing import Packer, Packing
 from rholink.quantum.backend import Plan
 
 from .account import is_rehearsal
-from .budget import check_budget
+from .budget import check_budget, time_limits
+from .buyer import Buyer
+from .calibration import calibration_from_bytes
 from .demand import Demand, digest_of, pool
 from .errors import JobError
-from .ledger import Job
+from .job import NO_RESULTS, Job
 from .orders import Chip, Lot, Order, make_orders, plan_of
 from .payload import checked_pubs, new_job
-from .prediction import PackedNoise
+from .prediction import Calibrated, PackedNoise
 from .progress import describe_plan
 from .record import record_of
-from .stock import Allotment, Dealer, Dealt, Reading, allot
+from .stock import Allotment, Dealer, Reading, allot, serves
 from .tracker import Tracker
 
 _CALIBRATION_LIFE_SECONDS = 3600
 _RAN_TOO_LONG = "Error code 1305"
-_MAX_JOB_SECONDS = 3 * 3600
 # How long a job that never arrived is looked out for.
 _LATECOMER_SECONDS = 24 * 3600
 
@@ -54,28 +56,36 @@ class IBMDevice:
         self,
         name: str | None,
         tracker: Tracker,
+        buyer: Buyer,
         settings: Settings,
         max_qpu_seconds: float,
         on_plan: Callable[[Plan], None] | None,
     ) -> None:
         self.settings, self.max_qpu_seconds = settings, max_qpu_seconds
         self.simulated = is_rehearsal(name)
+        # The age of the oldest stored shots in the latest plan.
+        self.stored_age_seconds: float | None = None
         self._name, self._name_is_final = name, name is not None
-        self._tracker, self._ledger, self._on_plan = tracker, tracker.ledger, on_plan
+        self._tracker, self._ledger, self._buyer, self._on_plan = tracker, tracker.ledger, buyer, on_plan
+        self._layout_width: int | None = None
         self._fetched: tuple[Chip, Packer, float] | None = None
         self._packings: dict[str, Packing] = {}
-        self._dealt: Dealt = {}
-        self._sent: set[str] = set()
-        self._used: dict[str, Job] = {}
+        # For each template's digest, the job that gives most of its shots, unless they are yet to be bought.
+        self._sources: dict[str, Job | None] = {}
+        self._past: dict[tuple[str, str], Calibrated] = {}
+        # The seconds of passes that were checked together, and have not been sent.
+        self._announced_seconds = 0.0
+        self._asked_again: set[str] = set()
+        self._used: set[str] = set()
         self._readings: list[list[Reading]] = []
         self._turn = threading.RLock()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "IBMDevice":
-        """A copied model shares the budget, and does not get the original's shots again."""
+        """A copied model also shares the record."""
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_fetched": None, "_packings": {}, "_on_plan": None, "_turn": None}
+        return vars(self) | {"_fetched": None, "_packings": {}, "_past": {}, "_on_plan": None, "_turn": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _turn=threading.RLock())
@@ -92,33 +102,42 @@ class IBMDevice:
 
     @property
     def spent_seconds(self) -> float:
-        """The device time of the jobs that this backend has sent."""
-        return sum((job.charged_seconds for job in self._ledger.jobs() if job.tag in self._sent), 0.0)
+        """The device time of the jobs that this backend and its copies have sent."""
+        return sum((job.charged_seconds for job in self._tracker.settled(self._buyer.own_jobs())), 0.0)
 
     def noise(self, *, readout: bool = True) -> Noise:
-        """What the current calibration predicts for raw results or, without `readout`, corrected ones."""
-        return PackedNoise(self._chip, self._pack, readout)
+        """What the calibration predicts for raw results or, without `readout`, corrected ones.
+
+        A circuit whose shots the ledger holds has the calibration of their job, and any other today's.
+        """
+        return PackedNoise(self._calibrated, self._calibration_dates, readout)
 
     def record(self, *, counts: bool = True) -> dict[str, Any]:
         """Plain data on all that this backend has measured, with each row's raw counts if `counts`."""
-        jobs = list(self._used.values())
-        return record_of(self.name, self.simulated, jobs, self._sent, self._readings if counts else None)
+        jobs = self._tracker.settled([job for job in self._ledger.jobs() if job.tag in self._used])
+        return record_of(
+            self.name, self.simulated, jobs, self._buyer.name, self._readings if counts else None
+        )
 
     def plan(self, batches: Sequence[Batch]) -> Plan:
         return self._foresee(batches)[1]
 
     def check(self, plan: Plan) -> None:
         """Raises `BudgetError` unless a plan, such as the sum for several runs, fits budget and quota."""
-        if plan.jobs:
-            self._check([], plan.device_seconds, plan.jobs * self._chip().overhead_seconds, gradients=False)
+        self._check(plan)
+        self._announced_seconds = plan.device_seconds
 
     def reserve(self, batches: Callable[[], Sequence[Batch]]) -> None:
         both = batches()
-        self._check_orders(self._foresee(both)[0], both, gradients=True)
+        plan = self.plan(both[: len(both) // 2]) + self.plan(both[len(both) // 2 :])
+        self._check(plan, both, gradients=True)
+        self._announced_seconds = plan.device_seconds
 
     def sample(self, batches: Sequence[Batch]) -> Iterator[Counts]:
         with self._turn:
-            return self._sample(batches)
+            readings = self._sample(batches)
+            self._readings += readings
+        return (reading.counts for batch in readings for reading in batch)
 
     def _foresee(self, batches: Sequence[Batch]) -> tuple[list[Order], Plan]:
         demands, _ = pool(batches, self.settings.text)
@@ -126,32 +145,49 @@ class IBMDevice:
             if self._in_doubt(demands):
                 with self._ledger.locked():
                     self._resolve_doubts(demands)
-            return self._orders(demands)
+            return self._orders(demands, self._allot(demands))
 
     def _in_doubt(self, demands: Sequence[Demand]) -> list[Job]:
-        return [job for job in self._ledger.jobs() if job.state == "sending" and _serves(job, demands)]
+        """Jobs that IBM may not have and, before their shots are bought again, those that came back empty."""
+        jobs = [job for job in self._buyer.usable_jobs() if serves(job, demands)]
+        empty = [job for job in jobs if job.reason == NO_RESULTS and job.tag not in self._asked_again]
+        wanted = empty if empty and self._allot(demands).missing_shots else []
+        return [job for job in jobs if job.state == "sending"] + wanted
 
     def _resolve_doubts(self, demands: Sequence[Demand]) -> None:
         for job in self._in_doubt(demands):
-            self._tracker.refresh(job.tag)
+            self._asked_again.add(job.tag)
+            self._tracker.refresh(job.tag, again=True)
 
-    def _sample(self, batches: Sequence[Batch]) -> Iterator[Counts]:
+    def _sample(self, batches: Sequence[Batch]) -> list[list[Reading]]:
+        """Shots count as taken only once they are read, so a run that is stopped leaves them to the next.
+
+        A copy may take them while this one waits, so each round starts from what the ledger holds.
+        """
         demands, claims = pool(batches, self.settings.text)
-        with self._ledger.locked():
-            self._resolve_doubts(demands)
-            orders, plan = self._orders(demands)
-            if demands:
-                self._announce(plan)
-            self._check_orders(orders, batches, gradients=False)
-            self._send(orders)
-            allotment = self._allot(demands)
-            self._name_is_final |= bool(demands)
-        self._collect(allotment, demands)
-        dealer = Dealer(self._ledger, allotment)
-        readings = [list(dealer.deal(batch, claim)) for batch, claim in zip(batches, claims, strict=True)]
-        self._dealt = allotment.dealt
-        self._readings += readings
-        return (reading.counts for batch in readings for reading in batch)
+        announced = not demands
+        while True:
+            with self._ledger.locked():
+                self._resolve_doubts(demands)
+                allotment = self._allot(demands)
+                orders, plan = self._orders(demands, allotment)
+                if orders or not announced:
+                    self._announce(plan)
+                announced = True
+                self._check(plan, batches)
+                if sent := not orders or self._send(orders):
+                    allotment = self._allot(demands) if orders else allotment
+                    self._name_is_final |= bool(demands)
+                if sent and not any(job.is_open for job in allotment.jobs.values()):
+                    dealer = Dealer(self._ledger, allotment)
+                    readings = [list(dealer.deal(*each)) for each in zip(batches, claims, strict=True)]
+                    self._buyer.take(allotment)
+                    self._used |= set(allotment.jobs)
+                    return readings
+            if sent:
+                self._collect(allotment, demands)
+            else:
+                self._tracker.await_bills(self._buyer.own_jobs())
 
     def _chip(self) -> Chip:
         return self._calibration()[0]
@@ -160,12 +196,13 @@ class IBMDevice:
         old = self._fetched
         if old and old[0].name == self._name and time.time() - old[2] < _CALIBRATION_LIFE_SECONDS:
             return old
-        chip = self._tracker.service.chip(self._name)
-        packer = Packer(
-            chip.target, several=self.settings.pack, optimization_level=self.settings.optimization_level
-        )
-        self._name, self._packings, self._fetched = chip.name, {}, (chip, packer, time.time())
+        chip = self._tracker.service.chip(self._name, self._layout_width)
+        self._name, self._packings = chip.name, {}
+        self._fetched = chip, self._packer(chip.target), time.time()
         return self._fetched
+
+    def _packer(self, target: Target) -> Packer:
+        return Packer(target, several=self.settings.pack, optimization_level=self.settings.optimization_level)
 
     def _pack(self, template: Template) -> Packing:
         packer, digest = self._calibration()[1], digest_of(template)
@@ -173,19 +210,47 @@ class IBMDevice:
             self._packings[digest] = packer.pack(template)
         return self._packings[digest]
 
+    def _calibrated(self, template: Template) -> Calibrated:
+        job = self._sources.get(digest := digest_of(template))
+        if job is None:
+            return Calibrated(self.name, self._chip().target, self._pack(template))
+        if (job.tag, digest) not in self._past:
+            kept = self._ledger.calibration(job)
+            target = calibration_from_bytes(kept) if kept else self._tracker.service.past_calibration(job)
+            self._past[job.tag, digest] = Calibrated(job.device, target, self._packer(target).pack(template))
+        return self._past[job.tag, digest]
+
+    def _calibration_dates(self) -> tuple[str, list[str]]:
+        jobs = self._sources.values() or [None]
+        return self.name, sorted({(job or self._chip()).calibrated[:10] for job in jobs})
+
     def _allot(self, demands: Sequence[Demand]) -> Allotment:
-        """Until the device is final, whichever has the most of the shots wins over the least busy one."""
-        jobs = [job for job in self._ledger.jobs() if job.is_open or job.state == "done"]
-        names = [self._name] if self._name_is_final else [self._name, *(job.device for job in reversed(jobs))]
+        """Until the device is final, whichever has the most of the shots wins over the chosen one."""
+        jobs, dealt = self._buyer.usable_jobs(), self._buyer.dealt()
+        if not self._name_is_final and (taken := [job for job in jobs if self._buyer.has_used(job, dealt)]):
+            self._name, self._name_is_final = taken[0].device, True  # A copy has settled it.
+        width = max((demand.template.layout_width or 0 for demand in demands), default=0)
+        if not self._name_is_final and width and width != self._layout_width:
+            self._name, self._layout_width = None, width
+        held = [job for job in jobs if job.is_open or job.state == "done"]
+        newest_first = sorted(held, key=lambda job: (job.series is not None, job.number), reverse=True)
+        names = [self._name, *(job.device for job in newest_first if not self._name_is_final)]
         options = {
-            name: allot(self._ledger, [job for job in jobs if job.device == name], demands, self._dealt)
+            name: allot(self._ledger, [job for job in held if job.device == name], demands, dealt)
             for name in dict.fromkeys(names)
         }
         self._name = min(options, key=lambda name: options[name].missing_shots)
-        return options[self._name]
+        allotment = options[self._name]
+        if allotment.missing_shots:  # They may be in a damaged job, and must not be bought again unasked.
+            for job in jobs:
+                if job.state == "damaged" and serves(job, demands):
+                    raise self._ledger.damage(f"the entry of job {job.tag} cannot be read")
+            for error in (error for option in options.values() for error in option.damage):
+                raise error
+        self._sources |= {digest_of(demand.template): allotment.main_source(demand) for demand in demands}
+        return allotment
 
-    def _orders(self, demands: Sequence[Demand]) -> tuple[list[Order], Plan]:
-        allotment = self._allot(demands)
+    def _orders(self, demands: Sequence[Demand], allotment: Allotment) -> tuple[list[Order], Plan]:
         wanted = [
             Lot(demand, self._pack(demand.template), demand.rows[shots > 0], shots[shots > 0])
             for demand, shots in allotment.missing.items()
@@ -193,50 +258,50 @@ class IBMDevice:
         ]
         orders = make_orders(wanted, self._chip(), twirling=self.settings.twirling) if wanted else []
         stored = sum(int(demand.shots.sum()) for demand in demands) - allotment.missing_shots
+        self.stored_age_seconds = max((job.age_seconds for job in allotment.jobs.values()), default=None)
         return orders, plan_of(orders, shots=allotment.missing_shots, stored_shots=stored)
 
     def _announce(self, plan: Plan) -> None:
         where = f"Simulated rehearsal on {self.name}" if self.simulated else f"Plan for {self.name}"
-        self._tracker.progress(f"{where}. {describe_plan(plan)}")
+        self._tracker.progress(f"{where}. {describe_plan(plan, self.stored_age_seconds)}")
         if self._on_plan:
             self._on_plan(plan)
 
-    def _check_orders(self, orders: Sequence[Order], batches: Sequence[Batch], *, gradients: bool) -> None:
-        if orders:
-            each = orders[0].chip.overhead_seconds  # A backward pass comes in a job of its own.
-            seconds = sum(order.seconds for order in orders) + gradients * each
-            self._check(batches, seconds, (1 + gradients) * each, gradients=gradients)
-
-    def _check(self, batches: Sequence[Batch], seconds: float, overhead: float, *, gradients: bool) -> None:
-        check_budget(
-            batches,
-            seconds=seconds,
-            overhead=overhead,
-            budget=self.max_qpu_seconds,
-            spent=self.spent_seconds,
-            quota=self._tracker.service.quota_seconds([job for job in self._ledger.jobs() if job.is_open]),
-            gradients=gradients,
-        )
-
-    def _send(self, orders: Sequence[Order]) -> None:
-        jobs = [new_job(order) for order in orders]
-        pubs = [checked_pubs(order, job) for order, (job, _) in zip(orders, jobs, strict=True)]
-        total, left = sum(order.seconds for order in orders), self.max_qpu_seconds - self.spent_seconds
-        for order, (job, rows), circuits in zip(orders, jobs, pubs, strict=True):
-            # IBM stops a job at its limit and still charges for it, so each gets its share of the budget.
-            limit = max(math.ceil(order.seconds), int(min(left * order.seconds / total, _MAX_JOB_SECONDS)))
-            self._sent.add(job.tag)
-            self._tracker.send(
-                job, rows, order, circuits, max_seconds=limit, decoupling=self.settings.decoupling
+    def _check(self, plan: Plan, batches: Sequence[Batch] = (), *, gradients: bool = False) -> None:
+        if plan.jobs:
+            self._tracker.service.report_pause(self.name)
+            check_budget(
+                plan,
+                batches,
+                overhead=plan.jobs * self._chip().overhead_seconds,
+                budget=self.max_qpu_seconds,
+                spent=self.spent_seconds,
+                quota=self._tracker.service.quota_seconds(self._ledger.jobs()),
+                gradients=gradients,
             )
 
+    def _send(self, orders: Sequence[Order]) -> bool:
+        """False, with nothing sent, while earlier jobs could still use up the time that these need."""
+        estimates = [order.seconds for order in orders]
+        free = self.max_qpu_seconds - sum(job.committed_seconds for job in self._buyer.own_jobs())
+        later = max(0.0, self._announced_seconds - sum(estimates))
+        if (limits := time_limits(estimates, free, later)) is None:
+            return False
+        self._announced_seconds = later
+        jobs = [new_job(order) for order in orders]
+        pubs = [checked_pubs(order, job) for order, (job, _) in zip(orders, jobs, strict=True)]
+        for order, (job, rows), circuits, limit in zip(orders, jobs, pubs, limits, strict=True):
+            job.buyer, job.series, job.max_seconds = self._buyer.name, self._buyer.series, limit
+            self._tracker.send(job, rows, order, circuits, decoupling=self.settings.decoupling)
+            if self.simulated:  # Only this process has its shots.
+                self._tracker.refresh(job.tag)
+        return True
+
     def _collect(self, allotment: Allotment, demands: Sequence[Demand]) -> None:
-        if waiting := [tag for tag, job in allotment.jobs.items() if job.is_open]:
-            recent = [job for job in self._ledger.jobs() if job.age_seconds < _LATECOMER_SECONDS]
-            unsent = [job for job in recent if job.state == "unsent" and _serves(job, demands)]
-            allotment.jobs |= {job.tag: job for job in self._tracker.wait(waiting, unsent)}
-        lost = [job for job in allotment.jobs.values() if job.state != "done"]
-        if lost:
+        recent = [job for job in self._ledger.jobs() if job.age_seconds < _LATECOMER_SECONDS]
+        unsent = [job for job in recent if job.state == "unsent" and serves(job, demands)]
+        waiting = [tag for tag, job in allotment.jobs.items() if job.is_open]
+        if lost := [job for job in self._tracker.wait(waiting, unsent) if job.state != "done"]:
             news = "; ".join(
                 f"job {job.job_id} on {job.device} {'failed' if job.state == 'failed' else 'was cancelled'}"
                 + (f": {job.reason}" if job.reason else "")
@@ -246,8 +311,3 @@ class IBMDevice:
             if _RAN_TOO_LONG in news:
                 cure = f"It needed more time than was estimated, so raise max_qpu_seconds. {cure}"
             raise JobError(f"{news[0].upper()}{news[1:]}. {cure}")
-        self._used |= allotment.jobs
-
-
-def _serves(job: Job, demands: Sequence[Demand]) -> bool:
-    return not {demand.key for demand in demands}.isdisjoint(block.key for block in job.blocks)

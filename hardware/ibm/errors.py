@@ -17,6 +17,10 @@ class JobError(ServiceError):
     """A job failed or was cancelled. The results of all others are in the ledger."""
 
 
+class LedgerError(InputError):
+    """The ledger, or a job in it, is damaged or out of reach."""
+
+
 @dataclass(eq=False)
 class BudgetError(InputError):
     """A run would take more device time than is left. Nothing of it was sent.
@@ -24,6 +28,7 @@ class BudgetError(InputError):
     Attributes:
         cures: Settings with which it would fit.
         limit: "budget" for `max_qpu_seconds`, or "quota" for what IBM still allows the instance.
+        quota_seconds: None where IBM gives no quota.
         fitting_share: The share of the rows, or of the shots, that would fit with some room to spare.
     """
 
@@ -32,7 +37,7 @@ class BudgetError(InputError):
     limit: str
     needed_seconds: float
     available_seconds: float
-    quota_seconds: float
+    quota_seconds: float | None
     fitting_share: float
 
     def __str__(self) -> str:

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 from rholink.quantum.errors import InputError
 
 from .account import check_access
-from .ledger import Job, Ledger
+from .errors import LedgerError
+from .job import NO_RESULTS, Job
+from .ledger import Ledger
 from .progress import Progress, get_progress
 
 if TYPE_CHECKING:
@@ -31,20 +33,22 @@ def resume_jobs(
     ledger: str | Path | None = None,
     progress: bool | Progress = True,
 ) -> Summaries:
-    """Collects the jobs with these ids or tags, or else all open ones, into the ledger. Sends nothing."""
+    """Collects the jobs with these ids or tags, or else all open ones, into the ledger. Sends nothing.
+
+    It also settles pending bills, and fetches a named job's shots again if they are missing or damaged.
+    """
     book = Ledger(ledger)
-    tags = [job.tag for job in _chosen(book, ids)]
-    if not tags:
+    jobs = _chosen(book, ids)
+    pending = [job for job in book.jobs() if job.awaits_bill and not ids]
+    if not jobs and not pending:
         return []
     tracker = _tracker(book, progress)
     if wait:
-        tracker.wait(tags)
+        tracker.wait([job.tag for job in jobs])
     with book.locked():
-        for tag in tags:
-            job = tracker.refresh(tag)
-            if not job.is_open and job.seconds is None:
-                tracker.settle_bill(job)
-    return [book.job(tag).summary() for tag in tags]
+        jobs = [tracker.refresh(job.tag, again=_lacks_shots(book, job)) for job in jobs]
+    jobs = tracker.settled(jobs) + [job for job in tracker.settled(pending) if job.settled]
+    return [job.summary() for job in sorted(jobs, key=lambda job: job.number)]
 
 
 def cancel_jobs(
@@ -67,6 +71,13 @@ def _chosen(ledger: Ledger, ids: Sequence[str]) -> list[Job]:
             f"The ledger {ledger.folder} has no job {min(unknown)!r}. List its jobs for their ids."
         )
     return [job for job in jobs if (wanted & {job.job_id, job.tag} if wanted else job.is_open)]
+
+
+def _lacks_shots(ledger: Ledger, job: Job) -> bool:
+    try:
+        return not ledger.shots(job) if job.state == "done" else job.reason == NO_RESULTS
+    except LedgerError:
+        return True
 
 
 def _tracker(ledger: Ledger, progress: bool | Progress) -> "Tracker":

@@ -1,15 +1,15 @@
 """The record of every job, written before the job is sent. It imports nothing heavy."""
 
-import json
+import io
 import os
 import shutil
 import sqlite3
 import tempfile
 import weakref
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,90 +17,25 @@ from filelock import FileLock
 
 from rholink.quantum.errors import InputError
 
-FORMAT = 1
+from .errors import LedgerError
+from .job import Job, damaged_job, job_from_text, job_to_text
+
+FORMAT = 2
 FOLDER_VARIABLE = "RHOLINK_LEDGER"
-# A job is "sending" until IBM is known to have it, and "unsent" once IBM is known not to.
-OPEN_STATES = ("sending", "queued", "running")
-
-
-@dataclass(frozen=True)
-class Block:
-    """One circuit of a job: a template in one basis, side by side on parts of the chip.
-
-    Attributes:
-        key: A digest of the template, the basis and the settings that bear on the shots.
-        parts: The device's qubits that each part uses.
-        read: Those that it reads, in the template's order.
-        repeats: How often the circuit is bound and run.
-    """
-
-    key: str
-    parts: list[list[int]]
-    read: list[list[int]]
-    repeats: int
-
-
-@dataclass
-class Job:
-    """One submission. IBM knows it by `tag` even if its answer, with `job_id`, never arrived.
-
-    Attributes:
-        state: One of `OPEN_STATES`, or "done", "failed", "cancelled" or "unsent".
-        calibrated: When the calibration that chose the qubits was made.
-        chunk: The shots of each circuit, in `randomizations` equal runs if it is twirled.
-        seconds: The device time that IBM has charged, once it has said.
-        reason: Why IBM failed or cancelled the job.
-        duplicates: The ids of other jobs that turned up under the tag.
-    """
-
-    tag: str
-    created: str
-    device: str
-    instance: str | None
-    calibrated: str
-    blocks: list[Block]
-    chunk: int
-    randomizations: int
-    readout_repeats: int
-    executions: int
-    estimated_seconds: float
-    state: str = "sending"
-    job_id: str | None = None
-    seconds: float | None = None
-    reason: str | None = None
-    duplicates: list[str] = field(default_factory=list)
-
-    @property
-    def is_open(self) -> bool:
-        return self.state in OPEN_STATES
-
-    @property
-    def age_seconds(self) -> float:
-        return (datetime.now(UTC) - datetime.fromisoformat(self.created)).total_seconds()
-
-    @property
-    def charged_seconds(self) -> float:
-        """What IBM has charged, or else the estimate for a job that has run or may still."""
-        if self.seconds is not None:
-            return self.seconds
-        return 0.0 if self.state in ("unsent", "cancelled") else self.estimated_seconds
-
-    @property
-    def read_qubits(self) -> list[int]:
-        return sorted({qubit for block in self.blocks for part in block.read for qubit in part})
-
-    def summary(self) -> dict[str, Any]:
-        """Plain data for a table or a report."""
-        names = ("job_id", "tag", "created", "device", "calibrated", "state", "executions", "reason")
-        return {name: getattr(self, name) for name in names} | {
-            "seconds": self.charged_seconds,
-            "seconds_estimated": self.seconds is None,
-            "duplicates": list(self.duplicates),
-        }
+MEASURE_AGAIN = "--fresh (fresh=True) measures again"
+_FORMAT_1 = "CREATE TABLE IF NOT EXISTS jobs (tag TEXT PRIMARY KEY, job TEXT, angles BLOB, shots BLOB)"
+# IBM can send a job's shots again, but only the ledger knows what they mean, so it holds that twice.
+_FORMAT_2 = (
+    "CREATE TABLE spares (tag TEXT PRIMARY KEY, job TEXT, angles BLOB)",
+    "CREATE TABLE calibrations (name TEXT PRIMARY KEY, calibration BLOB)",
+    "CREATE TABLE buyers (buyer TEXT PRIMARY KEY)",
+    "CREATE TABLE dealt (buyer TEXT, tag TEXT, block INTEGER, shots BLOB, PRIMARY KEY (buyer, tag, block))",
+)
+_ENTRIES = "SELECT rowid, CAST(tag AS BLOB), CAST(job AS BLOB) FROM {} ORDER BY rowid"
 
 
 class Ledger:
-    """One SQLite file of jobs, each with the rows that it carries and, once collected, its shots."""
+    """One SQLite file of jobs, each with its rows, its calibration and, once collected, its shots."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
         chosen = folder or os.environ.get(FOLDER_VARIABLE) or "~/.rholink/ledger"
@@ -115,59 +50,205 @@ class Ledger:
             yield
 
     def jobs(self) -> list[Job]:
-        """Oldest first."""
-        if not self.file.exists():
-            return []
-        return [_job(text) for (text,) in self._execute("SELECT job FROM jobs ORDER BY rowid")]
+        """Oldest first. One whose entry is lost has the state "damaged"."""
+        return self._jobs(_ENTRIES)
 
     def job(self, tag: str) -> Job:
-        return _job(self._execute("SELECT job FROM jobs WHERE tag = ?", tag)[0][0])
+        found = self._jobs(_ENTRIES.replace("ORDER", "WHERE tag = ? ORDER"), tag)
+        if not found:
+            raise self.damage(f"job {tag} is missing")
+        return found[0]
 
-    def rows(self, tag: str) -> bytes:
-        return self._execute("SELECT angles FROM jobs WHERE tag = ?", tag)[0][0]
+    def rows(self, job: Job) -> bytes:
+        return self._array_file(job, "angles", "jobs", "spares")
 
-    def shots(self, tag: str) -> bytes:
-        return self._execute("SELECT shots FROM jobs WHERE tag = ?", tag)[0][0]
+    def shots(self, job: Job) -> bytes:
+        cure = f"`rholink jobs resume {job.job_id}` fetches them again for nothing, and {MEASURE_AGAIN}"
+        return self._array_file(job, "shots", "jobs", cure=cure)
 
-    def add(self, job: Job, rows: bytes) -> None:
-        self._execute("INSERT INTO jobs VALUES (?, ?, ?, NULL)", job.tag, json.dumps(asdict(job)), rows)
+    def calibration(self, job: Job) -> bytes | None:
+        """None for a job of format 1."""
+        if "calibration" not in job.checksums:
+            return None
+        for (data,) in self._select("SELECT calibration FROM calibrations WHERE name = ?", _calibration(job)):
+            if _is_sound(data, job.checksums["calibration"]):
+                return zlib.decompress(data)
+        raise self.damage(f"the calibration of job {job.job_id} cannot be read")
+
+    def add(self, job: Job, rows: bytes, calibration: bytes) -> None:
+        packed = zlib.compress(calibration)
+        job.number = max((each.number for each in self.jobs()), default=0) + 1
+        job.checksums = {"angles": zlib.crc32(rows), "calibration": zlib.crc32(packed)}
+        with self._transaction(write=True) as database:
+            database.execute("INSERT INTO jobs VALUES (?, ?, ?, NULL)", (job.tag, job_to_text(job), rows))
+            database.execute("INSERT INTO spares VALUES (?, ?, ?)", (job.tag, job_to_text(job), rows))
+            database.execute("REPLACE INTO calibrations VALUES (?, ?)", (_calibration(job), packed))
 
     def update(self, job: Job, shots: bytes | None = None) -> None:
-        statement = "UPDATE jobs SET job = ?, shots = coalesce(?, shots) WHERE tag = ?"
-        self._execute(statement, json.dumps(asdict(job)), shots, job.tag)
+        if shots is not None:
+            job.checksums["shots"] = zlib.crc32(shots)
+        with self._transaction(write=True) as database:
+            statement = "UPDATE jobs SET job = ?, shots = coalesce(?, shots) WHERE tag = ?"
+            database.execute(statement, (job_to_text(job), shots, job.tag))
+            database.execute("UPDATE spares SET job = ? WHERE tag = ?", (job_to_text(job), job.tag))
 
-    def _execute(self, statement: str, *values: object) -> list[Any]:
+    def enrol(self, buyer: str) -> None:
+        """Lets the copies of a backend tell that they see the same ledger."""
+        with self._transaction(write=True) as database:
+            database.execute("REPLACE INTO buyers VALUES (?)", (buyer,))
+
+    def knows(self, buyer: str) -> bool:
+        return bool(self._select("SELECT 1 FROM buyers WHERE buyer = ?", buyer))
+
+    def dealt(self, buyer: str) -> dict[tuple[str, int], bytes]:
+        """For a job's tag and a block's number, what `deal` was last given for this buyer."""
+        found = self._select("SELECT tag, block, shots FROM dealt WHERE buyer = ?", buyer)
+        try:
+            return {(tag.decode(), block): zlib.decompress(shots) for tag, block, shots in found}
+        except (zlib.error, ValueError, TypeError, AttributeError):
+            raise self.damage("the shots that this backend has used are unknown", "Make a new one") from None
+
+    def deal(self, buyer: str, dealt: Mapping[tuple[str, int], bytes]) -> None:
+        rows = [(buyer, tag, block, zlib.compress(shots)) for (tag, block), shots in dealt.items()]
+        with self._transaction(write=True) as database:
+            database.executemany("REPLACE INTO dealt VALUES (?, ?, ?, ?)", rows)
+
+    def was_dealt(self, job: Job) -> bool:
+        return bool(self._select("SELECT 1 FROM dealt WHERE tag = ? LIMIT 1", job.tag))
+
+    def damage(self, what: str, cure: str = MEASURE_AGAIN) -> LedgerError:
+        return LedgerError(f"The ledger {self.file} is damaged: {what}. Its other jobs are usable. {cure}.")
+
+    def _jobs(self, statement: str, *values: object) -> list[Job]:
+        entries = self._select_from(("spares", "jobs"), statement, *values)
+        sound: dict[str, Job] = {}
+        damaged: dict[str, Job] = {}
+        for row, tag, text in entries:
+            name = (tag or b"").decode(errors="replace")
+            if name in sound:
+                continue
+            if job := job_from_text(text, row):
+                sound.setdefault(job.tag, job)
+            else:
+                damaged[name] = damaged_job(name, text or b"", row)
+        return sorted((damaged | sound).values(), key=lambda job: job.number)
+
+    def _array_file(self, job: Job, column: str, *tables: str, cure: str = MEASURE_AGAIN) -> bytes:
+        for table in tables:
+            with suppress(LedgerError):
+                for (data,) in self._select(f"SELECT {column} FROM {table} WHERE tag = ?", job.tag):
+                    checksum = job.checksums.get(column)
+                    if (
+                        _is_whole_archive(data, job, column)
+                        if checksum is None
+                        else _is_sound(data, checksum)
+                    ):
+                        return data
+        raise self.damage(f"the {column} of job {job.job_id or job.tag} cannot be read", cure)
+
+    def _select_from(self, tables: tuple[str, str], statement: str, *values: object) -> list[Any]:
+        """The rows of both tables, or of the one that can be read."""
+        found, failures = [], []
+        for table in tables:
+            try:
+                found += self._select(statement.format(table), *values)
+            except LedgerError as error:
+                failures.append(error)
+        if failures and not found:
+            raise failures[0]
+        return found
+
+    def _select(self, statement: str, *values: object) -> list[Any]:
+        if not self.file.exists():
+            return []
+        with self._transaction(write=False) as database:
+            return database.execute(statement, values).fetchall()
+
+    @contextmanager
+    def _transaction(self, *, write: bool) -> Iterator[sqlite3.Connection]:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self.file, timeout=60, isolation_level=None)) as database:
-                (version,) = database.execute("PRAGMA user_version").fetchone()
-                if version > FORMAT:
-                    raise InputError(
-                        f"The ledger {self.file} has format {version}, and this rholink reads {FORMAT}. "
-                        "Upgrade rholink."
-                    )
-                if not version:
-                    columns = "tag TEXT PRIMARY KEY, job TEXT, angles BLOB, shots BLOB"
-                    database.execute(f"CREATE TABLE IF NOT EXISTS jobs ({columns})")
-                    database.execute(f"PRAGMA user_version = {FORMAT}")
-                return database.execute(statement, values).fetchall()
-        except sqlite3.Error as error:
+                database.text_factory = bytes
+                outdated = _format(database) != FORMAT
+                database.execute("BEGIN IMMEDIATE" if write or outdated else "BEGIN")
+                if outdated:
+                    self._upgrade(database)
+                elif not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'spares'").fetchall():
+                    raise sqlite3.DatabaseError(f"its tables are not those of format {FORMAT}")
+                yield database
+                database.execute("COMMIT")
+        # SQLite's own message quotes a damaged schema, which need not be UTF-8.
+        except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
+            cause = error if isinstance(error, sqlite3.Error) else "malformed database"
+            raise LedgerError(
+                f"The ledger {self.file} cannot be used, and may be damaged: {cause}. Restore or repair it, "
+                f"or set {FOLDER_VARIABLE} to another folder, where its jobs are unknown."
+            ) from None
+
+    def _upgrade(self, database: sqlite3.Connection) -> None:
+        """Adds tables, and leaves the rows of format 1 as they are."""
+        if (version := _format(database)) == FORMAT:  # Another process was quicker.
+            return
+        if version not in (0, 1):
             raise InputError(
-                f"The ledger {self.file} cannot be used: {error}. Repair it, or set {FOLDER_VARIABLE} to "
-                "another folder, where its jobs are unknown."
-            ) from error
+                f"The ledger {self.file} has format {version}, and this rholink reads {FORMAT}. Upgrade "
+                "rholink. If no newer one has written the ledger, it is damaged."
+            )
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != b"ok":
+            raise sqlite3.DatabaseError(" ".join(verdict.decode(errors="replace").split()))
+        for statement in (*[_FORMAT_1] * (version == 0), *_FORMAT_2, f"PRAGMA user_version = {FORMAT}"):
+            database.execute(statement)
+        for row, _, text in database.execute(_ENTRIES.format("jobs")).fetchall():
+            if job := job_from_text(text, row):
+                statement = "INSERT INTO spares SELECT ?, ?, angles FROM jobs WHERE rowid = ?"
+                database.execute(statement, (job.tag, job_to_text(job), row))
 
 
 class ScratchLedger(Ledger):
     """A rehearsal's ledger. It goes with its backend, so simulated shots never meet real ones."""
 
-    def __init__(self) -> None:
-        super().__init__(tempfile.mkdtemp(prefix="rholink-rehearsal-"))
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+    def __init__(self, shared: Path | None = None) -> None:
+        if shared and shared.exists():
+            super().__init__(shared)
+        else:
+            super().__init__(tempfile.mkdtemp(prefix="rholink-rehearsal-"))
+            weakref.finalize(self, _remove, self.folder, os.getpid())
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return ScratchLedger, ()
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        _copied.add(self)
+        return ScratchLedger, (self.folder,)
 
 
-def _job(text: str) -> Job:
-    fields = json.loads(text)
-    return Job(**fields | {"blocks": [Block(**block) for block in fields["blocks"]]})
+# A copy may outlive its original, so these folders stay until the process ends.
+_copied: set[ScratchLedger] = set()
+
+
+def _remove(folder: Path, process: int) -> None:
+    if os.getpid() == process:  # Not in a fork.
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _format(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _calibration(job: Job) -> str:
+    """Jobs of one calibration share its row."""
+    return f"{job.device} {job.calibrated} {job.checksums['calibration']}"
+
+
+def _is_sound(data: object, checksum: int) -> bool:
+    return isinstance(data, bytes) and zlib.crc32(data) == checksum
+
+
+def _is_whole_archive(data: bytes, job: Job, column: str) -> bool:
+    """In format 1, the only checksums are those inside the NPZ files."""
+    stems, others = (("rows", "slots"), []) if column == "angles" else (("shots",), ["misread"])
+    names = [f"{stem}{index}" for stem in stems for index in range(len(job.blocks))] + others
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return all(archive.read(f"{name}.npy") for name in names)
+    except Exception:  # zipfile has a different error for nearly each byte that can be wrong.
+        return False

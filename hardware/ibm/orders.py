@@ -7,6 +7,8 @@ and a row takes as many slots as it needs. Slots go part by part, so most rows a
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -19,9 +21,11 @@ from rholink.quantum.errors import InputError
 
 from .demand import Demand, Integers
 
-# IBM's rule of thumb for device time, and its limit on a job.
-JOB_SECONDS, EXECUTION_SECONDS = 2.0, 0.35e-3
+# IBM's rule of thumb for device time, what public bills add for each binding, and IBM's limit on a job.
+JOB_SECONDS, EXECUTION_SECONDS, BINDING_SECONDS = 2.0, 0.35e-3, 1e-3
 MAX_EXECUTIONS = 10_000_000
+# The largest chunk on a device that names none.
+MAX_SHOTS = 100_000
 # Keeps a request to a few tens of megabytes.
 MAX_VALUES = 4_000_000
 # Binding a circuit takes time and payload. When the chunk is chosen, it counts as this many executions.
@@ -47,8 +51,11 @@ class Chip:
         """What even the smallest job costs."""
         return JOB_SECONDS + 2 * _READOUT_SHOTS[0] * self.shot_seconds()
 
-    def shot_seconds(self, circuit_seconds: float = 0.0) -> float:
-        return max(EXECUTION_SECONDS, self.rest_seconds + circuit_seconds)
+    def shot_seconds(self, packing: Packing | None = None) -> float:
+        running = packing.seconds if packing else 0.0
+        if packing and "delay" in packing.circuits[0].count_ops():
+            running = max(running, packing.routed(0, ()).circuit.estimate_duration(self.target))
+        return max(EXECUTION_SECONDS, self.rest_seconds + running)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +108,22 @@ class Order:
     def executions(self) -> int:
         return self.circuits * self.chunk
 
-    @property
+    @cached_property
     def seconds(self) -> float:
-        rows = sum(lot.repeats * self.chip.shot_seconds(lot.packing.seconds) for lot in self.lots)
-        return JOB_SECONDS + self.chunk * (rows + 2 * self.readout_repeats * self.chip.shot_seconds())
+        rows = sum(lot.repeats * self.chip.shot_seconds(lot.packing) for lot in self.lots)
+        shots = self.chunk * (rows + 2 * self.readout_repeats * self.chip.shot_seconds())
+        return JOB_SECONDS + shots + BINDING_SECONDS * self.circuits * (self.randomizations or 1)
+
+
+@dataclass(frozen=True)
+class JobPlan(Plan):
+    """Headroom that one run leaves unused serves the next, so a sum of runs needs only its longest one's."""
+
+    longest_run_seconds: float = 0.0
+
+    def __add__(self, later: Plan) -> Plan:
+        longest = max(self.longest_run_seconds, getattr(later, "longest_run_seconds", later.device_seconds))
+        return replace(cast(JobPlan, super().__add__(later)), longest_run_seconds=longest)
 
 
 def make_orders(wanted: Sequence[Lot], chip: Chip, *, twirling: bool) -> list[Order]:
@@ -130,10 +149,12 @@ def make_orders(wanted: Sequence[Lot], chip: Chip, *, twirling: bool) -> list[Or
 def plan_of(orders: Sequence[Order], *, shots: int, stored_shots: int) -> Plan:
     lots = [lot for order in orders for lot in order.lots]
     circuits = [packing.circuits[0] for packing in {lot.packing for lot in lots}]
-    return Plan(
+    seconds = sum((order.seconds for order in orders), 0.0)
+    return JobPlan(
         gates=sum(circuit.size() for circuit in circuits),
         executions=sum(order.executions for order in orders),
-        device_seconds=sum((order.seconds for order in orders), 0.0),
+        device_seconds=seconds,
+        longest_run_seconds=seconds,
         circuits=sum(order.circuits for order in orders),
         depth=max((circuit.depth() for circuit in circuits), default=0),
         two_qubit_gates=max(map(two_qubit_gates, circuits), default=0),

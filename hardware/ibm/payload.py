@@ -14,7 +14,7 @@ from rholink.hardware.device import Array
 from rholink.hardware.packing import REGISTER, with_idle_parameter
 from rholink.quantum.errors import InputError
 
-from .ledger import Block, Job
+from .job import Block, Job
 from .orders import MAX_EXECUTIONS, Order
 
 Pub = tuple[QuantumCircuit, Array]
@@ -64,7 +64,7 @@ def checked_pubs(order: Order, job: Job) -> list[Pub]:
             if name != "barrier" and not target.instruction_supported(name, on):
                 raise InputError(f"{job.device} cannot run {name} on qubits {on}. Choose another device.")
     executions = order.chunk * sum(len(values) for _, values in pubs)
-    if executions > MAX_EXECUTIONS or order.chunk > order.chip.max_shots:
+    if executions > MAX_EXECUTIONS:
         raise InputError(
             f"A job of {executions:,} executions is more than {job.device} takes. Use fewer shots."
         )

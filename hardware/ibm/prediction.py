@@ -12,29 +12,39 @@ from rholink.hardware.noise import DeviceNoise, NoisyCircuit
 from rholink.hardware.packing import Packing
 from rholink.hardware.transpile import restrict
 
-from .orders import Chip
+
+@dataclass(frozen=True)
+class Calibrated:
+    """A device's calibration at one time, and where that puts a template."""
+
+    device: str
+    target: Target
+    packing: Packing
 
 
 @dataclass(frozen=True)
 class PackedNoise:
     """Runs the circuit that the device would run, with each error averaged over the parts of the chip."""
 
-    chip: Callable[[], Chip]
-    pack: Callable[[Template], Packing]
+    calibrated: Callable[[Template], Calibrated]
+    device_and_dates: Callable[[], tuple[str, list[str]]]
     readout: bool
 
     @property
     def description(self) -> str:
-        chip, noise = self.chip(), "noise" if self.readout else "gate noise"
-        return f"the {noise} of {chip.name} as calibrated on {chip.calibrated[:10]}"
+        (device, dates), noise = self.device_and_dates(), "noise" if self.readout else "gate noise"
+        return f"the {noise} of {device} as calibrated on {' and '.join(dates)}"
 
     def apply(self, template: Template) -> NoisyCircuit:
-        packing, chip = self.pack(template), self.chip()
+        chip = self.calibrated(template)
+        packing = chip.packing
         mean = _mean([restrict(chip.target, part) for part in packing.parts])
         # The packing may have been made for a twin of the template, with parameters of its own.
         parameters = list(template.circuit.parameters) or [0.0]
         circuit = packing.circuits[0].assign_parameters([parameters[column] for column in packing.columns])
-        noisy = DeviceNoise(chip.name, mean).apply_routed(Template(circuit, packing.measured, template.bases))
+        noisy = DeviceNoise(chip.device, mean).apply_routed(
+            Template(circuit, packing.measured, template.bases)
+        )
         perfect = np.tile(np.eye(2), (len(noisy.measured), 1, 1))
         return noisy if self.readout else replace(noisy, readout=perfect)
 
@@ -52,9 +62,8 @@ def _mean(parts: list[Target]) -> Target:
         for on in first[name]:
             found = (part[name].get(on) or part[name].get(on[::-1]) for part in parts if name in part)
             entries = [entry for entry in found if entry]
-            values = (
-                fmean([getattr(e, kind) or 0 for e in entries] or [0]) for kind in ("duration", "error")
-            )
+            known = ([getattr(entry, kind) for entry in entries] for kind in ("duration", "error"))
+            values = (fmean([value for value in each if value is not None] or [0]) for each in known)
             calibration[on] = InstructionProperties(*values)
         mean.add_instruction(first.operation_from_name(name), calibration, name=name)
     return mean

@@ -17,8 +17,17 @@ def get_progress(progress: bool | Progress) -> Progress:
     return _to_stderr if progress else _nowhere
 
 
-def describe_plan(plan: "Plan") -> str:
+def describe_age(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return "2 minutes"
+
+
+def describe_plan(plan: "Plan", age_seconds: float | None) -> str:
+    """`age_seconds` is that of the oldest stored shots."""
     stored = f"{plan.stored_shots:,} shots are already paid for and come from the ledger"
+    stored += f", up to {describe_age(age_seconds or 0)} old"
     if not plan.jobs:
         return f"Nothing to send: {stored}."
     return (

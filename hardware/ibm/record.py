@@ -6,22 +6,23 @@ from typing import Any
 import numpy as np
 
 from .demand import as_records
-from .ledger import Job
+from .job import Job
 from .stock import Reading
 
 
 def record_of(
-    name: str, simulated: bool, jobs: Sequence[Job], sent: set[str], readings: list[list[Reading]] | None
+    name: str, simulated: bool, jobs: Sequence[Job], buyer: str, readings: list[list[Reading]] | None
 ) -> dict[str, Any]:
-    """`jobs` gave the shots. Those whose tags are not in `sent` were paid for by an earlier run."""
+    """`jobs` gave the shots. Those of another `buyer` were paid for by an earlier run."""
     record = {
         "device": name,
         "simulated": simulated,
         "calibrated": max((job.calibrated for job in jobs), default=None),
+        "age_seconds": max((round(job.age_seconds) for job in jobs), default=None),
         "job_ids": [job.job_id for job in jobs],
-        "jobs": [job.summary() | {"from_ledger": job.tag not in sent} for job in jobs],
+        "jobs": [job.summary() | {"from_ledger": job.buyer != buyer} for job in jobs],
         "seconds": sum((job.charged_seconds for job in jobs), 0.0),
-        "seconds_estimated": any(job.seconds is None for job in jobs),
+        "seconds_estimated": any(job.seconds_estimated for job in jobs),
         "qubits": sorted({q for job in jobs for block in job.blocks for part in block.parts for q in part}),
     }
     if readings is not None:

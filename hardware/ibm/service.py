@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from .ledger import Job
+from qiskit.transpiler import Target
+
+from .job import Job
 from .orders import Chip, Order
 from .payload import Bits, Pub
 
@@ -18,14 +20,29 @@ class Remote:
     reason: str | None = None
 
 
+@dataclass(frozen=True)
+class Bill:
+    """What a job has cost, as far as the service says. It may change until it is `settled`."""
+
+    seconds: float | None = None
+    resource_units: float | None = None
+    settled: bool = False
+
+
 class Service(Protocol):
-    def chip(self, name: str | None) -> Chip:
-        """The named device, or else the least busy one."""
+    def chip(self, name: str | None, qubits: int | None = None) -> Chip:
+        """The named device, or else the least busy of the cheapest, with this many qubits if any has."""
 
-    def quota_seconds(self, waiting: list[Job]) -> float:
-        """The device time that will be left once those of `waiting` that are still queued have run."""
+    def past_calibration(self, job: Job) -> Target:
+        """The calibration at the time of a job that was stored without it."""
 
-    def submit(self, job: Job, order: Order, pubs: list[Pub], *, max_seconds: int, decoupling: bool) -> str:
+    def report_pause(self, name: str) -> None:
+        """Tells the user if the device is not running jobs."""
+
+    def quota_seconds(self, jobs: list[Job]) -> float | None:
+        """The device time that will be left once the queued ones of `jobs` have run. None if unknown."""
+
+    def submit(self, job: Job, order: Order, pubs: list[Pub], *, decoupling: bool) -> str:
         """Returns the job's id. After an error, the job may exist all the same."""
 
     def find(self, job: Job) -> list[Remote]:
@@ -39,8 +56,7 @@ class Service(Protocol):
     def cancel(self, job: Job, job_id: str) -> None:
         """Does nothing to a job that has ended."""
 
-    def results(self, job: Job) -> Iterator[Bits]:
-        """`(repeats, chunk, bits)` for each pub."""
+    def results(self, job: Job) -> Iterator[Bits] | None:
+        """`(repeats, chunk, bits)` for each pub, or None if the service gives none."""
 
-    def seconds(self, job: Job, job_id: str) -> float | None:
-        """The device time charged, or None while that is not known."""
+    def bill(self, job: Job, job_id: str) -> Bill: ...

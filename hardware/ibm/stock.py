@@ -1,5 +1,6 @@
 """The shots that the ledger holds or awaits, and dealing them out so that a backend gets none twice."""
 
+import itertools
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,9 @@ from scipy.spatial import KDTree
 from rholink.hardware.device import Batch, Counts, Readout
 
 from .demand import ANGLE_STEP, Claim, Demand, Integers, as_records
-from .ledger import Job, Ledger
+from .errors import LedgerError
+from .job import Job
+from .ledger import Ledger
 from .payload import from_bytes
 
 # Another run's arithmetic may round differently, so rows this near are the same row.
@@ -41,10 +44,18 @@ class Allotment:
     missing: dict[Demand, Integers]
     dealt: Dealt
     jobs: dict[str, Job] = field(default_factory=dict)
+    damage: list[LedgerError] = field(default_factory=list)
 
     @property
     def missing_shots(self) -> int:
         return sum(int(shots.sum()) for shots in self.missing.values())
+
+    def main_source(self, demand: Demand) -> Job | None:
+        """The job that gives most of a demand's shots, or None if more are missing."""
+        shots = Counter({"": int(self.missing[demand].sum())})
+        for span in itertools.chain.from_iterable(self.spans[demand]):
+            shots[span.tag] += span.stop - span.start
+        return self.jobs.get(shots.most_common(1)[0][0])
 
 
 @dataclass(frozen=True)
@@ -56,8 +67,13 @@ class Reading:
     qubits: dict[tuple[int, ...], int]
 
 
+def serves(job: Job, demands: Sequence[Demand]) -> bool:
+    """A damaged job may have only a piece of a key."""
+    return any(block.key in demand.key for block in job.blocks for demand in demands)
+
+
 def allot(ledger: Ledger, jobs: Sequence[Job], demands: Sequence[Demand], dealt: Dealt) -> Allotment:
-    """Takes from the oldest job first, so that a program gets the same shots each time that it runs."""
+    """Takes from the jobs in their order, so that a program gets the same shots each time that it runs."""
     result = Allotment(
         {demand: [deque() for _ in demand.rows] for demand in demands},
         {demand: demand.shots.copy() for demand in demands},
@@ -70,7 +86,11 @@ def allot(ledger: Ledger, jobs: Sequence[Job], demands: Sequence[Demand], dealt:
             demand = by_key.get(block.key)
             if demand is None or not result.missing[demand].any():
                 continue
-            arrays = arrays or from_bytes(ledger.rows(job.tag))
+            try:
+                arrays = arrays or from_bytes(ledger.rows(job))
+            except LedgerError as error:
+                result.damage.append(error)
+                break
             rows, held = arrays[f"rows{number}"], arrays[f"slots{number}"] * job.chunk
             taken = result.dealt.get((job.tag, number), np.zeros_like(held)).copy()
             starts, missing = np.cumsum(held) - held, result.missing[demand]
@@ -95,7 +115,7 @@ class Dealer:
 
     def __init__(self, ledger: Ledger, allotment: Allotment) -> None:
         self._jobs, self._spans = allotment.jobs, allotment.spans
-        self._file = cache(lambda tag: from_bytes(ledger.shots(tag)))
+        self._file = cache(lambda tag: from_bytes(ledger.shots(self._jobs[tag])))
         self._array = cache(lambda tag, name: self._file(tag)[name])
         self._read_qubits = cache(lambda tag: self._jobs[tag].read_qubits)
         self._readout = cache(self._mixed_readout)

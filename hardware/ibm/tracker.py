@@ -4,8 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from .calibration import calibration_to_bytes
 from .errors import RefusedError, ServiceError
-from .ledger import Job, Ledger
+from .job import NO_RESULTS, Job
+from .ledger import Ledger
 from .orders import Order
 from .payload import Pub, shots_to_bytes
 from .service import Remote, Service
@@ -13,22 +15,22 @@ from .service import Remote, Service
 # The wait between two looks at a job grows from the first to the second.
 POLL_SECONDS = (0.1, 15)
 _REMINDER_SECONDS = 60
+# With those waits, about five minutes.
+_LOOKS_AT_A_BILL = 32
 # Of several jobs under one tag, the one to keep.
 _PREFERENCE = ("done", "running", "queued", "failed", "cancelled")
 
 
 class Tracker:
-    """All but `wait` must be called with the ledger locked."""
+    """`send`, `refresh` and the cancelling need the ledger locked. `wait` and `await_bills` lock it."""
 
     def __init__(self, ledger: Ledger, service: Service, progress: Callable[[str], None]) -> None:
         self.ledger, self.service, self.progress = ledger, service, progress
 
-    def send(
-        self, job: Job, rows: bytes, order: Order, pubs: list[Pub], *, max_seconds: int, decoupling: bool
-    ) -> None:
-        self.ledger.add(job, rows)
+    def send(self, job: Job, rows: bytes, order: Order, pubs: list[Pub], *, decoupling: bool) -> None:
+        self.ledger.add(job, rows, calibration_to_bytes(order.chip.target))
         try:
-            job.job_id = self.service.submit(job, order, pubs, max_seconds=max_seconds, decoupling=decoupling)
+            job.job_id = self.service.submit(job, order, pubs, decoupling=decoupling)
             job.state = "queued"
         except RefusedError as error:
             job.state, job.reason = "unsent", str(error)
@@ -36,10 +38,14 @@ class Tracker:
         finally:
             self.ledger.update(job)
 
-    def refresh(self, tag: str) -> Job:
-        """Brings a job's entry up to date, cancels its duplicates, and stores its shots if it is done."""
+    def refresh(self, tag: str, *, again: bool = False) -> Job:
+        """Brings a job's entry up to date, cancels its duplicates, and stores its shots if it is done.
+
+        Args:
+            again: Whether to ask even about a job that has ended.
+        """
         job = self.ledger.job(tag)
-        if not job.is_open:
+        if not job.is_open and not (again and job.job_id):
             return job
         # Whoever was sending this job has let go of the lock, and so has died or given up.
         found = self.service.await_arrival(job) if job.state == "sending" else self.service.find(job)
@@ -50,17 +56,33 @@ class Tracker:
         kept = min(found, key=lambda each: (_PREFERENCE.index(each.state), each.job_id != job.job_id))
         self._cancel_duplicates(job, [each for each in found if each is not kept])
         job.job_id, job.state, job.reason = kept.job_id, kept.state, kept.reason
-        shots = shots_to_bytes(job, self.service.results(job)) if job.state == "done" else None
-        self.ledger.update(job, shots)
-        if not job.is_open:
-            self.settle_bill(job)
-        return job
+        results = self.service.results(job) if job.state == "done" else None
+        if job.state == "done" and results is None:
+            job.state, job.reason = "failed", NO_RESULTS
+        self.ledger.update(job, results and shots_to_bytes(job, results))
+        return self.settled([job])[0]
 
-    def settle_bill(self, job: Job) -> None:
-        charges = [self.service.seconds(job, each) for each in (job.job_id, *job.duplicates) if each]
-        if charges and charges[0] is not None:
-            job.seconds = float(sum(charge or 0 for charge in charges))
-            self.ledger.update(job)
+    def settled(self, jobs: Sequence[Job]) -> list[Job]:
+        """The same jobs, after asking for the bills that are pending."""
+        return [self._settle(job) if job.awaits_bill else job for job in jobs]
+
+    def await_bills(self, jobs: Sequence[Job]) -> None:
+        """Returns once it is known what these jobs have cost."""
+        self.progress("Waiting to learn what this backend's earlier jobs leave of its budget.")
+        self.wait([job.tag for job in jobs if job.is_open])
+        pause = POLL_SECONDS[0]
+        for _ in range(_LOOKS_AT_A_BILL):
+            jobs = [
+                job for job in self.settled([self.ledger.job(job.tag) for job in jobs]) if job.awaits_bill
+            ]
+            if not jobs:
+                return
+            time.sleep(pause)
+            pause = min(1.5 * pause, POLL_SECONDS[1])
+        raise ServiceError(
+            f"IBM's bill for job {jobs[0].job_id} is still pending, and may take {jobs[0].max_seconds} s of "
+            "the budget, so nothing more was sent. Run it again later; no result is lost."
+        )
 
     def cancel(self, tag: str) -> Job:
         """A job that has finished in the meantime is collected instead."""
@@ -95,6 +117,18 @@ class Tracker:
                 return jobs
             time.sleep(pause)
             pause = min(1.5 * pause, POLL_SECONDS[1])
+
+    def _settle(self, job: Job) -> Job:
+        bills = [self.service.bill(job, each) for each in (job.job_id, *job.duplicates) if each]
+        job = self.ledger.job(job.tag)
+        if job.awaits_bill:
+            if bills[0].seconds is not None:
+                job.seconds = float(sum(bill.seconds or 0 for bill in bills))
+            if bills[0].resource_units is not None:
+                job.resource_units = float(sum(bill.resource_units or 0 for bill in bills))
+            job.settled = all(bill.settled for bill in bills)
+            self.ledger.update(job)
+        return job
 
     def _cancel_duplicates(self, job: Job, duplicates: list[Remote]) -> None:
         for each in duplicates:

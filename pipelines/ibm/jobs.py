@@ -4,8 +4,9 @@ import json
 from argparse import Namespace
 from typing import Any
 
+from rholink.hardware.ibm.job import OPEN_STATES
 from rholink.hardware.ibm.jobs import cancel_jobs, list_jobs, resume_jobs
-from rholink.hardware.ibm.ledger import OPEN_STATES, Ledger
+from rholink.hardware.ibm.ledger import Ledger
 from rholink.pipelines.report.text import printable
 from rholink.quantum.errors import InputError
 
@@ -28,7 +29,9 @@ def jobs(args: Namespace) -> str:
     if not found:
         return f"The ledger {folder} has no {'jobs' if args.action == 'list' else 'open jobs'}."
     heading = _LINE.format("Job", "Created (UTC)", "Device", "State", "Executions", "Seconds", "")
-    remarks = ["Seconds with ~ are estimates."] * any(job["seconds_estimated"] for job in found)
+    remarks = ["Seconds with ~ are estimates, until `rholink jobs resume` gets the bill."] * any(
+        job["seconds_estimated"] for job in found
+    )
     if any(job["state"] in OPEN_STATES for job in found):
         remarks.append("States are as last seen. `rholink jobs resume` waits for the open jobs.")
     if args.action == "resume" and any(job["state"] == "done" for job in found):

@@ -10,16 +10,28 @@ from rholink.quantum.errors import InputError
 
 DEVICE_SHOTS = 1024
 DEFAULT_BUDGET_SECONDS = 60
-_NAMES = ("device", "max_qpu_seconds", "dry_run", "instance", "twirling", "decoupling", "no_pack", "refit")
+_NAMES = (
+    "device",
+    "fresh",
+    "max_qpu_seconds",
+    "dry_run",
+    "instance",
+    "twirling",
+    "decoupling",
+    "no_pack",
+    "refit",
+)
 
 
 def add_options(parser: ArgumentParser) -> Any:
     group = parser.add_argument_group("with --backend ibm")
-    meaning = "such as ibm_fez; fake_fez rehearses without an account (default: the least busy)"
+    meaning = "such as ibm_fez; fake_fez rehearses without an account (default: a cheap, quiet one)"
     group.add_argument("--device", type=_name, metavar="NAME", help=meaning)
     meaning = f"the most device time for the whole run (default: {DEFAULT_BUDGET_SECONDS})"
     group.add_argument("--max-qpu-seconds", type=_seconds, metavar="S", help=meaning)
     group.add_argument("--dry-run", action="store_true", help="print the plan, and send nothing")
+    meaning = "measure again, on the same subset, what earlier jobs have measured"
+    group.add_argument("--fresh", action="store_true", help=meaning)
     meaning = "a name or CRN (default: the account's own, or else a free one)"
     group.add_argument("--instance", type=_name, metavar="NAME", help=meaning)
     group.add_argument("--twirling", action="store_true", help="twirl gates and measurements")
@@ -46,6 +58,7 @@ def backend_options(args: Namespace) -> dict[str, Any]:
     return {
         "device": args.device,
         "max_qpu_seconds": DEFAULT_BUDGET_SECONDS if args.max_qpu_seconds is None else args.max_qpu_seconds,
+        "fresh": args.fresh,
         "instance": args.instance,
         "twirling": args.twirling,
         "decoupling": args.decoupling,

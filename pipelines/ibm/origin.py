@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from rholink.hardware.ibm.progress import describe_age
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.runs import Run
 
@@ -29,8 +30,12 @@ def device_text(record: Data) -> str:
             f"device ran; one would take {seconds}."
         )
     text = f"{heading(record)}, calibrated {record['calibrated']}: {seconds} in the {jobs}."
-    if earlier := sum(job["seconds"] for job in record["jobs"] if job["from_ledger"]):
-        text += f" Of those, {earlier:.1f} s were bought by an earlier run; another --seed measures afresh."
+    if earlier := [job for job in record["jobs"] if job["from_ledger"]]:
+        text += (
+            f" Of those, {sum(job['seconds'] for job in earlier):.1f} s were bought by an earlier run, from "
+            f"{min(job['created'] for job in earlier)[:10]} on, and are up to "
+            f"{describe_age(record['age_seconds'])} old; --fresh measures again."
+        )
     return text
 
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from rholink.hardware.ibm.budget import HEADROOM
+from rholink.hardware.ibm.budget import fitting_seconds, least_budget
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.ibm.errors import BudgetError
+from rholink.hardware.ibm.progress import describe_age
 from rholink.pipelines.report.page import Table
 from rholink.quantum.backend import Plan
 
@@ -43,6 +44,7 @@ def approve(
         "device": device.name,
         "simulated": device.simulated,
         "max_qpu_seconds": device.max_qpu_seconds,
+        "stored_age_seconds": device.stored_age_seconds and round(device.stored_age_seconds),
         **_costs(total),
         "parts": [{"part": name, **_costs(each)} for name, each in parts.items()],
     }
@@ -65,7 +67,14 @@ def plan_table(plan: Data, *remarks: str) -> Table:
     if sum(each["jobs"] for each in plan["parts"]) > plan["jobs"]:
         caption.append("The parts share their jobs, and so cost less together.")
     if plan["stored_shots"]:
-        caption.append(f"{plan['stored_shots']:,} shots come from earlier jobs, and are not bought again.")
+        age = (
+            ""
+            if plan["stored_age_seconds"] is None
+            else f", up to {describe_age(plan['stored_age_seconds'])} old"
+        )
+        caption.append(
+            f"{plan['stored_shots']:,} shots come from earlier jobs{age}, and are not bought again."
+        )
     return Table(["Part", *_COUNTS.values(), "Seconds"], rows, " ".join([*caption, *remarks]))
 
 
@@ -74,7 +83,11 @@ def dry_run_table(plan: Data, *remarks: str) -> Table:
 
 
 def _costs(plan: Plan) -> dict[str, Any]:
-    return {name: value for name, value in asdict(plan).items() if name != "memory_bytes"}
+    return {
+        name: value
+        for name, value in asdict(plan).items()
+        if name not in ("memory_bytes", "longest_run_seconds")
+    }
 
 
 def _refusal(device: IBMDevice, total: Plan, cures: Callable[[float], Sequence[str]]) -> BudgetError | None:
@@ -82,9 +95,10 @@ def _refusal(device: IBMDevice, total: Plan, cures: Callable[[float], Sequence[s
     try:
         device.check(total)
     except BudgetError as error:
-        options, needed = list(cures(error.available_seconds / HEADROOM)), error.needed_seconds
-        if needed <= error.quota_seconds:
-            options.append(f"--max-qpu-seconds {math.ceil(device.spent_seconds + HEADROOM * needed)}")
+        options = list(cures(fitting_seconds(error.available_seconds, total.jobs)))
+        needed = least_budget(total)
+        if error.quota_seconds is None or needed <= error.quota_seconds:
+            options.append(f"--max-qpu-seconds {math.ceil(device.spent_seconds + needed)}")
         error.cures = options
         return error
     return None

@@ -3,12 +3,14 @@
 import hashlib
 import json
 import math
+import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from rholink.hardware.ibm.account import is_rehearsal
-from rholink.hardware.ibm.budget import HEADROOM
+from rholink.hardware.ibm.budget import fitting_seconds
+from rholink.hardware.ibm.errors import LedgerError
 from rholink.hardware.ibm.ledger import Ledger
 from rholink.pipelines.files import write_atomically
 from rholink.quantum.backend import Backend
@@ -21,7 +23,7 @@ USUAL_SAMPLES = {"sensing": 200, "transcoder": 50}
 USUAL_SECONDS = 20
 _FULL = max(USUAL_SAMPLES.values())
 # These do not bear on what is measured.
-_INCIDENTAL = {"out", "json", "dry_run", "instance"}
+_INCIDENTAL = {"out", "json", "dry_run", "instance", "fresh"}
 
 
 class Sizer:
@@ -91,15 +93,19 @@ class Sizer:
                 return share
             with ledger.locked():
                 if not file.exists():
-                    write_atomically(file, b"%d" % share)
-        return int(file.read_bytes())
+                    write_atomically(file, b"%d %d" % (share, share))
+        # The number stands twice, so that damage shows, and once in format 1.
+        found = re.fullmatch(rb"([1-9]\d{0,2})( \1)?", file.read_bytes())
+        if not found or int(found[1]) > _FULL:
+            raise LedgerError(f"{file} is damaged. Remove it, or name the subset's size with --samples.")
+        return int(found[1])
 
     def _fitting_share(self) -> int:
         budget = self._args.max_qpu_seconds
         if budget is None and not getattr(self._args, "refit", None):
             seconds: float = USUAL_SECONDS
         else:
-            seconds = (DEFAULT_BUDGET_SECONDS if budget is None else budget) / HEADROOM
+            seconds = fitting_seconds(DEFAULT_BUDGET_SECONDS if budget is None else budget)
         # Where no subset fits, other options are to blame, and the refusal names them for the usual one.
         return _fitting(self._seconds, 1, _FULL, self._seconds(_FULL), seconds) or _FULL
 

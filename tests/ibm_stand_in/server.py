@@ -45,8 +45,12 @@ class RemoteJob:
     result: str = ""
 
     @property
+    def bindings(self):
+        return sum(int(np.prod(item.shape)) for item in self.program.items)
+
+    @property
     def executions(self):
-        return self.program.shots * sum(int(np.prod(item.shape)) for item in self.program.items)
+        return self.program.shots * self.bindings
 
     @property
     def pending(self):
@@ -65,13 +69,27 @@ class StandIn:
         outage: The number of requests that are yet to be dropped.
         broken: Qubits whose readout the calibration reports as useless.
         misread: From a qubit to its chances of reading 0 as 1, and 1 as 0.
+        uncalibrated: From a qubit to the entries that its calibration lacks, such as "readout_error".
+        calibration: Fields that replace those of each device's properties.
+        seconds_fields, max_shots: Whether the fields that IBM is retiring are still given.
+        unit_seconds: The device time of one resource unit.
+        pending_bills: The number of looks at a bill that are yet to find it pending.
+        empty_results: The number of requests for results that are yet to get a 204.
+        ignores_tags: Whether a search by tag lists every job.
+        hangs: The number of requests for the list of devices that are yet to get no answer.
+        paused: From a device to where its maintenance shows, "list" or "status".
+        rests: From a device to the microseconds between its shots, in place of its own.
     """
 
     def __init__(self, devices=None, quota_seconds=600):
         self.devices = devices or {"ibm_fez": 3, "ibm_brisbane": 40}
         self.quota_seconds, self.key, self.instances = quota_seconds, KEY, [PAID, FREE]
         self.faults, self.hold, self.outage, self.broken = [], False, 0, set()
-        self.execution_seconds = 0.00035
+        self.execution_seconds, self.binding_seconds, self.unit_seconds = 0.00035, 0.001, 60
+        self.seconds_fields = self.max_shots = True
+        self.pending_bills = self.empty_results = self.hangs = 0
+        self.ignores_tags, self.paused, self.rests = False, {}, {}
+        self.uncalibrated, self.calibration, self._closed = {}, {}, threading.Event()
         self.misread = lambda qubit: (0.0, 0.0)
         self.jobs, self.requests, self.errors, self.tokens, self._valid = [], [], [], [], set()
         self._generator, self._lock = np.random.default_rng(0), threading.RLock()
@@ -85,6 +103,7 @@ class StandIn:
         return self
 
     def __exit__(self, *error):
+        self._closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -100,6 +119,10 @@ class StandIn:
         self._valid.clear()
 
     def answer(self, method, address, headers, body):
+        if self.hangs and urlsplit(address).path.endswith("/backends"):
+            self.hangs -= 1
+            self._closed.wait()
+            raise Refusal(None, "")
         with self._lock:
             path, query = urlsplit(address).path, parse_qs(urlsplit(address).query)
             self.requests.append((method, path))
@@ -131,40 +154,56 @@ class StandIn:
 
     def _runtime(self, route, query, instance, body):
         if route == "GET /backends":
-            each = self.devices.items()
-            return {
-                "devices": [{"name": n, "status": {"name": "online"}, "queue_length": q} for n, q in each]
-            }
+            return {"devices": [self._device(name) for name in self.devices]}
         if match := re.fullmatch(r"GET /backends/(\w+)/(\w+)", route):
             return self._describe(*match.groups())
         if route == "GET /instances/usage":
-            used = self.charged_seconds
-            limits = {"usage_limit_seconds": self.quota_seconds, "usage_limit_reached": self._is_exhausted()}
-            return {"usage_consumed_seconds": used} | (limits if instance == FREE else {})
+            seconds = {"consumed": self.charged_seconds}
+            seconds |= {"limit": self.quota_seconds} if instance == FREE else {}
+            usage = {f"usage_{name}_ru": each / self.unit_seconds for name, each in seconds.items()}
+            usage |= {f"usage_{name}_seconds": each for name, each in seconds.items() if self.seconds_fields}
+            return usage | {"usage_limit_reached": instance == FREE and self._is_exhausted()}
         if route == "POST /sessions":
             raise Refusal(400, "Sessions are not available on the Open Plan")
         if route == "POST /jobs":
             return self._submit(json.loads(body), instance)
         own = {job.id: job for job in self.jobs if job.instance == instance}
         if route == "GET /jobs":
-            tags, pending = set(query.get("tags", ())), "pending" in query
+            tags, pending = set(() if self.ignores_tags else query.get("tags", ())), "pending" in query
             found = [job for job in own.values() if tags <= set(job.request.get("tags", ()))]
             found = [_listing(job) for job in found if job.pending or not pending]
-            return {"jobs": found if query.get("sort") == ["ASC"] else found[::-1], "count": len(found)}
+            found = found if query.get("sort") == ["ASC"] else found[::-1]
+            start, size = (
+                int(query.get(name, [usual])[0]) for name, usual in (("offset", 0), ("limit", 200))
+            )
+            return {"jobs": found[start : start + size], "count": len(found)}
         match = re.fullmatch(r"(GET|POST) /jobs/([\w-]+)/?(\w*)", route)
         if not match or match[2] not in own:
             raise Refusal(404, f"Nothing at {route}")
         return self._about(own[match[2]], match[3])
 
+    def _device(self, name):
+        paused = {"name": "paused", "reason": "maintenance"}
+        status = paused if self.paused.get(name) == "list" else {"name": "online"}
+        return {"name": name, "status": status, "queue_length": self.devices[name]}
+
+    def _configuration(self, device):
+        chip = _file(device, "conf") | {"backend_name": device}
+        chip["default_rep_delay"] = self.rests.get(device, chip["default_rep_delay"])
+        return {name: value for name, value in chip.items() if name != "max_shots" or self.max_shots}
+
     def _describe(self, device, what):
         if what == "status":
-            return {"state": True, "status": "active", "length_queue": self.devices[device]}
+            status = "maintenance" if device in self.paused else "active"
+            return {"state": True, "status": status, "length_queue": self.devices[device]}
         if what == "configuration":
-            return _file(device, "conf") | {"backend_name": device}
+            return self._configuration(device)
         qubits = copy.deepcopy(_file(device, "props")["qubits"])
         for entry in (entry for qubit in self.broken for entry in qubits[qubit]):
             entry["value"] = 0.5 if entry["name"] == "readout_error" else entry["value"]
-        return _file(device, "props") | {"qubits": qubits}
+        for qubit, names in self.uncalibrated.items():
+            qubits[qubit] = [entry for entry in qubits[qubit] if entry["name"] not in names]
+        return _file(device, "props") | {"qubits": qubits} | self.calibration
 
     def _submit(self, request, instance):
         program = simulate.decode(request["params"])
@@ -198,15 +237,17 @@ class StandIn:
                 if not native and step.name not in ("measure", "reset", "delay", "barrier"):
                     raise Refusal(400, f"The instruction {step.name} on qubits {on} is not supported")
         executions = RemoteJob("", request, instance, program).executions
-        if executions > MAX_EXECUTIONS or program.shots > chip["max_shots"]:
+        if executions > MAX_EXECUTIONS:
             raise Refusal(400, "The job exceeds the limit on executions")
 
     def _about(self, job, what):
         if what == "results":
+            if self.empty_results and job.status == "Completed":
+                self.empty_results -= 1
+                raise Refusal(204, "")
             return job.result
         if what == "metrics":
-            status = "pending" if job.pending else "complete"
-            return {"usage": {"status": status, "qpu_charge_time_seconds": job.seconds}}
+            return {"usage": self._bill(job)}
         if what == "cancel":
             if not job.pending:
                 raise Refusal(409, "The job has ended")
@@ -215,13 +256,25 @@ class StandIn:
         self._advance(job)
         return _listing(job)
 
+    def _bill(self, job):
+        pending = job.pending or self.pending_bills > 0
+        self.pending_bills -= self.pending_bills > 0
+        seconds = min(job.seconds, 1) if pending else job.seconds
+        units = {"value": seconds / self.unit_seconds, "unit": "resource_units"}
+        bill = units | {"details": [units | {"metric": {"id": "qpu", "value": seconds}}]}
+        bill["status"] = "pending" if pending else "complete"
+        return bill | ({"qpu_charge_time_seconds": seconds} if self.seconds_fields else {})
+
     def _advance(self, job):
         first = next((each for each in self.jobs if each.pending), None)
         if self.hold or job is not first or (job.instance == FREE and self._is_exhausted()):
             return
         job.looks += 1
         job.status = ("Queued", "Running", job.fate)[job.looks - 1]
-        seconds = round(2 + self.execution_seconds * job.executions, 1)
+        shot = max(
+            self.execution_seconds, 1e-6 * self._configuration(job.request["backend"])["default_rep_delay"]
+        )
+        seconds = round(2 + shot * job.executions + self.binding_seconds * job.bindings, 1)
         if job.status == "Failed":
             job.reason, job.seconds = f"The control electronics lost their lock (key {self.key})", 1.0
         elif job.status == "Completed" and seconds > job.request.get("cost", seconds):
@@ -245,7 +298,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, reply = 200, self.stand_in.answer(self.command, self.path, self.headers, body)
         except Refusal as refusal:
             status, message = refusal.args
-            reply = {"errorMessage": message, "errors": [{"message": message}]}
+            reply = "" if status == 204 else {"errorMessage": message, "errors": [{"message": message}]}
         except Exception:
             self.stand_in.errors.append(traceback.format_exc())
             status, reply = 418, "The stand-in itself has failed."

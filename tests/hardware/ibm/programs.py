@@ -1,7 +1,9 @@
 """A small measurement with a known, asymmetric answer, and a process that makes it."""
 
 import os
+import pickle
 import signal
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import Statevector
 
 from rholink.hardware import get_backend
+from rholink.hardware.ibm.errors import BudgetError, JobError
 from rholink.quantum.backend import Request
 from rholink.quantum.experiment import Experiment
 from tests.ibm_stand_in import blockade, hurry
@@ -87,3 +90,25 @@ def in_process(environment, answers, die_at=None):
         method = getattr(Ledger, die_at)
         setattr(Ledger, die_at, lambda *given: (method(*given), os.kill(os.getpid(), signal.SIGKILL)))
     answers.put(measure().tolist())
+
+
+def run_until_refused(sampler, gradients, runs=2):
+    """The raw values of each run of the same rows that the budget allowed."""
+    found = []
+    with suppress(BudgetError, JobError):
+        for _ in range(runs):
+            asked = request(1)
+            asked.inputs.requires_grad_(gradients)
+            (result,) = sampler.run([asked])
+            found.append(str(result.raw.values.tolist()))
+            if gradients:
+                result.values.sum().backward()
+    return found
+
+
+def copy_in_process(environment, answers, pickled, gradients):
+    blockade.block()
+    os.environ.clear()
+    os.environ.update(environment)
+    hurry()
+    answers.put(run_until_refused(pickle.loads(pickled), gradients))

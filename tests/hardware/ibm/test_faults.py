@@ -1,14 +1,12 @@
 """Each fault ends in the right result or a clear error, with nothing lost and nothing run twice."""
 
 import logging
-import multiprocessing
 import os
 import pickle
 import signal
 import time
 import traceback
 from http.client import HTTPConnection
-from multiprocessing import forkserver
 
 import pytest
 import torch
@@ -141,15 +139,6 @@ def test_ctrl_c_and_then_another_least_busy_device_and_calibration(ibm):
     assert_right(result.values, request(), shots=700)
     assert "ibm_guadalupe" in result.origin
     assert ibm.statuses == ["Completed"]
-
-
-@pytest.fixture(scope="module")
-def context():
-    """Processes fork from one that has done the imports. It inherits the blockade, so it must not stay."""
-    forkserver.set_forkserver_preload(["tests.hardware.ibm.programs", "rholink.hardware.ibm.cloud"])
-    yield multiprocessing.get_context("forkserver")
-    forkserver._forkserver._stop()
-    forkserver.set_forkserver_preload(["__main__"])
 
 
 @pytest.fixture

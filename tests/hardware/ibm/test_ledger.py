@@ -63,7 +63,7 @@ def test_copies_of_a_backend_get_fresh_shots(ibm):
     values = [copy.deepcopy(sampler).run([request()])[0].values for _ in range(2)]
     values.append(pickle.loads(pickle.dumps(sampler)).run([request()])[0].values)
     assert len({str(each.tolist()) for each in values}) == 3
-    assert sampler.device.spent_seconds == pytest.approx(sum(job.seconds for job in ibm.jobs[:2]))
+    assert sampler.device.spent_seconds == pytest.approx(ibm.charged_seconds)
 
 
 def test_resume_collects_without_the_program(ibm):
@@ -112,8 +112,8 @@ def test_listing_and_the_check_for_credentials_load_nothing_heavy(ibm, tmp_path,
 def test_a_newer_or_damaged_ledger_stops_the_run(ibm, tmp_path):
     ledger = Ledger(shutil.copytree(FIXTURE, tmp_path / "old"))
     with closing(sqlite3.connect(ledger.file)) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="format 2"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(InputError, match="format 3"):
         measure(ledger=ledger.folder)
     ledger.file.write_text("no database" * 100)
     with pytest.raises(InputError, match="cannot be used"):
