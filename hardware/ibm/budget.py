@@ -16,23 +16,31 @@ _MAX_JOB_SECONDS = 3 * 3600
 _ADVISED_SHARE = 0.9
 
 
+def headroom(seconds: float) -> float:
+    """A fifth of the first minute and a tenth of the rest: IBM's rule of thumb errs high on long jobs."""
+    return (HEADROOM - 1) * (seconds + min(seconds, 60)) / 2
+
+
 def least_budget(plan: Plan) -> int:
-    """A plan's estimate with its headroom."""
     longest = getattr(plan, "longest_run_seconds", plan.device_seconds)
-    return math.ceil(plan.device_seconds + (HEADROOM - 1) * longest) + plan.jobs - 1
+    return math.ceil(plan.device_seconds + headroom(longest)) + plan.jobs - 1
+
+
+def advised_budget(plan: Plan) -> int:
+    return math.ceil(HEADROOM * plan.device_seconds) + plan.jobs - 1
 
 
 def fitting_seconds(budget: float, jobs: int = 1) -> float:
-    """The largest estimate that a budget admits."""
+    """The largest estimate that is advised for a budget."""
     return (math.floor(budget) - jobs + 1) / HEADROOM
 
 
 def time_limits(estimates: Sequence[float], free: float, later: float) -> list[int] | None:
     """Shares `free` seconds among these jobs and `later` seconds of others. None if they are too few."""
-    least = [math.ceil(seconds + (HEADROOM - 1) * seconds) for seconds in estimates]
+    total = sum(estimates)
+    least = [math.ceil(seconds + headroom(total) * (seconds / total)) for seconds in estimates]
     if sum(least) > free:
         return None
-    total = sum(estimates)
     spare = max(0.0, free * (total / (total + later)) - sum(least))
     return [
         each + int(min(spare * (seconds / total), max(0, _MAX_JOB_SECONDS - each)))
@@ -68,7 +76,7 @@ def check_budget(
     elif share >= 1e-3:
         cures.append(f"{math.floor(share * 1000) / 10:g}% of the rows or shots")
     if quota is None or needed <= quota:
-        cures.append(f"max_qpu_seconds (--max-qpu-seconds) of {math.ceil(spent + needed)}")
+        cures.append(f"max_qpu_seconds (--max-qpu-seconds) of {math.ceil(spent + advised_budget(plan))}")
     limit, whose = (
         ("quota", "the instance's quota") if by_quota else ("budget", f"the budget of {budget:g} s")
     )

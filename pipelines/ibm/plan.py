@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from rholink.hardware.ibm.budget import fitting_seconds, least_budget
+from rholink.hardware.ibm.budget import advised_budget, fitting_seconds, least_budget
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.ibm.errors import BudgetError
 from rholink.hardware.ibm.progress import describe_age
@@ -96,9 +96,8 @@ def _refusal(device: IBMDevice, total: Plan, cures: Callable[[float], Sequence[s
         device.check(total)
     except BudgetError as error:
         options = list(cures(fitting_seconds(error.available_seconds, total.jobs)))
-        needed = least_budget(total)
-        if error.quota_seconds is None or needed <= error.quota_seconds:
-            options.append(f"--max-qpu-seconds {math.ceil(device.spent_seconds + needed)}")
+        if error.quota_seconds is None or least_budget(total) <= error.quota_seconds:
+            options.append(f"--max-qpu-seconds {math.ceil(device.spent_seconds + advised_budget(total))}")
         error.cures = options
         return error
     return None
