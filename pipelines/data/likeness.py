@@ -12,8 +12,7 @@ Sketches = NDArray[np.float16]
 SKETCH_LENGTH = 32
 # A JPEG of quality 75 moves a digit by 3 grey levels, which is 5% of its contrast and an eighth of the way to
 # the next digit. No test digit of MNIST comes nearer to a training digit than 5.6 levels, 10% and a half.
-_MAX_DISTANCE, _MAX_SHARE_OF_CONTRAST, _MAX_SHARE_OF_NEXT = 5 / 255, 0.08, 1 / 3
-_DISTANCES_AT_ONCE = 2**23
+_MAX_DISTANCE, _MAX_SHARE_OF_CONTRAST, _ISOLATION = 5 / 255, 0.08, 3
 _PILLOW_LUMA = np.array([19595, 38470, 7471], np.uint32)  # In 65,536ths.
 
 
@@ -45,23 +44,26 @@ def near_copies(pixels: Pixels, known: Sketches) -> NDArray[np.bool_]:
     Such an image is close to one known image, and far closer than to any other. So images that all
     resemble each other, such as the frames of a fixed camera, are no copies.
     """
-    found = np.zeros(len(pixels), bool)
-    if len(known) < 2:
-        return found
-    centre = known.mean(axis=0, dtype=np.float32)  # Keeps the squares small, and their rounding with them.
-    others = known - centre
-    halves, step = np.square(others).sum(axis=1) / 2, max(1, _DISTANCES_AT_ONCE // len(known))
-    for start in range(0, len(pixels), step):
-        batch = pixels[start : start + step]
-        own = sketch(batch) - centre
-        closeness, distances = own @ others.T - halves, []
-        for _ in range(2):
-            nearest = closeness.argmax(axis=1)
-            distances.append(np.linalg.norm(own - others[nearest], axis=1))
-            closeness[np.arange(len(own)), nearest] = -np.inf
-        reach = np.minimum(_MAX_SHARE_OF_CONTRAST * batch.std(axis=(1, 2, 3)), _MAX_DISTANCE)
-        found[start : start + step] = distances[0] <= np.minimum(reach, _MAX_SHARE_OF_NEXT * distances[1])
+    if len(known) < 2 or not len(pixels):
+        return np.zeros(len(pixels), bool)
+    from scipy.spatial import KDTree
+
+    tree, own = KDTree(known, balanced_tree=False), sketch(pixels)
+    # The search may settle for a neighbour three times too far. A copy has no second one so near.
+    distances = tree.query(own, k=2, eps=_ISOLATION - 1, distance_upper_bound=_ISOLATION * _MAX_DISTANCE)[0]
+    nearest, second = distances.T
+    found = nearest <= np.minimum(_MAX_DISTANCE, second / _ISOLATION)
+    for place in np.flatnonzero(found):
+        found[place] = (
+            nearest[place] <= _MAX_SHARE_OF_CONTRAST * pixels[place].std()
+            and tree.query_ball_point(own[place], _ISOLATION * nearest[place], return_length=True) <= 1
+        )
     return found
+
+
+def distinct(sketches: Sketches) -> Sketches:
+    whole_rows = sketches.view(f"V{sketches.itemsize * SKETCH_LENGTH}")  # Far quicker than `axis=0`.
+    return np.unique(whole_rows).view(np.float16).reshape(-1, SKETCH_LENGTH)
 
 
 @lru_cache(maxsize=1)

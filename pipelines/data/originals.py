@@ -56,7 +56,8 @@ class Original:
 
 def by_box(originals: Iterable[Original], size: int) -> list[tuple[list[int], tuple[slice, slice]]]:
     """Groups the images' positions by the rows and columns of the square that hold real pixels."""
-    shapes, boxes = defaultdict(list), defaultdict(list)
+    shapes = defaultdict(list)
+    boxes: dict[tuple[tuple[int, int], ...], list[int]] = defaultdict(list)
     for place, original in enumerate(originals):
         shapes[original.height, original.width].append(place)
     for shape, places in shapes.items():

@@ -140,9 +140,8 @@ def _scores(images: Images, reception: Reception, places: Indices) -> dict[str, 
     """The scores of the `images` that lie at these places of the reception."""
     if not len(images):
         return mean_scores({})
-    squares, labels = (
-        None if each is None else each[places] for each in (reception.squares, reception.labels)
-    )
+    squares = None if reception.squares is None else reception.squares[places]
+    labels = None if reception.labels is None else reception.labels[places]
     return score(images, squares, images.labels, labels)
 
 

@@ -103,7 +103,7 @@ def _prepare(model: "Transcoder", images: Images, start: "Transcoder | None") ->
         if tuple(classes) != start.classes:
             weights = {name: value for name, value in weights.items() if ".classify." not in name}
         network.load_state_dict(weights, strict=False)
-    model.learned = LearnedImages.of(images, start and start.learned)
+    model.learned = LearnedImages.of(images, start.learned if start else None)
     model.network, model.classes = network, tuple(classes)
     model.brightness_range = (float(brightness.min()), float(brightness.max()))
     model.history, model.data = {}, None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rholink.pipelines.data.images import Images
-from rholink.pipelines.data.likeness import Sketches, near_copies, sketch
+from rholink.pipelines.data.likeness import Sketches, distinct, near_copies, sketch
 from rholink.quantum.errors import InputError
 
 LEFT_OUT = "Images left out because the model trained on them, or on copies of them: {:,}."
@@ -26,7 +26,7 @@ class LearnedImages:
         if inherited is not None:
             fingerprints = np.concatenate([fingerprints, inherited.fingerprints])
             sketches = np.concatenate([sketches, inherited.sketches])
-        return cls(np.unique(fingerprints), np.unique(sketches, axis=0))
+        return cls(np.unique(fingerprints), distinct(sketches))
 
     def include(self, images: Images) -> NDArray[np.bool_]:
         """Which of the images are among these, or are copies of one that is."""
