@@ -195,6 +195,8 @@ def _borrow(owner: nn.Module, size: int) -> Tensor:
 
 
 def apply(owner: nn.Module, job: Job, tokens: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    if torch.compiler.is_dynamo_compiling():  # It cannot trace the kernels.
+        return torch.compiler.disable(apply)(owner, job, tokens, weights)
     size = tokens.numel() // job.block.channels * job.sizes()[0]
     if size and torch.is_grad_enabled():
         kept = _borrow(owner, size)

@@ -1,4 +1,4 @@
-"""Tensors whose memory is not the whole story, which the Swin kernels must not read as it is."""
+"""The Swin kernels with lazy tensors, and under torch's transforms and compiler."""
 
 import pytest
 import torch
@@ -38,3 +38,8 @@ def test_torch_func_and_forward_mode(parts):
         tangent = forward_ad.unpack_dual(block(forward_ad.make_dual(tokens, slopes))).tangent
     assert_close((tangent * upstream).sum(), slopes.square().sum(), rtol=1e-4, atol=0)
     assert_close(slopes, answers(*parts)[1], rtol=0, atol=1e-4)
+
+
+def test_torch_compile(parts):
+    block, *tensors = parts
+    assert_close(answers(torch.compile(block, backend="aot_eager"), *tensors), answers(*parts))
