@@ -115,7 +115,8 @@ def _uncounted_sweeps(dumps: list[Frames]) -> Iterator[Sweep]:
 
 def _sector_ranks(stretches: list[Frames], dump_ends: set[Frame]) -> dict[int, int]:
     """Each sector's place in a sweep; nothing if the sweeps keep no order."""
-    order = list(max((sweep for frames in stretches for sweep in _split_sweeps(frames, {})), key=len))
+    longest = max((sweep for frames in stretches for sweep in _split_sweeps(frames, {})), key=len)
+    order = list(longest)
     rising = sum(a > b for a, b in pairwise([*order, order[0]])) <= 1
     if rising:
         order = sorted({frame.sector for frames in stretches for frame in frames})
