@@ -1,6 +1,7 @@
 """IBM's service, through qiskit-ibm-runtime. No error of the client's gets out, since it may hold the key."""
 
 import itertools
+import os
 import textwrap
 import time
 import warnings
@@ -59,7 +60,8 @@ class _Adapter(HTTPAdapter):
     """Left alone, the client sends a job again after a 502, and waits for ever on a dead connection."""
 
     def send(self, request: PreparedRequest, *given: Any, **options: Any) -> Response:
-        return super().send(request, *given, **options | {"timeout": _TIMEOUTS})
+        options["timeout"] = _TIMEOUTS
+        return super().send(request, *given, **options)
 
 
 class _Client(QiskitRuntimeService):
@@ -77,6 +79,7 @@ class Cloud:
         self._named, self._progress = instance, progress
         self._crn: str | None = None
         self._clients: dict[str, QiskitRuntimeService] = {}
+        self._process = os.getpid()
         self._said: set[str] = set()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -235,6 +238,8 @@ class Cloud:
         raise failure  # Outside the handler, so that nothing is chained.
 
     def _client(self, crn: str | None) -> QiskitRuntimeService:
+        if self._process != os.getpid():  # A fork must not share its parent's connections.
+            self._process, self._clients = os.getpid(), {}
         if crn is None or crn not in self._clients:
             chosen = _instance(crn or self._named)
             if crn is None:
@@ -344,7 +349,7 @@ def _quota_seconds(usage: dict[str, Any], jobs: list[Job]) -> float | None:
 
 
 def _bill(usage: dict[str, Any]) -> Bill:
-    metrics = [(each.get("metric") or {}).get("value") for each in usage.get("details") or ()]
+    metrics: list[Any] = [(each.get("metric") or {}).get("value") for each in usage.get("details") or ()]
     seconds = sum(metrics) if metrics and None not in metrics else usage.get("qpu_charge_time_seconds")
     return Bill(seconds, usage.get("value"), usage.get("status", "pending") != "pending")
 

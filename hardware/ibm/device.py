@@ -85,7 +85,7 @@ class IBMDevice:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_fetched": None, "_packings": {}, "_past": {}, "_on_plan": None, "_turn": None}
+        return vars(self) | {"_fetched": None, "_packings": {}, "_past": {}, "_turn": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _turn=threading.RLock())

@@ -59,7 +59,7 @@ class Tracker:
         results = self.service.results(job) if job.state == "done" else None
         if job.state == "done" and results is None:
             job.state, job.reason = "failed", NO_RESULTS
-        self.ledger.update(job, results and shots_to_bytes(job, results))
+        self.ledger.update(job, None if results is None else shots_to_bytes(job, results))
         return self.settled([job])[0]
 
     def settled(self, jobs: Sequence[Job]) -> list[Job]:

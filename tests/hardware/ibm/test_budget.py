@@ -55,6 +55,15 @@ def test_copies_made_before_the_first_run_share_its_budget_and_no_shot(ibm, devi
     assert 5 < sampler.device.spent_seconds <= 8
 
 
+def veto(plan):
+    raise InputError("vetoed")
+
+
+def test_a_copy_keeps_the_veto_of_on_plan(ibm):
+    with pytest.raises(InputError, match="vetoed"):
+        pickle.loads(pickle.dumps(backend(on_plan=veto))).run([request()])
+
+
 def test_a_copy_that_cannot_see_the_ledger_buys_nothing(ibm):
     pickled = pickle.dumps(backend())
     Ledger().file.unlink()
