@@ -20,14 +20,14 @@ class Template:
     Attributes:
         bases: The measurement settings. Letter j of each, X, Y or Z, is the basis of qubit `measured[j]`.
         auxiliary: As in `Experiment`.
-        rewritten: The names of the experiment's gates that `circuit` spells out in others.
+        source: The experiment's circuit, whose gates with parameters `circuit` spells out in others.
     """
 
     circuit: QuantumCircuit
     measured: tuple[int, ...]
     bases: tuple[str, ...]
     auxiliary: bool = False
-    rewritten: frozenset[str] = frozenset()
+    source: QuantumCircuit | None = None
 
     @property
     def layout_width(self) -> int | None:

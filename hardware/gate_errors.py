@@ -2,13 +2,14 @@
 
 import functools
 import math
-import warnings
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-from qiskit.circuit import Gate, Instruction
+from qiskit.circuit import Delay, Gate, Instruction
+from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Kraus
 from qiskit.transpiler import Target
+from qiskit.utils import apply_prefix
 
 from rholink.quantum.errors import InputError
 
@@ -16,12 +17,18 @@ from . import kraus
 from .device import Array
 
 if TYPE_CHECKING:
-    from qiskit_aer.noise import NoiseModel
+    from qiskit_aer.noise import NoiseModel, QuantumError
+
+# A channel on k qubits is a matrix of 16ᵏ numbers.
+MAX_ERROR_QUBITS = 5
 
 
 class GateErrors(Protocol):
-    def after(self, gate: str, qubits: tuple[int, ...], label: str | None = None) -> Instruction | None:
+    def after(self, gate: str, qubits: tuple[int, ...]) -> Instruction | None:
         """The `kraus` instruction that follows a gate, or precedes a measurement."""
+
+    def during(self, delay: Delay, qubit: int) -> Instruction | None:
+        """The relaxation of a qubit that waits."""
 
     def confusion(self, qubit: int) -> Array | None:
         """The probability of reading the second index given the first, or None without readout error."""
@@ -31,15 +38,38 @@ def confusion_matrix(zero_as_one: float, one_as_zero: float) -> Array:
     return np.array([[1 - zero_as_one, zero_as_one], [one_as_zero, 1 - one_as_zero]])
 
 
+def _seconds(delay: Delay, dt: float | None) -> float:
+    if delay.unit == "expr" or (delay.unit == "dt" and dt is None):
+        raise InputError(
+            f"This noise cannot tell how long a delay of {delay.duration} {delay.unit} lasts. "
+            'Give it in units of time, as in delay(20, qubit, unit="us").'
+        )
+    return delay.duration * dt if delay.unit == "dt" else apply_prefix(delay.duration, delay.unit)
+
+
 class UniformErrors:
-    """The same channel after every gate of a name, and the same readout error on every qubit."""
+    """The same channel after every gate of a name, and the same readout error on every qubit.
 
-    def __init__(self, channels: dict[str, kraus.Operators], confusion: Array | None = None) -> None:
+    Args:
+        lifetimes: T1 and T2 in seconds, if qubits relax during a delay.
+    """
+
+    def __init__(
+        self,
+        channels: dict[str, kraus.Operators],
+        confusion: Array | None = None,
+        lifetimes: tuple[float, float] | None = None,
+    ) -> None:
         self._channels = {gate: kraus.as_instruction(channel) for gate, channel in channels.items()}
-        self._confusion = confusion
+        self._confusion, self._lifetimes = confusion, lifetimes
 
-    def after(self, gate: str, qubits: tuple[int, ...], label: str | None = None) -> Instruction | None:
+    def after(self, gate: str, qubits: tuple[int, ...]) -> Instruction | None:
         return self._channels.get(gate)
+
+    def during(self, delay: Delay, qubit: int) -> Instruction | None:
+        if self._lifetimes is None:
+            return None
+        return kraus.as_instruction(kraus.relaxation(*self._lifetimes, _seconds(delay, None)))
 
     def confusion(self, qubit: int) -> Array | None:
         return self._confusion
@@ -55,10 +85,13 @@ class CalibratedErrors:
         self._target = target
         self._built: dict[tuple[str, tuple[int, ...]], Instruction | None] = {}
 
-    def after(self, gate: str, qubits: tuple[int, ...], label: str | None = None) -> Instruction | None:
+    def after(self, gate: str, qubits: tuple[int, ...]) -> Instruction | None:
         if (gate, qubits) not in self._built:
             self._built[gate, qubits] = self._build(gate, qubits)
         return self._built[gate, qubits]
+
+    def during(self, delay: Delay, qubit: int) -> Instruction | None:
+        return kraus.as_instruction(self._relaxation(qubit, _seconds(delay, self._target.dt)))
 
     def confusion(self, qubit: int) -> Array | None:
         entry = self._target["measure"].get((qubit,))
@@ -98,25 +131,53 @@ class ModelErrors:
             raise InputError(
                 "Correlated readout errors are not simulated. Give each qubit its own ReadoutError."
             )
+        if any(getattr(each, "_ops", None) != (Delay,) for each in model._custom_noise_passes):
+            raise InputError(
+                "Only a noise model's passes for delays are simulated. Run others on the circuit."
+            )
         self._model = model
         self._built: dict[str, Instruction] = {}
 
-    def after(self, gate: str, qubits: tuple[int, ...], label: str | None = None) -> Instruction | None:
-        # Aer knows a gate by its label, if it has one.
-        gate, local = label or gate, self._model._local_quantum_errors
-        error = local.get(gate, {}).get(qubits, self._model._default_quantum_errors.get(gate))
+    def after(self, gate: str, qubits: tuple[int, ...]) -> Instruction | None:
+        local, default = self._model._local_quantum_errors, self._model._default_quantum_errors
+        error = local.get(gate, {}).get(qubits, default.get(gate))
         if error is None:
-            if len(qubits) > 1 and gate in local:
-                warnings.warn(
-                    f"The noise model has errors for {gate} on other qubits but none on {qubits}, where it "
-                    "runs clean. Transpile the circuit for the model's device first, or name a fake device.",
-                    stacklevel=1,
-                )
             return None
+        if error.num_qubits != len(qubits):
+            raise InputError(
+                f"The noise model's error for {gate} is on {error.num_qubits} qubit(s), and the circuit's "
+                f"{gate} on {len(qubits)}. Give each label to gates of one size, with an error of that size."
+            )
         if error.id not in self._built:
-            self._built[error.id] = kraus.as_instruction(np.array(Kraus(error.to_quantumchannel()).data))
+            self._built[error.id] = _as_kraus(error)
         return self._built[error.id]
+
+    def during(self, delay: Delay, qubit: int) -> Instruction | None:
+        # `from_backend` keeps the relaxation of delays in a pass, apart from all other errors.
+        try:
+            errors = [each._func(delay, [qubit]) for each in self._model._custom_noise_passes]
+        except (IndexError, QiskitError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The noise model cannot relax qubit {qubit} for {delay.duration} {delay.unit}. "
+                "Delay only the model's own qubits, and in units of time."
+            ) from error
+        found = [error for error in errors if error is not None]
+        return _as_kraus(functools.reduce(lambda a, b: a.compose(b), found)) if found else None
+
+    def lacks(self, gate: str, qubits: tuple[int, ...]) -> bool:
+        """Whether a gate on several qubits has errors elsewhere and none here, as if it had no coupler."""
+        local = self._model._local_quantum_errors
+        return len(qubits) > 1 and gate in local and self.after(gate, qubits) is None
 
     def confusion(self, qubit: int) -> Array | None:
         error = self._model._local_readout_errors.get((qubit,), self._model._default_readout_error)
         return None if error is None else error.probabilities
+
+
+def _as_kraus(error: "QuantumError") -> Instruction:
+    if error.num_qubits > MAX_ERROR_QUBITS:
+        raise InputError(
+            f"An error may act on up to {MAX_ERROR_QUBITS} qubits, and the noise model has one on "
+            f"{error.num_qubits}. Split it, or use the noise global:E."
+        )
+    return kraus.as_instruction(np.array(Kraus(error.to_quantumchannel()).data))

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
@@ -11,22 +11,25 @@ import numpy as np
 from numpy.typing import NDArray
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
-from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import Target
 
 from rholink.quantum.errors import InputError
+from rholink.quantum.written import Written
 
 from . import kraus
 from .device import Template
 from .fake_devices import fake_target
 from .gate_errors import CalibratedErrors, GateErrors, ModelErrors, UniformErrors, confusion_matrix
+from .model_gates import ModelGates, error_key
 from .noise_names import GATE_MICROSECONDS, NoiseName, parse_noise
-from .transpile import active_qubits, basis_change, drop_idle_qubits, route, translate
+from .transpile import active_qubits, basis_change, drop_idle_qubits, route, standard_gates, translate
 
 if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel
 
 _NOISELESS_GATES = ("rx", "ry", "rz", "u", "cx", "cz", "ccx")
+# What Aer runs by any method. A model may name gates that it does not.
+_RUNNABLE = (*_NOISELESS_GATES, "id", "x", "sx", "ecr")
 # The gates that named noises follow, and their widths. As on IBM's devices, rz is free.
 _NOISY_GATES = {"sx": 1, "x": 1, "cx": 2}
 
@@ -72,7 +75,7 @@ class NoNoise:
     description = "no noise"
 
     def apply(self, template: Template) -> NoisyCircuit:
-        return _insert_errors(_translated(template, _NOISELESS_GATES), UniformErrors({}), _NOISELESS_GATES)[0]
+        return _with_reading(_translated(template, _NOISELESS_GATES), UniformErrors({}), _NOISELESS_GATES)
 
 
 @dataclass(frozen=True)
@@ -117,31 +120,59 @@ class GateNoise:
     description: str
 
     def apply(self, template: Template) -> NoisyCircuit:
-        noisy, touched = _insert_errors(_translated(template, self.gates), self.errors, self.gates)
+        return self._checked(_translated(template, self.gates), {})
+
+    def _checked(self, template: Template, whole: Mapping[str, Written]) -> NoisyCircuit:
+        circuit, touched = _with_errors(template, self.errors, whole)
+        if circuit.count_ops().keys() - {*_RUNNABLE, "kraus", "reset", "measure", "delay"}:
+            circuit = translate(circuit, _RUNNABLE)
+        noisy = _with_reading(replace(template, circuit=circuit), self.errors, self.gates)
+        touched |= any("kraus" in each.count_ops() for choices in noisy.endings for each in choices.values())
+        touched |= any(self.errors.confusion(qubit) is not None for qubit in template.measured)
         if not touched and not template.auxiliary:
+            keys = dict.fromkeys(key for _, key, _ in _keyed(template.circuit, whole))
             raise InputError(
                 "The noise model touches no gate of the circuit: it has errors on "
                 f"{', '.join(self.noisy_gates) or 'nothing'}, and the circuit "
-                f"has {', '.join(noisy.circuit.count_ops()) or 'no gates'}. Check its gates and qubits."
+                f"has {', '.join(keys) or 'no gates'}. Check its gates and qubits."
             )
         return noisy
 
 
 class ModelNoise(GateNoise):
-    """An Aer noise model. The circuit's qubit i is the model's qubit i."""
+    """An Aer noise model. The circuit's qubit i is the model's qubit i.
 
-    def __init__(self, model: "NoiseModel", description: str) -> None:
+    Args:
+        from_file: Whether the model was saved, which loses the relaxation during delays.
+    """
+
+    errors: ModelErrors
+
+    def __init__(self, model: "NoiseModel", description: str, *, from_file: bool = False) -> None:
         # Aer attaches errors only to the gates that a model names, so the circuit must be written in them.
-        gates = _standard_gates(model.basis_gates)
+        gates = standard_gates(model.basis_gates)
         super().__init__(ModelErrors(model), gates, tuple(model.noise_instructions), description)
+        self._model = model
+        # Only a device's model has that relaxation, and its errors differ from qubit to qubit.
+        self._lost_delays = (
+            from_file and bool(model._local_quantum_errors) and "delay" not in self.noisy_gates
+        )
 
     def apply(self, template: Template) -> NoisyCircuit:
-        if lost := template.rewritten.intersection(self.noisy_gates):
-            raise InputError(
-                f"The noise model has errors on {', '.join(sorted(lost))}, but a gate with parameters runs "
-                "as unlabelled rx, ry, rz and cx. Put the errors on those, or name a fake device."
-            )
-        return super().apply(template)
+        written = ModelGates(template, self._model)
+        noisy = self._checked(replace(template, circuit=written.circuit), written.whole)
+        for _, key, qubits in _keyed(written.circuit, written.whole):
+            if self.errors.lacks(key, qubits):
+                raise InputError(
+                    f"The noise model has errors for {key} on other qubits but none on {qubits}. Give those "
+                    "an error too, transpile the circuit for the model's device, or name a fake device."
+                )
+            if key == "delay" and self._lost_delays:
+                raise InputError(
+                    "A noise model's file does not say how qubits relax during a delay. "
+                    "Pass the NoiseModel itself, or name a fake device."
+                )
+        return noisy
 
 
 @dataclass(frozen=True)
@@ -165,7 +196,8 @@ class DeviceNoise:
     def apply_routed(self, routed: Template) -> NoisyCircuit:
         """Like `apply`, for a template that is already on the device's qubits and in its gates."""
         errors = _fake_errors(self.name) if self.target is None else CalibratedErrors(self.target)
-        return _insert_errors(routed, errors, _standard_gates(self._target.operation_names))[0]
+        noisy = replace(routed, circuit=_with_errors(routed, errors, {})[0])
+        return _with_reading(noisy, errors, standard_gates(self._target.operation_names))
 
     @property
     def _target(self) -> Target:
@@ -194,7 +226,7 @@ def _named(name: NoiseName) -> Noise:
         from .noise_file import read_noise_model
 
         path = Path(name.source)
-        return ModelNoise(read_noise_model(path), f"the noise model in {path.name}")
+        return ModelNoise(read_noise_model(path), f"the noise model in {path.name}", from_file=True)
     if not any(name.numbers):
         return NoNoise()
     first, last = name.numbers[0], name.numbers[-1]
@@ -215,7 +247,8 @@ def _named(name: NoiseName) -> Noise:
             f"thermal relaxation of T1 = {first:g} µs and T2 = {last:g} µs",
         ),
     }[name.kind]
-    errors = UniformErrors({gate: channel_on(width) for gate, width in _NOISY_GATES.items()})
+    channels = {gate: channel_on(width) for gate, width in _NOISY_GATES.items()}
+    errors = UniformErrors(channels, lifetimes=(first / 1e6, last / 1e6) if name.kind == "thermal" else None)
     return GateNoise(errors, ("rz", *_NOISY_GATES), tuple(_NOISY_GATES), f"{words} on each gate")
 
 
@@ -228,10 +261,6 @@ def _fake_errors(name: str) -> CalibratedErrors:
     return CalibratedErrors(fake_target(name))
 
 
-def _standard_gates(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted({"unitary", *get_standard_gate_name_mapping()}.intersection(names)))
-
-
 def _translated(template: Template, gates: Sequence[str]) -> Template:
     return replace(template, circuit=translate(template.circuit, gates))
 
@@ -241,31 +270,67 @@ def _basis_change(letter: str, gates: tuple[str, ...]) -> QuantumCircuit:
     return translate(basis_change(letter), gates) if letter != "Z" else QuantumCircuit(1)
 
 
-def _insert_errors(
-    template: Template, errors: GateErrors, gates: tuple[str, ...]
-) -> tuple[NoisyCircuit, bool]:
-    """Places the errors in a template that is written in `gates`, and says if there were any."""
-    touched = False
+def _keyed(
+    circuit: QuantumCircuit, whole: Mapping[str, Written], *, labels: bool = True
+) -> Iterator[tuple[CircuitInstruction, str, tuple[int, ...]]]:
+    """Each step, the name that its errors go by, and its qubits."""
+    place = {qubit: index for index, qubit in enumerate(circuit.qubits)}
+    for step in circuit.data:
+        if not step.is_directive():
+            key = step.name
+            if labels and step.label:
+                key = error_key(whole[step.label].operation if step.label in whole else step.operation)
+            yield step, key, tuple(place[qubit] for qubit in step.qubits)
 
-    def with_errors(clean: QuantumCircuit, places: Sequence[int], *, read: bool = False) -> QuantumCircuit:
-        nonlocal touched
-        noisy, place = clean.copy_empty_like(), dict(zip(clean.qubits, places, strict=True))
-        for step in clean.data:
-            noisy._append(step)  # Qiskit's documented fast path.
-            if error := errors.after(step.name, tuple(place[qubit] for qubit in step.qubits), step.label):
-                noisy._append(CircuitInstruction(error, step.qubits))
-        if read and (error := errors.after("measure", tuple(places))):
-            noisy._append(CircuitInstruction(error, noisy.qubits))
-        touched |= len(noisy) > len(clean)
-        return noisy
 
-    compact = drop_idle_qubits(template)
-    circuit = with_errors(compact.circuit, active_qubits(template))
+def _with_errors(
+    template: Template, errors: GateErrors, whole: Mapping[str, Written]
+) -> tuple[QuantumCircuit, bool]:
+    """Places the errors in a circuit that is written in the noise's gates, and says if there were any."""
+    noisy, touched = template.circuit.copy_empty_like(), False
+    active = set(active_qubits(template))
+    for step, key, qubits in _keyed(template.circuit, whole, labels=isinstance(errors, ModelErrors)):
+        if not active.issuperset(qubits):
+            continue
+        found = [
+            errors.after(key, qubits) if key != "kraus" else None,
+            errors.during(step.operation, qubits[0]) if step.name == "delay" else None,
+        ]
+        channels = [CircuitInstruction(error, step.qubits) for error in found if error]
+        touched |= bool(channels)
+        steps = [step]
+        if step.label in whole:
+            steps = [
+                CircuitInstruction(
+                    part.operation,
+                    [noisy.qubits[q] for q in part.qubits],
+                    [noisy.clbits[c] for c in part.clbits],
+                )
+                for part in whole[step.label].leaves()
+            ]
+        for each in [*channels, *steps] if step.name == "measure" else [*steps, *channels]:
+            noisy._append(each)  # Qiskit's documented fast path.
+    return noisy, touched
+
+
+def _with_reading(noisy: Template, errors: GateErrors, gates: tuple[str, ...]) -> NoisyCircuit:
+    """Adds the noisy changes of basis and measurements to a template that has its other errors."""
+
+    def ending(letter: str, qubit: int) -> QuantumCircuit:
+        circuit = QuantumCircuit(1)
+        for step in _basis_change(letter, gates).data:
+            circuit._append(step.replace(qubits=circuit.qubits))
+            if error := errors.after(step.name, (qubit,)):
+                circuit._append(CircuitInstruction(error, circuit.qubits))
+        if error := errors.after("measure", (qubit,)):
+            circuit._append(CircuitInstruction(error, circuit.qubits))
+        return circuit
+
     endings = [
-        {letter: with_errors(_basis_change(letter, gates), [qubit], read=True) for letter in set(letters)}
-        for qubit, letters in zip(template.measured, zip(*template.bases, strict=True), strict=True)
+        {letter: ending(letter, qubit) for letter in set(letters)}
+        for qubit, letters in zip(noisy.measured, zip(*noisy.bases, strict=True), strict=True)
     ]
-    confusions = [errors.confusion(qubit) for qubit in template.measured]
-    touched |= any(confusion is not None for confusion in confusions)
+    confusions = [errors.confusion(qubit) for qubit in noisy.measured]
     readout = np.array([np.eye(2) if confusion is None else confusion for confusion in confusions])
-    return NoisyCircuit(circuit, compact.measured, endings, readout), touched
+    compact = drop_idle_qubits(noisy)
+    return NoisyCircuit(compact.circuit, compact.measured, endings, readout)

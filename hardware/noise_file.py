@@ -14,6 +14,8 @@ from qiskit_aer.noise import NoiseModel, QuantumError, ReadoutError
 
 from rholink.quantum.errors import InputError
 
+from .gate_errors import MAX_ERROR_QUBITS
+
 _STANDARD = get_standard_gate_name_mapping()
 
 
@@ -31,8 +33,7 @@ def _model(entries: list[dict[str, Any]]) -> NoiseModel:
     named = {name for entry in entries for name in entry.get("operations", ())}
     # The file lists no basis gates. A cx beside the model's own two-qubit gate would run clean.
     entangles = any(_STANDARD[name].num_qubits == 2 for name in named & _STANDARD.keys())
-    labelled = named - _STANDARD.keys()
-    model = NoiseModel(["rz", "sx", *([] if entangles else ["cx"]), *(["unitary"] if labelled else [])])
+    model = NoiseModel(["rz", "sx", *([] if entangles else ["cx"])])
     for entry in entries:
         places = entry.get("gate_qubits")
         if entry["type"] == "roerror":
@@ -53,7 +54,9 @@ def _model(entries: list[dict[str, Any]]) -> NoiseModel:
 def _quantum_error(entry: dict[str, Any]) -> QuantumError:
     widths = [_STANDARD[name].num_qubits for name in entry["operations"] if name in _STANDARD]
     used = [qubit + 1 for steps in entry["instructions"] for step in steps for qubit in step["qubits"]]
-    width = max(widths or used)
+    widths += map(len, entry.get("gate_qubits") or ())
+    if (width := max(widths or used)) > MAX_ERROR_QUBITS:
+        raise ValueError(f"an error may act on up to {MAX_ERROR_QUBITS} qubits, not {width}")
     circuits = []
     for steps in entry["instructions"]:
         circuits.append(QuantumCircuit(width))

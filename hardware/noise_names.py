@@ -4,6 +4,7 @@ import difflib
 import functools
 import importlib.util
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,7 +78,7 @@ NOISE_KINDS = {
         NoiseKind(
             "thermal",
             "T1,T2",
-            "each of a gate's qubits relaxes while the gate lasts, with T1 and T2 in µs",
+            "each of a gate's qubits relaxes while the gate or a delay lasts, with T1 and T2 in µs",
             (100, 30, 10, 3, 1, 0.3),
             limits=(0, math.inf),
             counts=(2,),
@@ -125,9 +126,12 @@ def parse_noise(text: str) -> NoiseName:
         if colon:
             raise InputError(f"A device's noise takes no numbers, got {text!r}. Use {device} alone.")
         return NoiseName("device", source=device)
+    # All devices share their prefix, which would make any two of them look alike. None takes numbers.
+    cities = [] if colon else [each.removeprefix("fake_") for each in fake_device_folders()]
+    city = re.sub(r"^(fake|ibmq?)_?|_?v2$", "", device)
     close = [
         *(NOISE_KINDS[each].usage for each in difflib.get_close_matches(name, NOISE_KINDS)),
-        *difflib.get_close_matches(device.replace("ibm_", "fake_"), fake_device_folders(), n=1, cutoff=0.54),
+        *(f"fake_{each}" for each in difflib.get_close_matches(city, cities, n=1, cutoff=0.65)),
     ]
     cure = (
         f"Did you mean {' or '.join(close)}?"

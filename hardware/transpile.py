@@ -4,7 +4,7 @@ import functools
 import math
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +25,11 @@ _LAYOUT_SEED = 0
 _compiling = threading.Lock()
 _KEPT_ROUTINGS = 8
 _routings: dict[int, tuple[Target, PassManager]] = {}
+
+
+def standard_gates(names: Iterable[str]) -> tuple[str, ...]:
+    """Those of `names` that `translate` can write a circuit in."""
+    return tuple(sorted({"unitary", *get_standard_gate_name_mapping()}.intersection(names)))
 
 
 def translate(circuit: QuantumCircuit, gates: Sequence[str]) -> QuantumCircuit:
@@ -86,12 +91,12 @@ def active_qubits(template: Template) -> list[int]:
 
 
 def drop_idle_qubits(template: Template) -> Template:
-    """Renumbers the active qubits from zero, in order, and drops barriers and the global phase."""
+    """Renumbers the active qubits from zero, in order, and drops barriers, delays and the global phase."""
     active = active_qubits(template)
     circuit = QuantumCircuit(len(active))
     renamed = {template.circuit.qubits[old]: new for old, new in zip(active, circuit.qubits, strict=True)}
     for step in template.circuit.data:
-        if not step.is_directive() and all(qubit in renamed for qubit in step.qubits):
+        if not step.is_directive() and step.name != "delay":
             _append(circuit, step, renamed)
     return replace(template, circuit=circuit, measured=tuple(map(active.index, template.measured)))
 

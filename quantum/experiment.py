@@ -14,6 +14,7 @@ from qiskit.transpiler.passes import UnrollForLoops
 from torch import Tensor
 
 from .angles import Angles, Columns, SubstitutedColumns
+from .circuit_size import check_size
 from .errors import InputError
 from .lower import lower
 
@@ -46,6 +47,7 @@ class Experiment:
     ) -> None:
         if not isinstance(circuit, QuantumCircuit):
             raise InputError(f"The circuit must be a QuantumCircuit, got {type(circuit).__name__}.")
+        check_size(circuit)
         self.circuit = _plain_copy(circuit)
         self.inputs = tuple(inputs)
         self.weights = tuple(weights)

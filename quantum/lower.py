@@ -53,17 +53,6 @@ def lower(circuit: QuantumCircuit, columns: Columns, *, keep_fixed: bool = False
     return list(_steps(circuit, range(circuit.num_qubits), range(circuit.num_clbits), columns, keep_fixed))
 
 
-def rewritten_names(circuit: QuantumCircuit) -> Iterator[str]:
-    """The label, or else the name, of each gate that loses it when `lower` keeps only what is fixed."""
-    for instruction in circuit.data:
-        operation = instruction.operation
-        if _has_parameters(operation):
-            if (name := instruction.label or instruction.name) not in ROTATIONS:
-                yield name
-            if not instruction.is_standard_gate() and (definition := _definition(operation)) is not None:
-                yield from rewritten_names(definition)
-
-
 def light_cone(steps: Sequence[_AnyStep], read: Iterable[int]) -> tuple[list[_AnyStep], list[int]]:
     """The steps and the qubits that can affect what is read."""
     alive, kept = set(read), []
@@ -89,11 +78,11 @@ def _steps(
             raise InputError(
                 f"No backend runs classical control ('{operation.name}'); use a controlled gate."
             )
-        if keep_fixed and not _has_parameters(operation) and not isinstance(operation, BoxOp):
+        if keep_fixed and not has_parameters(operation) and not isinstance(operation, BoxOp):
             yield Step(operation.name, wires, kept=operation, clbits=bits)
-        elif (definition := _definition(operation)) is not None:
+        elif (definition := definition_of(operation)) is not None:
             yield from _steps(definition, wires, bits, columns, keep_fixed)
-        elif isinstance(operation, Gate) or _has_parameters(operation):
+        elif isinstance(operation, Gate) or has_parameters(operation):
             raise InputError(f"The gate '{operation.name}' has no definition; give it one.")
         elif operation.name not in _IDLE:
             yield Step(operation.name, wires, kept=operation, clbits=bits)
@@ -120,11 +109,11 @@ def _recipe(name: str) -> list[Step]:
     return [] if name in _IDLE else lower(gate.definition, Columns(list(gate.params), ()))
 
 
-def _has_parameters(operation: Operation) -> bool:
+def has_parameters(operation: Operation) -> bool:
     return any(getattr(value, "parameters", None) for value in getattr(operation, "params", ()))
 
 
-def _definition(operation: Operation) -> QuantumCircuit | None:
+def definition_of(operation: Operation) -> QuantumCircuit | None:
     if isinstance(operation, BoxOp):
         return operation.body
     if isinstance(operation, AnnotatedOperation | Clifford):
@@ -133,5 +122,5 @@ def _definition(operation: Operation) -> QuantumCircuit | None:
         return transpile(holder, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False)
     definition = getattr(operation, "definition", None)
     if definition is None and isinstance(operation, Gate) and hasattr(operation, "__array__"):
-        return None if _has_parameters(operation) else UnitaryGate(operation.to_matrix()).definition
+        return None if has_parameters(operation) else UnitaryGate(operation.to_matrix()).definition
     return definition

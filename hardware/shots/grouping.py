@@ -10,7 +10,6 @@ from qiskit.quantum_info import Pauli, PauliList
 
 from rholink.hardware.device import Array, Counts, Template
 from rholink.quantum.experiment import Experiment
-from rholink.quantum.lower import rewritten_names
 
 from .mitigation import Correction, Estimate, Mitigated, ReadoutCorrector
 from .settings import Outcomes, PauliSetting, ProbabilitySetting
@@ -124,8 +123,7 @@ def _observables(experiment: Experiment) -> Measurement:
 
 
 def _template(experiment: Experiment, measured: tuple[int, ...], bases: tuple[str, ...]) -> Template:
-    rewritten = frozenset(rewritten_names(experiment.circuit))
-    return Template(experiment.template, measured, bases, experiment.auxiliary, rewritten)
+    return Template(experiment.template, measured, bases, experiment.auxiliary, experiment.circuit)
 
 
 def _group(paulis: PauliList) -> list[PauliList]:

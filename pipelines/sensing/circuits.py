@@ -8,6 +8,7 @@ from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import Barrier, Gate, Parameter, ParameterVector
 
 from rholink.quantum import ansatz, embedding
+from rholink.quantum.circuit_size import check_size
 from rholink.quantum.errors import InputError
 
 from .settings import MAX_QUBITS, Architecture
@@ -34,6 +35,7 @@ def build_circuit(architecture: Architecture, *, entangled: bool = True) -> Part
 def read_own_circuit(source: QuantumCircuit | Path | str) -> str:
     """A user's ansatz, given as a circuit or an OpenQASM 3 file, as checked text."""
     if isinstance(source, QuantumCircuit):
+        check_size(source)
         # Numbered names keep the weights in order, and are valid in OpenQASM whatever they were before.
         names = [Parameter(f"w{index:06}") for index in range(source.num_parameters)]
         try:
@@ -70,6 +72,7 @@ def build_ansatz(architecture: Architecture) -> QuantumCircuit:
     layer = _parse(architecture.qasm)
     if layer.num_qubits != qubits:
         raise InputError(f"The circuit has {layer.num_qubits} qubits, but {qubits} were asked for.")
+    check_size(layer, repeats=layers)
     each = layer.num_parameters
     weights = ParameterVector("w", each * layers)
     circuit = QuantumCircuit(qubits)
@@ -84,8 +87,17 @@ def _parse(text: str) -> QuantumCircuit:
         raise InputError(
             f"The circuit is over {MAX_QASM_BYTES:,} characters of OpenQASM; give one layer of it."
         )
+    # The parser is slow to load, and most models have no circuit of their own.
+    import openqasm3
+    import qiskit_qasm3_import
+
+    from .qasm_limits import check_program
+
     try:
-        loaded = qasm3.loads(text)
+        check_program(program := openqasm3.parse(text))
+        loaded = qiskit_qasm3_import.convert(program)
+    except InputError:
+        raise
     except Exception as error:  # The parser and the importer share no error class.
         reason = " ".join(str(error).split()) or "a syntax error"
         raise InputError(f"The circuit is not OpenQASM 3 that Qiskit can read: {reason}") from error

@@ -139,7 +139,7 @@ def test_a_model_that_touches_nothing_is_an_error():
     model.add_quantum_error(depolarizing_error(0.1, 2), "cx", [5, 6])
     circuit = QuantumCircuit(2)
     circuit.cx(0, 1)
-    with pytest.raises(InputError, match="touches no gate"), pytest.warns(UserWarning, match="runs clean"):
+    with pytest.raises(InputError, match="touches no gate"):
         measure(circuit, model)
 
 
