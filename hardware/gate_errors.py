@@ -146,7 +146,7 @@ class ModelErrors:
         if error.num_qubits != len(qubits):
             raise InputError(
                 f"The noise model's error for {gate} is on {error.num_qubits} qubit(s), and the circuit's "
-                f"{gate} on {len(qubits)}. Give each label to gates of one size, with an error of that size."
+                f"{gate} on {len(qubits)}. Give gates of each size a label and an error of their own."
             )
         if error.id not in self._built:
             self._built[error.id] = _as_kraus(error)

@@ -89,5 +89,5 @@ class ModelGates:
             )
         label = f"whole gate {len(self.whole)}"
         named = Instruction(key, len(gate.qubits), 0, [])
-        self.whole[label] = Written(named, gate.qubits, parts=list(gate.leaves()))
+        self.whole[label] = Written(named, gate.qubits, parts=[gate])
         self.circuit.append(Instruction("kraus", len(gate.qubits), 0, [], label), gate.qubits, copy=False)

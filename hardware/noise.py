@@ -14,7 +14,7 @@ from qiskit.circuit import CircuitInstruction
 from qiskit.transpiler import Target
 
 from rholink.quantum.errors import InputError
-from rholink.quantum.written import Written
+from rholink.quantum.written import Written, as_written
 
 from . import kraus
 from .device import Template
@@ -120,7 +120,11 @@ class GateNoise:
     description: str
 
     def apply(self, template: Template) -> NoisyCircuit:
-        return self._checked(_translated(template, self.gates), {})
+        # The template spells out even the fixed parts of a gate with parameters, which would add errors.
+        circuit = template.circuit.copy_empty_like()
+        for gate in as_written(template.circuit, template.source):
+            gate.append_to(circuit)
+        return self._checked(replace(template, circuit=translate(circuit, self.gates)), {})
 
     def _checked(self, template: Template, whole: Mapping[str, Written]) -> NoisyCircuit:
         circuit, touched = _with_errors(template, self.errors, whole)
@@ -298,18 +302,15 @@ def _with_errors(
         ]
         channels = [CircuitInstruction(error, step.qubits) for error in found if error]
         touched |= bool(channels)
-        steps = [step]
+        # `_append` is Qiskit's documented fast path.
         if step.label in whole:
-            steps = [
-                CircuitInstruction(
-                    part.operation,
-                    [noisy.qubits[q] for q in part.qubits],
-                    [noisy.clbits[c] for c in part.clbits],
-                )
-                for part in whole[step.label].leaves()
-            ]
-        for each in [*channels, *steps] if step.name == "measure" else [*steps, *channels]:
-            noisy._append(each)  # Qiskit's documented fast path.
+            whole[step.label].append_to(noisy)
+        elif step.name != "measure":
+            noisy._append(step)
+        for channel in channels:
+            noisy._append(channel)
+        if step.name == "measure":
+            noisy._append(step)
     return noisy, touched
 
 

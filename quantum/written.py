@@ -27,11 +27,12 @@ class Written(NamedTuple):
     clbits: tuple[int, ...] = ()
     parts: "list[Written] | None" = None
 
-    def leaves(self) -> Iterator["Written"]:
+    def append_to(self, circuit: QuantumCircuit) -> None:
+        """Appends what runs."""
         if self.parts is None:
-            yield self
+            circuit.append(self.operation, self.qubits, self.clbits, copy=False)
         for part in self.parts or ():
-            yield from part.leaves()
+            part.append_to(circuit)
 
 
 def as_written(template: QuantumCircuit, source: QuantumCircuit | None) -> list[Written]:

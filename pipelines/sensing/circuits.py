@@ -88,14 +88,12 @@ def _parse(text: str) -> QuantumCircuit:
             f"The circuit is over {MAX_QASM_BYTES:,} characters of OpenQASM; give one layer of it."
         )
     # The parser is slow to load, and most models have no circuit of their own.
-    import openqasm3
     import qiskit_qasm3_import
 
-    from .qasm_limits import check_program
+    from .qasm_limits import checked_program
 
     try:
-        check_program(program := openqasm3.parse(text))
-        loaded = qiskit_qasm3_import.convert(program)
+        loaded = qiskit_qasm3_import.convert(checked_program(text))
     except InputError:
         raise
     except Exception as error:  # The parser and the importer share no error class.

@@ -1,10 +1,12 @@
-"""Checks a parsed OpenQASM 3 ansatz before Qiskit builds it, which a few lines can make take for ever."""
+"""Checks an OpenQASM 3 ansatz before Qiskit builds it, which a few lines can make take for ever."""
 
 import math
 import operator
+import re
 from collections.abc import Iterator
 from typing import Any
 
+import openqasm3
 from openqasm3 import ast
 
 from rholink.quantum.circuit_size import MAX_NESTING, too_many_gates
@@ -14,6 +16,7 @@ from .settings import MAX_QUBITS
 
 MAX_QASM_GATES = 100_000
 _MAX_BITS = 10_000
+_MAX_OPERATORS = 1000
 # About how many gates one becomes for each control that it gets.
 _GATES_PER_CONTROL = 10
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.floordiv}
@@ -31,8 +34,15 @@ _NOT_GATES = {
 }
 
 
-def check_program(program: ast.Program) -> None:
-    """Refuses what is no gate, and what is too large. All other mistakes are left to Qiskit."""
+def checked_program(text: str) -> ast.Program:
+    """Parses the text. Refuses what is no gate or too large, and leaves all other mistakes to Qiskit."""
+    for code in re.sub(r"//[^\n]*|/\*.*?(\*/|\Z)", "", text, flags=re.DOTALL).split(";"):
+        if sum(map(code.count, "([{+-*/~!")) > _MAX_OPERATORS:
+            raise InputError(
+                f"A statement of the circuit has over {_MAX_OPERATORS:,} operators and brackets, which is the "
+                "limit. Shorten it."
+            )
+    program = openqasm3.parse(text)
     registers: dict[str, int] = {}
     bits = 0
     for node in _nodes(program):
@@ -52,6 +62,7 @@ def check_program(program: ast.Program) -> None:
     counter = _GateCounter(registers)
     for statement in program.statements:
         counter.add(statement)
+    return program
 
 
 class _GateCounter:

@@ -82,7 +82,7 @@ def random_case(seed):
             operation = {"reset": Reset(), "delay": Delay(20, "us"), "measure": Measure()}[name].to_mutable()
         else:
             angles = generator.normal(size=len(STANDARD[name].params)).tolist()
-            if angles and generator.random() < 0.6 / STANDARD[name].num_qubits ** 2:
+            if angles and generator.random() < 0.6 / STANDARD[name].num_qubits ** 3:
                 values[weight := Parameter(f"w{len(values)}")] = angles[0]
                 angles[0] = 2 * weight - 0.3
             operation = STANDARD[name].base_class(*angles).to_mutable()
@@ -100,7 +100,7 @@ def random_case(seed):
         if kind in ("all", "both"):
             model.add_all_qubit_quantum_error(random_error(generator, width), key, warnings=False)
         for qubits in dict.fromkeys(used) if kind in ("chosen", "both") else ():
-            if len(qubits) == width and generator.random() < 0.85:
+            if len(qubits) == width and generator.random() < 0.8 + 0.08 * width:
                 model.add_quantum_error(random_error(generator, width), key, qubits, warnings=False)
     if generator.random() < 0.5:
         model._custom_noise_passes.append(
@@ -183,12 +183,14 @@ def test_a_measurement_in_mid_circuit_takes_its_error_as_in_aers_shots(backend):
     np.testing.assert_allclose(run(backend, model, circuit, measured=[0, 1]), shares, atol=0.02)
 
 
-@pytest.mark.parametrize("name", [name for name, gate in STANDARD.items() if gate.params and gate.num_qubits])
+@pytest.mark.parametrize(
+    "name", [n for n, gate in STANDARD.items() if gate.params and gate.num_qubits and n != "delay"]
+)
 def test_a_gate_is_as_noisy_with_weights_as_qiskit_makes_it_with_numbers(name):
     model = aer.NoiseModel()
     model.add_all_qubit_quantum_error(aer.amplitude_damping_error(0.1), "sx")
     model.add_all_qubit_quantum_error(aer.depolarizing_error(0.1, 2), "cx")
-    gate = STANDARD[name] if name != "delay" else STANDARD["rx"]
+    gate = STANDARD[name]
     values = {each: 0.4 + index for index, each in enumerate(gate.params)}
     circuit = QuantumCircuit(2)
     circuit.sx([0, 1])
@@ -197,6 +199,8 @@ def test_a_gate_is_as_noisy_with_weights_as_qiskit_makes_it_with_numbers(name):
     bound = transpile(circuit.assign_parameters(values), basis_gates=model.basis_gates, optimization_level=0)
     found = run("exact", model, circuit, values, measured=[0, 1])
     np.testing.assert_allclose(found, aer_alone(model, bound), atol=1e-9)
+    named = [run("exact", "amplitude-damping:0.1", *each) for each in ((circuit, values), (bound, {}))]
+    np.testing.assert_allclose(*named, atol=1e-9)
 
 
 @both_backends

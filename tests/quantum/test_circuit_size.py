@@ -94,8 +94,9 @@ def chain(first, body, levels=30, arguments=""):
         ),
         (HEADER + "qubit[200] q; " + chain("h a;", "G a; G a;", levels=10) + " g10 q;", "100,000 gates"),
         (ANSATZ + "rx(9 ** 9 ** 9 ** 9) q[0];", "unsupported"),
+        (ANSATZ + f"rx({'(' * 40_000}w{')' * 40_000}) q[0];", "1,000 operators"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_openqasm_past_a_limit_is_refused(text, message):
     with pytest.raises(InputError, match=message):
