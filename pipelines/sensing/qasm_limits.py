@@ -39,8 +39,8 @@ def checked_program(text: str) -> ast.Program:
     for code in re.sub(r"//[^\n]*|/\*.*?(\*/|\Z)", "", text, flags=re.DOTALL).split(";"):
         if sum(map(code.count, "([{+-*/~!")) > _MAX_OPERATORS:
             raise InputError(
-                f"A statement of the circuit has over {_MAX_OPERATORS:,} operators and brackets, which is the "
-                "limit. Shorten it."
+                f"A statement of the circuit has over {_MAX_OPERATORS:,} operators and brackets, which is "
+                "the limit. Shorten it."
             )
     program = openqasm3.parse(text)
     registers: dict[str, int] = {}
