@@ -7,23 +7,35 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 from filelock import FileLock, Timeout
 
 from rholink.quantum.errors import InputError
 
 from .files import SCRATCH_NAMES, write_atomically
+from .records import Json, from_data, to_data
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+T = TypeVar("T")
 RESULTS = "results.json"
 CHECKPOINT = "checkpoint.pt"
 _UNFINISHED = ".unfinished"
 _LOCK = ".rholink-lock"
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
+# Format 1 of the marker was a hash of every option that its command had, given or not.
+_TABLE_OPTIONS = "seed paper data label session sender test test_sessions epochs"
+_FORMAT_1_OPTIONS = {
+    "search": f"{_TABLE_OPTIONS} ansatz embedding qubits layers learning_rate angle_scale input_noise circuit head "
+    "max_two_qubit_gates device fraction max_rows",
+    "compare sensing": f"{_TABLE_OPTIONS} seeds search sizes",
+    "train transcoder": "seed paper data epochs epsilon circuits gpu latent_size observables states outcomes copies "
+    "size channels task width start noise",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,15 @@ class Run:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, data)
 
+    def pinned(self, name: str, settings: T) -> T:
+        """These settings, or those that the run began with. Defaults may have changed since then."""
+        marker = json.loads((self.folder / _UNFINISHED).read_bytes())
+        if name in marker["settings"]:
+            return from_data(type(settings), marker["settings"][name])
+        marker["settings"][name] = to_data(settings)
+        write_atomically(self.folder / _UNFINISHED, json.dumps(marker).encode())
+        return settings
+
     def write_csv(self, name: str, table: "DataFrame") -> None:
         """Writes a table without its index. Text that a spreadsheet would evaluate gets a leading `'`."""
         safe = table.rename(columns=_as_text)
@@ -47,17 +68,29 @@ class Run:
 
 
 @contextmanager
-def open_run(command: str, settings: Mapping[str, Any], *, out: Path | None = None) -> Iterator[Run]:
+def open_run(
+    command: str,
+    options: Mapping[str, object],
+    *,
+    defaults: Mapping[str, object] = {},
+    out: Path | None = None,
+) -> Iterator[Run]:
     """Claims `out`, or else `runs/<command>-<number>`.
 
-    An unfinished run of the same command, settings and input files is taken up again. A run that ends
-    before it has written anything leaves no folder.
+    An unfinished run of the same command, options and input files is taken up again. Options that have their
+    `defaults` do not count, so a new option orphans no run. A run that wrote nothing leaves no folder.
     """
-    identity = hashlib.sha256(json.dumps([command, settings], sort_keys=True, default=_identify).encode())
+    identify = cache(_identify)
+    chosen = {name: value for name, value in options.items() if value != defaults.get(name)}
+    spelled_out = {name: options.get(name) for name in _FORMAT_1_OPTIONS.get(command, "").split()} | chosen
+    identities = [
+        hashlib.sha256(json.dumps([command, each], sort_keys=True, default=identify).encode()).hexdigest()
+        for each in (chosen, spelled_out)
+    ]
     with ExitStack() as stack:
         for folder in [out] if out else _default_folders(command):
             try:
-                run = stack.enter_context(_claim(folder, identity.hexdigest()))
+                run = stack.enter_context(_claim(folder, identities))
                 break
             except InputError:
                 if out:
@@ -84,8 +117,8 @@ def _default_folders(command: str) -> Iterator[Path]:
 
 
 @contextmanager
-def _claim(folder: Path, identity: str) -> Iterator[Run]:
-    _check_free(folder, identity)
+def _claim(folder: Path, identities: list[str]) -> Iterator[Run]:
+    _check_free(folder, identities)
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -94,11 +127,16 @@ def _claim(folder: Path, identity: str) -> Iterator[Run]:
         raise InputError(f"Another process is running in {folder}. Wait, or choose another --out.") from None
     try:
         with lock:
-            _check_free(folder, identity)  # Another process may have used it since the first look.
+            _check_free(folder, identities)  # Another process may have used it since the first look.
             for scratch in filter(Path.is_file, folder.glob(SCRATCH_NAMES)):  # A killed process left it.
                 scratch.unlink()
             try:
-                write_atomically(folder / _UNFINISHED, identity.encode())
+                marker = {
+                    "format": 2,
+                    "identity": identities[0],
+                    "settings": _marker(folder).get("settings", {}),
+                }
+                write_atomically(folder / _UNFINISHED, json.dumps(marker).encode())
                 yield Run(folder)
             finally:
                 if (folder / RESULTS).exists() or _contents(folder) == {_UNFINISHED}:
@@ -112,7 +150,7 @@ def _claim(folder: Path, identity: str) -> Iterator[Run]:
                 path.rmdir()
 
 
-def _check_free(folder: Path, identity: str) -> None:
+def _check_free(folder: Path, identities: list[str]) -> None:
     if not folder.exists():
         return
     if not folder.is_dir():
@@ -120,13 +158,20 @@ def _check_free(folder: Path, identity: str) -> None:
     contents = _contents(folder)
     if RESULTS in contents:
         raise InputError(f"{folder} holds a finished run, which is never overwritten. Choose another --out.")
-    if _UNFINISHED in contents and (folder / _UNFINISHED).read_text() != identity:
+    if _UNFINISHED in contents and _marker(folder)["identity"] not in identities:
         raise InputError(
             f"{folder} holds an unfinished run with other settings or data. "
             "Repeat that command to resume it, or choose another --out."
         )
     if contents and _UNFINISHED not in contents:
         raise InputError(f"{folder} holds other files. Give --out a new or empty folder.")
+
+
+def _marker(folder: Path) -> Json:
+    text = (folder / _UNFINISHED).read_text(errors="replace") if (folder / _UNFINISHED).exists() else ""
+    with suppress(ValueError):
+        return json.loads(text)
+    return {"format": 1, "identity": text}
 
 
 def _contents(folder: Path) -> set[str]:

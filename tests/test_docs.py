@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from markdown_it import MarkdownIt
 
-from rholink.pipelines.parser import parse
+from rholink.pipelines.cli.parser import parse
 from tests.ibm_stand_in.blockade import sitecustomize as blockade
 
 ROOT = Path(__file__).parents[1]

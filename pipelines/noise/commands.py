@@ -7,10 +7,11 @@ from rholink.hardware.registry import DEFAULT_SHOTS
 from rholink.pipelines.backends import backend_from
 from rholink.pipelines.ibm.options import on_ibm, refuse
 from rholink.pipelines.ibm.origin import label_folder
-from rholink.pipelines.models import BUILTIN_MODELS, load_model
+from rholink.pipelines.models import load_model
 from rholink.pipelines.runs import Run
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.origin import READING, SPLITTING, rows_to_score
+from rholink.pipelines.storage import BUILTIN_MODELS
 from rholink.pipelines.transcoding.link import Transcoder
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
 from rholink.pipelines.transcoding.sources import unseen_images

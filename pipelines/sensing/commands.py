@@ -16,8 +16,9 @@ from rholink.pipelines.arguments import given_options
 from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.data.splits import Split
-from rholink.pipelines.models import load_model, read_model
+from rholink.pipelines.models import load_model
 from rholink.pipelines.runs import Run
+from rholink.pipelines.storage import read_model
 from rholink.quantum.errors import InputError
 
 from .circuits import OWN_ANSATZ, own_circuit_qubits, read_own_circuit

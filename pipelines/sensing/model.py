@@ -13,7 +13,7 @@ from torch import Tensor
 from rholink.classical.dnn import count_parameters
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
-from rholink.pipelines.models import write_model
+from rholink.pipelines.storage import write_model
 from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Request, Result
 from rholink.quantum.errors import InputError

@@ -17,7 +17,7 @@ from rholink.hardware import get_backend
 from rholink.pipelines.data.images import Images, as_images
 from rholink.pipelines.data.likeness import SKETCH_LENGTH
 from rholink.pipelines.files import public_name
-from rholink.pipelines.models import write_model
+from rholink.pipelines.storage import write_model
 from rholink.quantum.backend import Backend, Result
 from rholink.quantum.channels import check_epsilon
 from rholink.quantum.errors import InputError, check_count

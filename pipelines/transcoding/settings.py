@@ -4,14 +4,14 @@ from dataclasses import dataclass, fields
 from math import ceil
 from typing import Any, Self
 
+from rholink.pipelines.settings import DEFAULT_EPSILON as DEFAULT_EPSILON
+from rholink.pipelines.storage import BUILTIN_DIGITS as BUILTIN_DIGITS
 from rholink.quantum.errors import InputError, check_count
 
 IMAGE_SIZE = 32
-DEFAULT_EPSILON = 0.5
 SWEPT_EPSILONS = (0.0, 0.25, 0.5, 0.75, 0.9, 0.95)
 # What is shown beside a score from exact values, which no real link could deliver.
 FINITE_COPIES = 4096
-BUILTIN_DIGITS = "built-in digits"
 MNIST = "mnist"
 EXPERIMENTS = ("copies", "trends", "ablations")
 TASKS = ("both", "reconstruct", "classify")

@@ -9,7 +9,8 @@ import torch
 from safetensors.torch import load
 
 from rholink.pipelines.files import public_name
-from rholink.pipelines.models import load_model, read_model, write_model
+from rholink.pipelines.models import load_model
+from rholink.pipelines.storage import read_model, write_model
 from rholink.quantum.errors import InputError
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -1,0 +1,79 @@
+"""From a command line to a finished run. What is cheap to check is checked before torch and Qiskit load."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from rholink.hardware.ibm.account import check_access, is_rehearsal
+from rholink.hardware.ibm.secrets import scrub
+from rholink.pipelines.report.text import printable
+from rholink.pipelines.runs import RESULTS, open_run
+from rholink.pipelines.storage import read_model
+from rholink.quantum.errors import InputError
+
+from . import jobs
+from .backends import on_ibm
+from .parser import COMMANDS, parse
+
+# These say where results go. A storage address may also hold a password, and an instance an account's id.
+_UNRECORDED = {"command", "kind", "default_of", "out", "json", "storage", "instance"}
+# These identify someone's device, and someone's host.
+_PRIVATE = {"sender", "scheduler"}
+# These say how much to run and where, so an unfinished run resumes even if they change.
+_ADJUSTABLE = {"trials", "time_limit", "members", "workers", "scheduler", "max_qpu_seconds", "dry_run"}
+_JOBS_GO_ON = (
+    "Jobs that were sent go on at IBM, and the same command collects them. `rholink jobs` lists them, and "
+    "`rholink jobs cancel` stops them."
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0, 2 for a user's mistake, or 130 after Ctrl-C."""
+    argv, args = (sys.argv[1:] if argv is None else argv) or ["--help"], Namespace()
+    try:
+        args = parse(argv)
+        if getattr(args, "model", None) is not None:
+            args = parse(argv, kind=read_model(args.model).kind)
+        print(_run(args) if args.command in COMMANDS else jobs.run(args), flush=True)
+    except InputError as error:
+        return _stop(str(error), 2)
+    except BrokenPipeError:  # As in `rholink … | head`. The run itself is finished.
+        sys.stdout = None
+        return 141
+    except OSError as error:
+        cause = error.strerror or str(error)
+        return _stop(f"{error.filename}: {cause}." if error.filename else f"{cause}.", 2)
+    except KeyboardInterrupt:
+        remote = "action" in args or (on_ibm(args) and not is_rehearsal(args.device) and not args.dry_run)
+        news = _JOBS_GO_ON if remote else "The same command takes up whatever was saved."
+        return _stop(f"Interrupted. {news}", 130)
+    return 0
+
+
+def _run(args: Namespace) -> str:
+    """Returns what to print."""
+    if on_ibm(args):
+        check_access(args.device)
+    options = {name: value for name, value in vars(args).items() if name not in _UNRECORDED}
+    fixed = {name: value for name, value in options.items() if name not in _ADJUSTABLE}
+    defaults = {name: args.default_of(name) for name in fixed}
+    with open_run(args.command, fixed, defaults=defaults, out=args.out) as run, redirect_stdout(sys.stderr):
+        from rholink.pipelines.records import to_data
+        from rholink.pipelines.report.results import finish, to_json
+
+        result, views = COMMANDS[args.command].run(args, run)
+        table = views.summary(result)
+        if getattr(args, "dry_run", False):  # It writes nothing, and so leaves the folder to the real run.
+            record = to_json({"command": args.command, "dry_run": True, **to_data(result)})
+        else:
+            public = {name: value for name, value in options.items() if name not in _PRIVATE}
+            finish(run, args.command, public, to_data(result), views.sections(result))
+            record = (run.folder / RESULTS).read_bytes()
+            print(printable(f"Report: {run.folder / 'report.html'}"), file=sys.stderr)
+    return record.decode().rstrip() if args.json else table.as_text()
+
+
+def _stop(message: str, status: int) -> int:
+    print(f"rholink: {printable(scrub(message))}", file=sys.stderr)
+    return status

@@ -1,0 +1,30 @@
+"""`rholink simulate`."""
+
+from argparse import ArgumentParser, Namespace
+
+from rholink.hardware.registry import DEFAULT_SHOTS
+from rholink.pipelines.runs import Run
+
+from .backends import add_sampling
+from .command import Command, Shown
+from .options import TABLE, Options, add_data, add_tables
+
+TOUR_NOISE = "fake_fez"
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    add_data(parser, TABLE)
+    add_tables(parser, choosing=True)
+    add_sampling(Options(parser, "runs on Aer"), noise=TOUR_NOISE)
+    parser.set_defaults(backend="aer", shots=DEFAULT_SHOTS)
+
+
+def _run(args: Namespace, run: Run) -> Shown:
+    from rholink.pipelines import tour, tour_views
+
+    return Shown(tour.simulate(args, run), tour_views)
+
+
+COMMAND = Command(
+    "simulate", "take the tour: both models, noise on Aer, theory and one report", _add_options, _run
+)

@@ -1,0 +1,46 @@
+"""Settings that commands for any model share. Nothing heavy is imported, so that `--help` can read them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+DEFAULT_EPSILON = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSource:
+    """Where the cases lie. Without `data`, they are the built-in ones or a model's own.
+
+    The other fields describe a table, as the arguments of `load_split` do.
+    """
+
+    data: Path | None = None
+    label: str | None = None
+    session: str | None = None
+    sender: str | None = None
+    test: Path | None = None
+    test_sessions: str | None = None
+    features: str | None = None
+    drop: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationSettings:
+    """Which cases run, and with how many shots.
+
+    Attributes:
+        use: What the cases are for. Only test cases are scored.
+        samples: The size of a seeded, stratified subset. None is all cases.
+        shots: For each case and measurement setting, where the user chose them.
+        backend_shots: The same where neither the user nor the model has a number. None is exact values.
+        epsilon, copies, preparation: For a model with a channel, as in `Transcoder.transmit`.
+    """
+
+    use: Literal["test", "input", "training"] = "test"
+    samples: int | None = None
+    shots: int | None = None
+    backend_shots: int | None = None
+    seed: int = 0
+    epsilon: float = DEFAULT_EPSILON
+    copies: float | None = None
+    preparation: str = "columns"
