@@ -1,4 +1,4 @@
-"""A model on some cases, as circuits to run and as scores. No backend, study or device sees more of a model."""
+"""A model on some cases, as circuits to run and as scores. Studies and devices see no more of a model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -109,7 +109,7 @@ class Evaluation(Protocol):
         return self.subject
 
     def pictures(self, stages: Mapping[str, Summary]) -> "list[Picture]":
-        """Figures that set summaries side by side. They come under their labels, the best measured one last."""
+        """Figures that set summaries side by side. They come under their labels, with the best one last."""
         return []
 
     def owners(self) -> list[list[Json]]:

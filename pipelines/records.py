@@ -29,7 +29,7 @@ def unsaved(**options: Any) -> Any:
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(inline, optional, unsaved))
 class Record:
-    """Each subclass is a frozen dataclass with keyword arguments. `record[key]` reads it as results.json has it.
+    """Each subclass is a frozen dataclass. `record[key]` reads it as results.json has it.
 
     A field is stored under its name, and a `Score` under `name` and `name_error`.
     """

@@ -30,11 +30,11 @@ _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 # Format 1 of the marker was a hash of every option that its command had, given or not.
 _TABLE_OPTIONS = "seed paper data label session sender test test_sessions epochs"
 _FORMAT_1_OPTIONS = {
-    "search": f"{_TABLE_OPTIONS} ansatz embedding qubits layers learning_rate angle_scale input_noise circuit head "
-    "max_two_qubit_gates device fraction max_rows",
+    "search": f"{_TABLE_OPTIONS} ansatz embedding qubits layers learning_rate angle_scale input_noise "
+    "circuit head max_two_qubit_gates device fraction max_rows",
     "compare sensing": f"{_TABLE_OPTIONS} seeds search sizes",
-    "train transcoder": "seed paper data epochs epsilon circuits gpu latent_size observables states outcomes copies "
-    "size channels task width start noise",
+    "train transcoder": "seed paper data epochs epsilon circuits gpu latent_size observables states "
+    "outcomes copies size channels task width start noise",
 }
 
 

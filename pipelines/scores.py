@@ -86,7 +86,7 @@ class Scores:
         }
 
     def minus(self, others: "Scores") -> dict[str, Score]:
-        """Case by case, which is far more precise than either mean. An accuracy is unsure by a case at least."""
+        """Case by case, which is far surer than either mean. An accuracy is unsure by a case at least."""
         changes = {key: Score.mean(1.0 * each - others.by_case[key]) for key, each in self.by_case.items()}
         if (change := changes.get(ACCURACY.key)) is not None:
             least = 1 / len(self.by_case[ACCURACY.key])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from rholink.pipelines.data.beams import FEATURE_NAMES, simulate_poses
 from rholink.pipelines.data.dataset import Dataset
@@ -31,7 +32,7 @@ def load_split(
     """
     if test is not None and test_sessions is not None:
         raise InputError("--test and --test-sessions both choose the test rows; give one of them")
-    reading = {"label": label, "session": session, "sender": sender}
+    reading: dict[str, Any] = {"label": label, "session": session, "sender": sender}
     if path is not None and feature_names is not None:
         dataset = read_features(path, feature_names, **reading, labelled=True)
     elif path is not None:
