@@ -71,7 +71,7 @@ class ModelGates:
     def _key(self, operation: Operation) -> str:
         name, label = operation.name, getattr(operation, "label", None)
         if name not in _KNOWN_BY_NAME:
-            return label if label in self._noisy else error_key(operation)
+            return label if label and label in self._noisy else error_key(operation)
         if label in self._noisy or (
             name == "pauli" and not self._noisy.isdisjoint([name, *operation.params])
         ):

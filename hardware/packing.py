@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit import Parameter, ParameterVector
@@ -12,7 +12,7 @@ from rholink.quantum.errors import InputError
 
 from .device import Template
 from .parts import Part, PartFinder, couplers_of, is_connected
-from .transpile import active_qubits, basis_change, has_layout_for, restrict, route
+from .transpile import active_qubits, basis_change, has_layout_for, restrict, route, without_custom_gates
 
 REGISTER = "bits"
 
@@ -80,7 +80,7 @@ class Packer:
             patch, compact = tuple(active_qubits(routed)), _compact(routed)
             compiled, ends = compact.circuit, list(range(len(patch)))
         else:
-            compact = _compact(template)
+            compact = _compact(replace(template, circuit=without_custom_gates(template.circuit)))
             patch, compiled = self._compile(compact)
             ends = compiled.layout.final_index_layout()
         circuit = QuantumCircuit(len(patch), compiled.num_clbits).compose(compiled)

@@ -16,6 +16,7 @@ from qiskit.transpiler import PassManager, Target, TranspilerError, generate_pre
 from qiskit.transpiler.preset_passmanagers import generate_translation_passmanager
 
 from rholink.quantum.errors import InputError
+from rholink.quantum.written import as_written
 
 from .device import Template
 
@@ -32,9 +33,19 @@ def standard_gates(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({"unitary", *get_standard_gate_name_mapping()}.intersection(names)))
 
 
+def without_custom_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Spells out a user's own gates. The transpiler would go by their names, and not read their matrices."""
+    if all(step.is_standard_gate() or step.name == "kraus" for step in circuit.data):
+        return circuit
+    plain = circuit.copy_empty_like()
+    for gate in as_written(circuit, None):
+        gate.append_to(plain)
+    return plain
+
+
 def translate(circuit: QuantumCircuit, gates: Sequence[str]) -> QuantumCircuit:
     """Rewrites each gate in terms of `gates`. Nothing is merged or cancelled, and no qubit moves."""
-    return _compile(circuit, *_translation(frozenset(gates)))
+    return _compile(without_custom_gates(circuit), *_translation(frozenset(gates)))
 
 
 @functools.cache
@@ -70,6 +81,7 @@ def route(template: Template, target: Target) -> Template:
         raise InputError(
             f"The circuit has {width} qubits and the device has {target.num_qubits}. Choose a larger device."
         )
+    template = replace(template, circuit=without_custom_gates(template.circuit))
     if has_layout_for(template, target):
         return _in_place(template, target)
     routed = _lay_out(template, target)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import Delay, Measure, Parameter, Reset
+from qiskit.circuit import Delay, Gate, Measure, Parameter, Reset
 from qiskit.circuit.library import DiagonalGate, UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import random_unitary
 from qiskit_aer import AerSimulator
@@ -225,6 +225,30 @@ def test_a_label_that_aer_ignores_is_refused(backend):
     circuit.append(gate, [0])
     with pytest.raises(InputError, match="error for phases on a diagonal"):
         run(backend, model, circuit)
+
+
+class Flip(Gate):
+    def __array__(self, dtype=None, copy=None):
+        return np.array([[0, 1], [1, 0]], dtype)
+
+
+@pytest.mark.parametrize("name", ["mine", "z"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"name": "aer"},
+        {"name": "aer", "noise": "depolarizing:0.001"},
+        {"name": "exact", "noise": "fake_manila"},
+        {"name": "ibm", "device": "fake_manila"},
+    ],
+    ids=str,
+)
+def test_a_users_gate_acts_as_its_matrix_whatever_its_name(options, name):
+    inner = QuantumCircuit(1)
+    inner.append(Flip(name, 1, []), [0])
+    for circuit in (inner, QuantumCircuit(1).compose(inner.to_gate())):
+        request = Request(Experiment(circuit), torch.empty(1, 0), torch.empty(0))
+        assert get_backend(**options).run([request])[0].values.item() < -0.8
 
 
 def waiting(*delay, **unit):
