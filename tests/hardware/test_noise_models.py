@@ -172,7 +172,7 @@ def test_a_labelled_cz_takes_an_error_of_its_own_size(backend):
 @both_backends
 def test_a_measurement_in_mid_circuit_takes_its_error_as_in_aers_shots(backend):
     model = aer.NoiseModel(["rz", "sx", "x", "h", "cx"])
-    model.add_all_qubit_quantum_error(aer.coherent_unitary_error(random_unitary(2, seed=3)), "measure")
+    model.add_all_qubit_quantum_error(aer.coherent_unitary_error([[0.8, -0.6], [0.6, 0.8]]), "measure")
     circuit = QuantumCircuit(2, 1)
     circuit.h(0)
     circuit.measure(0, 0)
