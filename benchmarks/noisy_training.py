@@ -20,7 +20,7 @@ from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.noise import TrainingNoise
 from rholink.pipelines.sensing.refit import refit_head
 from rholink.pipelines.sensing.scoring import sample_indices, score
-from rholink.pipelines.sensing.settings import Candidate, Recipe
+from rholink.pipelines.sensing.settings import Candidate, QNNRecipe
 from rholink.pipelines.sensing.train import fit
 from rholink.quantum.backend import Backend
 
@@ -33,7 +33,9 @@ def points(model: SensingModel, split: Split, backend: Backend | None = None) ->
     return 100 * score(model, split.test, backend=backend)["test_accuracy"]
 
 
-def measure(kind: str, clean: list[SensingModel], split: Split, recipe: Recipe, shots: int) -> dict[str, Any]:
+def measure(
+    kind: str, clean: list[SensingModel], split: Split, recipe: QNNRecipe, shots: int
+) -> dict[str, Any]:
     noiseless = [points(model, split) for model in clean]
     for noise in map(NOISE_KINDS[kind].at, LADDER):
         engine = get_backend("exact", noise=noise)
@@ -70,7 +72,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--epochs", type=int)
     args = parser.parse_args()
-    split, recipe = load_split(args.table), Recipe().with_epochs(args.epochs)
+    split, recipe = load_split(args.table), QNNRecipe().with_epochs(args.epochs)
     clean = [fit(split.train, Candidate(recipe=recipe, seed=seed))[0] for seed in range(args.seeds)]
     print(json.dumps([measure(kind, clean, split, recipe, args.shots) for kind in args.kinds], indent=1))
 

@@ -22,7 +22,7 @@ from rholink.pipelines.sensing.problem import Problem
 from rholink.pipelines.sensing.search.settings import PAPER_SEARCH
 from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED, TRIALS, read_candidate
 from rholink.pipelines.sensing.search.trial import TrialData
-from rholink.pipelines.sensing.settings import PAPER_RECIPE, Architecture, Candidate
+from rholink.pipelines.sensing.settings import PAPER_RECIPE, Candidate, QNNArchitecture
 from rholink.pipelines.sensing.trainer import Trainer, loss_and_accuracy
 
 SIMULATED = "simulated"
@@ -123,7 +123,7 @@ def speed(args: argparse.Namespace) -> dict[str, Any]:
     data = TrialData.of(load_split(None).train, PAPER_SEARCH)
     trials = pd.read_csv(run / TRIALS).dropna(subset="epochs_trained").sample(args.sample, random_state=0)
     for device in (None, *PEERS):  # Imports and first uses stay off the clock.
-        _time(Candidate(Architecture(qubits=2)), data, 1, device)
+        _time(Candidate(QNNArchitecture(qubits=2)), data, 1, device)
     rows = []
     for trial in trials.itertuples():
         candidate, epochs = (

@@ -5,8 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rholink.pipelines.records import Record
+
 Texts = NDArray[np.str_]
 Indices = NDArray[np.intp]
+
+
+class RowFacts(Record):
+    """What a report says of the rows that score a model. `left_out` counts those it had learned from."""
+
+    source: str
+    simulated: bool
+    test_rows: int
+    left_out: int
+    train_sessions: list[str]
+    test_sessions: list[str]
+    description: str
+    notes: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +29,8 @@ class Dataset:
     """Features (rows, F) in recording order, with a class and a session for each row where known.
 
     NaN stands only for a Talon sector that was not heard. `source` is a name fit for a report, and
-    `notes` are sentences on what the reader left out or assumed.
+    `notes` are sentences on what the reader left out or assumed. Test rows have `facts`, which stay those
+    of the whole test set in any part of it.
     """
 
     features: NDArray[np.float64]
@@ -24,6 +40,7 @@ class Dataset:
     source: str
     simulated: bool = False
     notes: tuple[str, ...] = ()
+    facts: RowFacts | None = None
 
     def __post_init__(self) -> None:
         if self.features.ndim != 2 or self.features.shape[1] != len(self.feature_names):

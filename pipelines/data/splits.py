@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rholink.pipelines.data.copies import Mask, copied_rows
-from rholink.pipelines.data.dataset import Dataset, Indices, Texts
+from rholink.pipelines.data.dataset import Dataset, Indices, RowFacts, Texts
 from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.names import listed, natural_order, session_name, session_orders, tidy
 from rholink.quantum.errors import InputError
@@ -16,14 +16,25 @@ from rholink.quantum.errors import InputError
 TRAIN_SHARE = 4 / 7  # The paper trains on four of its seven sessions.
 
 
+class SplitFacts(RowFacts):
+    method: str
+    test_source: str
+    features: int
+    classes: list[str]
+    train_rows: int
+    classes_missing_from_train: list[str]
+    classes_missing_from_test: list[str]
+    repeated_test_rows: int
+
+
 @dataclass(frozen=True)
 class Split:
-    """Both parts, and JSON-able facts about them. `test` is `held_out` less the copies of learned rows."""
+    """Both parts, and facts about them. `test` is `held_out` less the copies of learned rows."""
 
     train: Dataset
     test: Dataset
     held_out: Dataset
-    facts: dict[str, Any]
+    facts: SplitFacts
 
 
 def split(
@@ -41,7 +52,7 @@ def held_out_rows(dataset: Dataset, test_sessions: Sequence[str | int] | str | N
         return "named sessions", held_out
     if dataset.sessions is not None and (dataset.sessions != dataset.sessions[:1]).any():
         return "sessions", _in_late_sessions(dataset.sessions, dataset.source)
-    return "blocks", _in_class_tails(_labels(dataset), 1 - TRAIN_SHARE)
+    return "blocks", _in_class_tails(labels_of(dataset), 1 - TRAIN_SHARE)
 
 
 def describe_split(
@@ -53,7 +64,7 @@ def describe_split(
         learned: What a model has learned from besides `train`, such as the rows of its search.
     """
     test = _unseen(held_out, copied_rows([Learned.of(train), *learned], held_out))
-    train_classes, test_classes = set(_labels(train).tolist()), set(_labels(test).tolist())
+    train_classes, test_classes = set(labels_of(train).tolist()), set(labels_of(test).tolist())
     if not len(test):
         raise InputError(f"{train.source} has too few rows to keep any for testing; give each class several")
     cure = "choose other rows with --test-sessions or --test"
@@ -66,28 +77,40 @@ def describe_split(
             f"no test class ({listed(natural_order(test_classes))}) is among the training classes "
             f"({listed(natural_order(train_classes))}); {cure}"
         )
-    facts: dict[str, Any] = {
-        "method": method,
-        "source": train.source,
-        "test_source": test.source,
-        "simulated": train.simulated or test.simulated,
-        "features": len(train.feature_names),
-        "classes": natural_order(train_classes | test_classes),
-        "train_rows": len(train),
-        "test_rows": len(test),
-        "left_out": len(held_out) - len(test),
-        "train_sessions": sessions_in_order(train),
-        "test_sessions": sessions_in_order(test),
-        "classes_missing_from_train": natural_order(test_classes - train_classes),
-        "classes_missing_from_test": natural_order(train_classes - test_classes),
-        "repeated_test_rows": int(repeats_training_row(train, test).sum()),
-    }
-    facts["description"] = _description(facts)
-    facts["notes"] = [*dict.fromkeys(train.notes + test.notes), *_cautions(facts)]
-    return Split(train, test, held_out, facts)
+    unlearned, unscored = map(natural_order, (test_classes - train_classes, train_classes - test_classes))
+    repeated = int(repeats_training_row(train, test).sum())
+    cautions = [
+        unlearned and f"Classes with no training rows, which no model can get right: {listed(unlearned)}.",
+        unscored and f"Classes with no test rows, which the score says nothing of: {listed(unscored)}.",
+        repeated and f"Test rows that equal a training row, as chance allows, and so stay in: {repeated:,}.",
+    ]
+    train_sessions, test_sessions = sessions_in_order(train), sessions_in_order(test)
+    first, second = {
+        "blocks": ("the first four sevenths of each class", "the rest"),
+        "file": (train.source, test.source),
+    }.get(method) or (_named(train_sessions), _named(test_sessions))
+    facts = SplitFacts(
+        method=method,
+        source=train.source,
+        test_source=test.source,
+        simulated=train.simulated or test.simulated,
+        features=len(train.feature_names),
+        classes=natural_order(train_classes | test_classes),
+        train_rows=len(train),
+        test_rows=len(test),
+        left_out=len(held_out) - len(test),
+        train_sessions=train_sessions,
+        test_sessions=test_sessions,
+        classes_missing_from_train=unlearned,
+        classes_missing_from_test=unscored,
+        repeated_test_rows=repeated,
+        description=f"{len(train):,} training rows from {first}; {len(test):,} test rows from {second}.",
+        notes=[*dict.fromkeys(train.notes + test.notes), *(str(each) for each in cautions if each)],
+    )
+    return Split(train, replace(test, facts=facts), held_out, facts)
 
 
-def describe_scored(table: Dataset, seen: Mask, learned: Sequence[Learned]) -> tuple[Dataset, dict[str, Any]]:
+def describe_scored(table: Dataset, seen: Mask, learned: Sequence[Learned]) -> Dataset:
     """The rows of a table that may score a saved model, and what a report should say of them."""
     test = _unseen(table, seen)
     sessions, notes = sessions_in_order(test), list(test.notes)
@@ -95,16 +118,17 @@ def describe_scored(table: Dataset, seen: Mask, learned: Sequence[Learned]) -> t
         notes.append("This model does not know which rows it learned from, so some may be among these.")
     trained = {each.session_names[number] for each in learned for number in set(each.sessions[each.trained])}
     rows = f"{len(test):,} of the {len(table):,}" if seen.any() else f"All {len(test):,}"
-    return test, {
-        "source": test.source,
-        "simulated": test.simulated,
-        "test_rows": len(test),
-        "left_out": int(seen.sum()),
-        "train_sessions": session_orders(trained - {""})[0],
-        "test_sessions": sessions,
-        "description": f"{rows} rows of {test.source}{f', from {_named(sessions)}' if sessions else ''}.",
-        "notes": notes,
-    }
+    facts = RowFacts(
+        source=test.source,
+        simulated=test.simulated,
+        test_rows=len(test),
+        left_out=int(seen.sum()),
+        train_sessions=session_orders(trained - {""})[0],
+        test_sessions=sessions,
+        description=f"{rows} rows of {test.source}{f', from {_named(sessions)}' if sessions else ''}.",
+        notes=notes,
+    )
+    return replace(test, facts=facts)
 
 
 def _unseen(rows: Dataset, seen: Mask) -> Dataset:
@@ -147,7 +171,7 @@ def validation_indices(dataset: Dataset, *, fraction: float = 0.25) -> tuple[Ind
     """
     if not 0 < fraction < 1:
         raise InputError(f"the validation fraction must lie between 0 and 1, not {fraction}")
-    sessions, labels = sessions_in_order(dataset), _labels(dataset)
+    sessions, labels = sessions_in_order(dataset), labels_of(dataset)
     if dataset.sessions is not None and len(sessions) > 1:
         count = min(max(round(fraction * len(sessions)), 1), len(sessions) - 1)
         held_out = np.isin(dataset.sessions, sessions[-count:])
@@ -176,7 +200,15 @@ def stratified_subset(labels: ArrayLike, count: int, seed: int) -> Indices:
     return np.sort(shuffled[np.argsort(turn, kind="stable")[:count]])
 
 
-def _labels(dataset: Dataset) -> Texts:
+def sample_indices(dataset: Dataset, count: int | None, seed: int) -> Indices:
+    """A seeded subset of at most `count` rows, in order, and stratified where there are labels."""
+    if count is None:
+        return np.arange(len(dataset))
+    labels = np.zeros(len(dataset)) if dataset.labels is None else dataset.labels
+    return stratified_subset(labels, count, seed)
+
+
+def labels_of(dataset: Dataset) -> Texts:
     if dataset.labels is None:
         raise InputError(f"{dataset.source} has no labels; add a 'label' column, or name one with --label")
     return dataset.labels
@@ -235,28 +267,3 @@ def in_named_sessions(dataset: Dataset, names: Sequence[str | int] | str) -> NDA
 def _named(sessions: Sequence[str]) -> str:
     shown = ", ".join(sessions) if len(sessions) <= 6 else f"{sessions[0]}, {sessions[1]}, …, {sessions[-1]}"
     return f"session {shown}" if len(sessions) == 1 else f"{len(sessions)} sessions ({shown})"
-
-
-def _description(facts: dict[str, Any]) -> str:
-    if facts["method"] == "blocks":
-        train, test = "the first four sevenths of each class", "the rest"
-    elif facts["method"] == "file":
-        train, test = facts["source"], facts["test_source"]
-    else:
-        train, test = _named(facts["train_sessions"]), _named(facts["test_sessions"])
-    return (
-        f"{facts['train_rows']:,} training rows from {train}; {facts['test_rows']:,} test rows from {test}."
-    )
-
-
-def _cautions(facts: dict[str, Any]) -> list[str]:
-    cautions = []
-    if missing := facts["classes_missing_from_train"]:
-        cautions.append(f"Classes with no training rows, which no model can get right: {listed(missing)}.")
-    if missing := facts["classes_missing_from_test"]:
-        cautions.append(f"Classes with no test rows, which the score says nothing of: {listed(missing)}.")
-    if repeated := facts["repeated_test_rows"]:
-        cautions.append(
-            f"Test rows that equal a training row, as chance allows, and so stay in: {repeated:,}."
-        )
-    return cautions

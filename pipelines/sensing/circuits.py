@@ -11,7 +11,7 @@ from rholink.quantum import ansatz, embedding
 from rholink.quantum.circuit_size import check_size
 from rholink.quantum.errors import InputError
 
-from .settings import MAX_QUBITS, Architecture
+from .settings import MAX_QUBITS, QNNArchitecture
 
 OWN_ANSATZ = "own"
 MAX_QASM_BYTES = 100_000
@@ -23,7 +23,7 @@ class Parts(NamedTuple):
     weights: list[Parameter]
 
 
-def build_circuit(architecture: Architecture, *, entangled: bool = True) -> Parts:
+def build_circuit(architecture: QNNArchitecture, *, entangled: bool = True) -> Parts:
     """The embedding, then the ansatz. Unless `entangled`, gates on several qubits are left out."""
     features = embedding(architecture.embedding, architecture.qubits)
     trainable = build_ansatz(architecture)
@@ -65,7 +65,7 @@ def export_qasm(parts: Parts, weights: list[float]) -> str:
     return qasm3.dumps(circuit)
 
 
-def build_ansatz(architecture: Architecture) -> QuantumCircuit:
+def build_ansatz(architecture: QNNArchitecture) -> QuantumCircuit:
     qubits, layers = architecture.qubits, architecture.layers
     if architecture.qasm is None:
         return ansatz(architecture.ansatz, qubits, layers, seed=architecture.ansatz_seed)

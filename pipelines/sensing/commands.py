@@ -17,7 +17,9 @@ from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.models import load_model
+from rholink.pipelines.records import to_data
 from rholink.pipelines.runs import Run
+from rholink.pipelines.settings import DataSource
 from rholink.pipelines.storage import read_model
 from rholink.quantum.errors import InputError
 
@@ -29,7 +31,7 @@ from .origin import (
     READING,
     SPLITTING,
     learned_by,
-    read_for,
+    read_rows,
     record,
     recorded_split,
     rows_to_score,
@@ -59,12 +61,12 @@ def evaluate(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
     backend = backend_from(args)
     test, facts = rows_to_score(model, args.data, given_options(args, *READING, *SPLITTING))
     test = test.take(sample_indices(test, args.samples, args.seed))
-    return {"split": facts, **model.describe(), **score_beside_exact(model, test, backend)}
+    return {"split": facts, **to_data(model.describe()), **score_beside_exact(model, test, backend)}
 
 
 def predict(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
     backend = backend_from(args)
-    dataset = read_for(model, args.input, labelled=False, **given_options(args, *READING))
+    dataset = read_rows(model, DataSource(data=args.input, **given_options(args, *READING)), labelled=False)
     chosen = sample_indices(dataset, args.samples, args.seed)
     results = model.measure(dataset.features[chosen], backend=backend)
     labels, probabilities, origin = model.classify_results(results)

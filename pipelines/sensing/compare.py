@@ -15,7 +15,7 @@ from .controls import CONTROLS, score_control, score_network, verdict_on
 from .network import QNN, TanhControl
 from .problem import Problem
 from .scoring import sample_indices
-from .settings import PAPER_ARCHITECTURE, PAPER_RECIPE, Candidate, Recipe
+from .settings import PAPER_ARCHITECTURE, PAPER_RECIPE, Candidate, QNNRecipe
 from .trainer import Rows
 from .workers import Workers
 
@@ -35,7 +35,7 @@ def compare_sensing(
     searched: Callable[[], Candidate],
     *,
     workers: Workers,
-    length: Recipe,
+    length: QNNRecipe,
     sizes: Sequence[int] | None = None,
     seeds: int = 3,
     seed: int = 0,
@@ -89,7 +89,7 @@ def _checked_sizes(sizes: Sequence[int] | None, rows: int, classes: int) -> list
 
 
 def _score(
-    name: str, train: Rows, test: Rows, classes: int, winner: Candidate, length: Recipe, seed: int
+    name: str, train: Rows, test: Rows, classes: int, winner: Candidate, length: QNNRecipe, seed: int
 ) -> dict[str, Any]:
     if name in CONTROLS:
         return score_control(name, train, test, classes, seed=seed, length=length)

@@ -17,7 +17,7 @@ from rholink.pipelines.data.splits import stratified_subset
 from rholink.pipelines.verdicts import Contestant, judge
 
 from .problem import labels_of
-from .settings import PAPER_RECIPE, Recipe
+from .settings import PAPER_RECIPE, QNNRecipe
 from .svm import predict_svm
 from .trainer import Rows, Trainer, logits
 
@@ -36,7 +36,7 @@ def score_control(
     classes: int,
     *,
     seed: int,
-    length: Recipe,
+    length: QNNRecipe,
     max_rows: int | None = MAX_BASELINE_ROWS,
 ) -> dict[str, Any]:
     """Trains one of `CONTROLS` and scores it. Under `right` is whether it got each test row right.
@@ -64,7 +64,7 @@ def score_control(
 
 
 def score_network(
-    name: str, network: nn.Module, recipe: Recipe, train: Rows, test: Rows, *, seed: int
+    name: str, network: nn.Module, recipe: QNNRecipe, train: Rows, test: Rows, *, seed: int
 ) -> dict[str, Any]:
     trainer = Trainer(network, recipe, train, seed=seed)
     trainer.train_until(recipe.epochs_for(len(train.targets)))

@@ -28,7 +28,7 @@ from .search.autoansatz import retrain_best
 from .search.settings import SearchSettings, Space
 from .search.study import run_study
 from .search.table import trials_frame
-from .settings import Architecture, Candidate, Recipe
+from .settings import Candidate, QNNArchitecture, QNNRecipe
 from .train import fit
 from .workers import open_workers
 
@@ -97,17 +97,17 @@ class QNNClassifier(_Classifier):
 
     def __init__(
         self,
-        ansatz: str | QuantumCircuit = Architecture.ansatz,
+        ansatz: str | QuantumCircuit = QNNArchitecture.ansatz,
         *,
-        embedding: str = Architecture.embedding,
-        qubits: int = Architecture.qubits,
-        layers: int = Architecture.layers,
-        head: str = Architecture.head,
-        angle_scale: float = Architecture.angle_scale,
+        embedding: str = QNNArchitecture.embedding,
+        qubits: int = QNNArchitecture.qubits,
+        layers: int = QNNArchitecture.layers,
+        head: str = QNNArchitecture.head,
+        angle_scale: float = QNNArchitecture.angle_scale,
         epochs: int | None = None,
-        learning_rate: float = Recipe.learning_rate,
-        weight_decay: float = Recipe.weight_decay,
-        input_noise: float = Recipe.input_noise,
+        learning_rate: float = QNNRecipe.learning_rate,
+        weight_decay: float = QNNRecipe.weight_decay,
+        input_noise: float = QNNRecipe.input_noise,
         noise: NoiseLike = None,
         shots: int | None = None,
         backend: Backend | None = None,
@@ -140,9 +140,9 @@ class QNNClassifier(_Classifier):
         if isinstance(self.ansatz, QuantumCircuit):
             qasm = read_own_circuit(self.ansatz)
             shape.update(ansatz=OWN_ANSATZ, qasm=qasm, qubits=own_circuit_qubits(qasm))
-        recipe = Recipe(**{name: plain[name] for name in ("learning_rate", "weight_decay", "input_noise")})
+        recipe = QNNRecipe(**{name: plain[name] for name in ("learning_rate", "weight_decay", "input_noise")})
         noise = TrainingNoise.of(self.noise, self.shots)
-        candidate = Candidate(Architecture(**shape), recipe.with_epochs(self.epochs), self._seed(), noise)
+        candidate = Candidate(QNNArchitecture(**shape), recipe.with_epochs(self.epochs), self._seed(), noise)
         train = self._dataset(X, y)
         model, self.loss_curve_ = fit(train, candidate)
         self._keep(model, train)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +13,8 @@ from torch import Tensor
 from rholink.classical.dnn import count_parameters
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
+from rholink.pipelines.records import from_data, to_data
+from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.storage import write_model
 from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Request, Result
@@ -21,8 +23,12 @@ from rholink.quantum.errors import InputError
 from .circuits import export_qasm
 from .network import QNN
 from .problem import Problem, labels_of
+from .results import Member, ModelFacts, NoiseFacts
 from .scaler import Scaler
-from .settings import Architecture
+from .settings import QNNArchitecture
+
+if TYPE_CHECKING:
+    from .evaluation import SensingEvaluation
 
 _SCALER_ARRAYS = ("fill", "mean", "scale")
 
@@ -41,7 +47,7 @@ class SensingModel:
 
     Attributes:
         data: Where the training data came from and how it was split, as `origin.py` records it.
-        noise: The `name`, `shots` and `description` of the noise that it was trained under, if any.
+        noise: The noise that it was trained under, if any.
         refitted_on: What measured the values that `refit_head` fitted the heads to, if it did.
         learned: Outlines of the rows that it, its search and its refits learned from.
         labels: The classes as an estimator was given them, such as the number 3 for the class "3".
@@ -50,7 +56,7 @@ class SensingModel:
     problem: Problem
     members: Sequence[QNN]
     data: dict[str, Any] = field(default_factory=dict)
-    noise: dict[str, Any] | None = None
+    noise: NoiseFacts | None = None
     refitted_on: str | None = None
     learned: tuple[Learned, ...] = ()
     labels: list[Any] | None = None
@@ -62,6 +68,11 @@ class SensingModel:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.problem.classes
+
+    def evaluation(self, cases: Dataset, settings: EvaluationSettings) -> "SensingEvaluation":
+        from .evaluation import SensingEvaluation  # It brings SciPy, which a prediction does not need.
+
+        return SensingEvaluation(self, cases, settings)
 
     def requests(self, features: ArrayLike) -> list[Request]:
         """The circuits that a prediction runs, one request a member. `Backend.plan` prices them."""
@@ -83,13 +94,16 @@ class SensingModel:
 
     def classify_results(self, results: Sequence[Result]) -> Prediction:
         """Classifies rows from a backend's answers to their `requests`."""
+        probabilities = self.probabilities(results)
+        return Prediction(np.array(self.classes)[probabilities.argmax(1)], probabilities, results[0].origin)
+
+    def probabilities(self, results: Sequence[Result]) -> NDArray[np.float32]:
         with torch.no_grad():
             each = [
                 member.head(result.values.float()).softmax(1)
                 for member, result in zip(self.members, results, strict=True)
             ]
-        probabilities = torch.stack(each).mean(0).numpy()
-        return Prediction(np.array(self.classes)[probabilities.argmax(1)], probabilities, results[0].origin)
+        return torch.stack(each).mean(0).numpy()
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -118,19 +132,23 @@ class SensingModel:
         """Each member's trained circuit as OpenQASM 3. Its inputs are `requests(features)[member].inputs`."""
         return [export_qasm(member.parts, member.circuit.weight.tolist()) for member in self.members]
 
-    def describe(self) -> dict[str, Any]:
-        members: list[dict[str, Any]] = [
-            {
-                "architecture": asdict(member.architecture),
-                "circuit_parameters": len(member.parts.weights),
-                "total_parameters": count_parameters(member),
-            }
+    def describe(self) -> ModelFacts:
+        members = [
+            Member(
+                architecture=member.architecture,
+                circuit_parameters=len(member.parts.weights),
+                total_parameters=count_parameters(member),
+            )
             for member in self.members
         ]
-        counts = ("circuit_parameters", "total_parameters")
-        totals = {count: sum(member[count] for member in members) for count in counts}
-        history = {"training_noise": self.noise, "refitted_on": self.refitted_on}
-        return {"features": list(self.feature_names), "members": members, **totals, **history}
+        return ModelFacts(
+            features=list(self.feature_names),
+            members=members,
+            circuit_parameters=sum(member.circuit_parameters for member in members),
+            total_parameters=sum(member.total_parameters for member in members),
+            training_noise=self.noise,
+            refitted_on=self.refitted_on,
+        )
 
     def save(self, folder: str | Path) -> None:
         settings = {
@@ -138,7 +156,7 @@ class SensingModel:
             "classes": self.classes,
             "members": [asdict(member.architecture) for member in self.members],
             "data": self.data,
-            "noise": self.noise,
+            "noise": to_data(self.noise),
             "refitted_on": self.refitted_on,
             "learned": [table.names() for table in self.learned],
             "labels": self.labels,
@@ -157,15 +175,16 @@ class SensingModel:
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "SensingModel":
         scaler = Scaler(*(tensors[f"scaler.{name}"].numpy() for name in _SCALER_ARRAYS))
         problem = Problem(tuple(settings["feature_names"]), tuple(settings["classes"]), scaler)
-        members = [QNN(Architecture(**saved), *problem.shape) for saved in settings["members"]]
+        members = [QNN(QNNArchitecture(**saved), *problem.shape) for saved in settings["members"]]
         for name, weight in _weights(members).items():
             weight.copy_(tensors[name])
         learned = tuple(
             Learned.restore(names, _under(f"learned.{index}.", tensors))
             for index, names in enumerate(settings.get("learned", []))
         )
-        optional = {name: settings.get(name) for name in ("noise", "refitted_on", "labels")}
-        return cls(problem, members, settings["data"], learned=learned, **optional)
+        noise: NoiseFacts | None = from_data(NoiseFacts, settings.get("noise"))
+        refitted_on, labels = settings.get("refitted_on"), settings.get("labels")
+        return cls(problem, members, settings["data"], noise, refitted_on, learned, labels)
 
 
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:

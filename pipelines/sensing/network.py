@@ -9,13 +9,13 @@ from rholink.classical.dnn import ResidualDNN, seeded_linear
 from rholink.quantum import QuantumLayer
 
 from .circuits import build_circuit
-from .settings import Architecture
+from .settings import QNNArchitecture
 
 
 class _Sandwich(nn.Module):
     """The classical layers on both sides of the circuit."""
 
-    def __init__(self, architecture: Architecture, features: int, classes: int, seed: int) -> None:
+    def __init__(self, architecture: QNNArchitecture, features: int, classes: int, seed: int) -> None:
         super().__init__()
         self.architecture = architecture
         generator = torch.Generator().manual_seed(seed)
@@ -39,7 +39,7 @@ class QNN(_Sandwich):
 
     def __init__(
         self,
-        architecture: Architecture,
+        architecture: QNNArchitecture,
         features: int,
         classes: int,
         *,
@@ -60,7 +60,7 @@ class QNN(_Sandwich):
 class TanhControl(_Sandwich):
     """The QNN with tanh in place of its circuit."""
 
-    def __init__(self, architecture: Architecture, features: int, classes: int, *, seed: int = 0) -> None:
+    def __init__(self, architecture: QNNArchitecture, features: int, classes: int, *, seed: int = 0) -> None:
         super().__init__(architecture, features, classes, seed)
 
     def forward(self, features: Tensor) -> Tensor:

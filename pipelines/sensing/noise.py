@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -17,7 +16,8 @@ from rholink.quantum.backend import Backend, Plan, Request, Result
 from rholink.quantum.errors import check_count
 
 from .network import QNN
-from .settings import MAX_COUNT, Architecture
+from .results import NoiseFacts
+from .settings import MAX_COUNT, QNNArchitecture
 
 
 class TrainingNoise:
@@ -51,13 +51,10 @@ class TrainingNoise:
     def backend(self, generator: torch.Generator) -> Backend:
         return self.engine() if self.shots is None else _GaussianShots(self.engine(), self.shots, generator)
 
-    def as_data(self) -> dict[str, Any]:
+    def facts(self) -> NoiseFacts:
         parts = [self.channel and self.channel.description, self.shots and _shot_noise(self.shots)]
-        return {
-            "name": self.name,
-            "shots": self.shots,
-            "description": " and ".join(map(str, filter(None, parts))),
-        }
+        description = " and ".join(map(str, filter(None, parts)))
+        return NoiseFacts(name=self.name, shots=self.shots, description=description)
 
 
 @dataclass(frozen=True)
@@ -82,13 +79,13 @@ class _GaussianShots:
         )
 
 
-def step_seconds(architecture: Architecture, noise: TrainingNoise | None, rows: int) -> float:
+def step_seconds(architecture: QNNArchitecture, noise: TrainingNoise | None, rows: int) -> float:
     """The engine's estimate for one batch, forward and back. It refuses a circuit that would not fit."""
     return _step_seconds(replace(architecture, angle_scale=1.0), noise, rows)  # One plan serves every scale.
 
 
 @lru_cache(maxsize=4096)
-def _step_seconds(architecture: Architecture, noise: TrainingNoise | None, rows: int) -> float:
+def _step_seconds(architecture: QNNArchitecture, noise: TrainingNoise | None, rows: int) -> float:
     layer = QNN(architecture, 1, 1).circuit
     request = Request(layer.experiment, torch.zeros(rows, architecture.qubits), layer.weight)
     return (noise.engine() if noise else Engine()).plan([request], gradients=True).cpu_seconds

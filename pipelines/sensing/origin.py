@@ -23,6 +23,7 @@ from rholink.pipelines.data.splits import (
 )
 from rholink.pipelines.data.tables import read_features
 from rholink.pipelines.files import public_name
+from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
 
 from .model import SensingModel
@@ -59,17 +60,18 @@ def record(path: Path | None, options: Mapping[str, Any], split: Split) -> dict[
 def with_origin(
     model: SensingModel, split: Split, data: dict[str, Any], parents: Sequence[Learned] = ()
 ) -> SensingModel:
-    own = Learned.of(split.train, None if split.facts["method"] == "file" else split.held_out)
+    own = Learned.of(split.train, None if split.facts.method == "file" else split.held_out)
     return replace(model, data=data | {"sketched": True}, learned=(own, *parents))
 
 
-def read_for(model: SensingModel, path: Path | None, *, labelled: bool = True, **reading: Any) -> Dataset:
+def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True) -> Dataset:
     """A table as the model takes it. Its own label and session columns need not be named again."""
-    if path is None:
+    if source.data is None:
         return simulated_poses_for(model.feature_names)
     usual = {f"usual_{name}": model.data.get("options", {}).get(name) for name in ("label", "session")}
+    reading = {name: getattr(source, name) for name in READING}
     return read_features(
-        path, model.feature_names, labelled=labelled, classes=model.classes, **usual, **reading
+        source.data, model.feature_names, labelled=labelled, classes=model.classes, **usual, **reading
     )
 
 
@@ -82,9 +84,9 @@ def recorded_split(model: SensingModel, sender: str | None = None) -> Split:
     for path in (saved["path"], test_file):
         if path and not Path(path).exists():
             raise InputError(f"This model's data, {public_name(path)}, is no longer there; {cure}.")
-    table = read_for(model, saved["path"], sender=sender if saved["path"] else None)
+    table = read_rows(model, DataSource(data=saved["path"], sender=sender))
     if test_file:
-        splits = [("file", table, read_for(model, test_file, sender=sender))]
+        splits = [("file", table, read_rows(model, DataSource(data=test_file, sender=sender)))]
     else:
         splits = [(how, table.take(~held), table.take(held)) for how, held in _usual_splits(model, table)]
     for method, train, test in splits:
@@ -101,31 +103,32 @@ def learned_by(model: SensingModel, sender: str | None = None) -> tuple[Learned,
     return model.learned
 
 
-def rows_to_score(
-    model: SensingModel, path: Path | None, options: Mapping[str, Any]
-) -> tuple[Dataset, dict[str, Any]]:
-    """The rows of `path`, or of the part that `options` choose, that the model has not learned from.
+def rows_to_score(model: SensingModel, path: Path | None, options: Mapping[str, Any]) -> tuple[Dataset, Any]:
+    rows = unseen_rows(model, DataSource(data=path, **options))
+    return rows, rows.facts
 
-    Without `path`, they are its own held-out rows. Facts about the rows come with them.
+
+def unseen_rows(model: SensingModel, source: DataSource) -> Dataset:
+    """The rows of a table, or of its test part, that the model has not learned from, with their `facts`.
+
+    Without a table, they are its own held-out rows.
     """
-    given = {name: value for name, value in options.items() if value is not None}
-    if path is None:
-        sender = given.pop("sender", None)
-        if given:
-            raise InputError(f"--{next(iter(given)).replace('_', '-')} describes a table; name it as DATA.")
-        split = recorded_split(model, sender)
-        return split.test, split.facts
-    test_file, sessions = (given.pop(name, None) for name in SPLITTING)
+    if source.data is None:
+        for name, value in vars(source).items():
+            if value is not None and name != "sender":
+                raise InputError(f"--{name.replace('_', '-')} describes a table; name it as DATA.")
+        return recorded_split(model, source.sender).test
+    test_file, sessions = source.test, source.test_sessions
     if test_file is not None and sessions is not None:
         raise InputError("--test and --test-sessions both choose the test rows; give one of them")
-    table = read_for(model, test_file or path, **given)
-    learned, own = learned_by(model, given.get("sender")), _own_training_rows(model, table)
+    table = read_rows(model, replace(source, data=test_file or source.data))
+    learned, own = learned_by(model, source.sender), _own_training_rows(model, table)
     if own.any() and not learned:
         learned = (Learned.of(table.take(own)),)
     seen = own | copied_rows(learned, table)
     if own.all() and test_file is None and sessions is None:
         with suppress(InputError):  # The model was scored on a second file, which may still be there.
-            return rows_to_score(model, None, {"sender": given.get("sender")})
+            return recorded_split(model, source.sender).test
     if sessions is not None:
         chosen = in_named_sessions(table, sessions)
         table, seen = table.take(chosen), seen[chosen]
@@ -167,3 +170,7 @@ def _before_additions(model: SensingModel, table: Dataset) -> Iterator[Mask]:
     for order in orders:
         drift = np.median(abs(scaled[order].cumsum(axis=0, dtype=float)), axis=1) / (1 + rows[: len(order)])
         yield np.isin(rows, order[: drift.argmin() + 1] if len(order) else [])
+
+
+def read_for(model: SensingModel, path: Path | None, *, labelled: bool = True, **reading: Any) -> Dataset:
+    return read_rows(model, DataSource(data=path, **reading), labelled=labelled)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rholink.pipelines.data.dataset import Dataset, Indices
-from rholink.pipelines.data.splits import stratified_subset
+from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.splits import sample_indices as sample_indices
 from rholink.pipelines.verdicts import grouped_accuracy_error
 from rholink.quantum.backend import Backend, Result
 
@@ -56,12 +56,3 @@ def score_beside_exact(model: SensingModel, test: Dataset, backend: Backend) -> 
     if scored["origin"] == model.classify(test.features[:1]).origin:
         return scored
     return scored | {"exact_accuracy": score(model, test)["test_accuracy"]}
-
-
-def sample_indices(dataset: Dataset, count: int | None, seed: int) -> Indices:
-    """A seeded subset of at most `count` rows, in order, and stratified where there are labels."""
-    if count is None:
-        return np.arange(len(dataset))
-    return stratified_subset(
-        np.zeros(len(dataset)) if dataset.labels is None else dataset.labels, count, seed
-    )

@@ -21,7 +21,7 @@ def check_number(name: str, value: float, *, zero: bool = False) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Architecture:
+class QNNArchitecture:
     """linear → embedding → ansatz → ⟨Z⟩ per qubit → head. The defaults are the paper's baseline circuit.
 
     Attributes:
@@ -51,7 +51,7 @@ class Architecture:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class QNNRecipe:
     """AdamW on the cross-entropy; the rate halves after 10 epochs without a better training loss.
 
     Attributes:
@@ -85,21 +85,21 @@ class Recipe:
             return self.epochs
         return min(self.epochs, math.ceil(self.max_steps / self.batches_for(rows)))
 
-    def with_epochs(self, epochs: int | None) -> "Recipe":
+    def with_epochs(self, epochs: int | None) -> "QNNRecipe":
         """A user's number of epochs, which no limit on steps cuts short. None changes nothing."""
         return self if epochs is None else replace(self, epochs=epochs, max_steps=None)
 
 
-PAPER_ARCHITECTURE = Architecture(angle_scale=1.0)
-PAPER_RECIPE = Recipe(weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None)
+PAPER_ARCHITECTURE = QNNArchitecture(angle_scale=1.0)
+PAPER_RECIPE = QNNRecipe(weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None)
 
 
 @dataclass(frozen=True)
 class Candidate:
     """All that decides a trained QNN, apart from the data."""
 
-    architecture: Architecture = Architecture()
-    recipe: Recipe = Recipe()
+    architecture: QNNArchitecture = QNNArchitecture()
+    recipe: QNNRecipe = QNNRecipe()
     seed: int = 0
     noise: "TrainingNoise | None" = None
 

@@ -10,14 +10,14 @@ from .model import SensingModel
 from .scoring import sample_indices, score_beside_exact
 from .search.autoansatz import search_sensing
 from .search.settings import SearchSettings, Space
-from .settings import Recipe
+from .settings import QNNRecipe
 from .train import SIMPLE_CONTROLS
 from .workers import Workers
 
 # Circuits on a line need no routing, which keeps the run on Aer short whichever of them win.
 _SEARCH = SearchSettings(
     space=Space(ansatzes=("s2d", "mps"), embeddings=("angle",), layers=(1, 2)),
-    recipe=Recipe(max_steps=3000),
+    recipe=QNNRecipe(max_steps=3000),
     trials=60,
     members=3,
 )
@@ -44,7 +44,7 @@ def tour_sensing(
     if (epochs := recipe.epochs_for(len(train))) < recipe.epochs:
         notes.append(f"To stay short, the tour trains the networks for {epochs} epochs, not {recipe.epochs}.")
     short = replace(
-        split, train=train, test=test, facts=split.facts | {"notes": split.facts["notes"] + notes}
+        split, train=train, test=test, facts=replace(split.facts, notes=split.facts.notes + notes)
     )
     model, result = search_sensing(
         short,

@@ -10,6 +10,7 @@ from tqdm import trange
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.gpu import check_gpu
+from rholink.pipelines.records import to_data
 from rholink.pipelines.verdicts import Contestant, grouped_accuracy_error
 from rholink.quantum import Engine
 from rholink.quantum.errors import InputError
@@ -49,7 +50,7 @@ def model_of(problem: Problem, networks: Sequence[QNN], candidate: Candidate) ->
     """The model records the training noise. Its networks drop it, and so equal those of a loaded model."""
     for network in networks:
         network.circuit.backend = Engine()
-    return SensingModel(problem, networks, noise=candidate.noise.as_data() if candidate.noise else None)
+    return SensingModel(problem, networks, noise=candidate.noise.facts() if candidate.noise else None)
 
 
 def fit(
@@ -105,7 +106,11 @@ def training_result(
     noise, test = candidates[0].noise, split.test
     backend = noise.backend(torch.Generator().manual_seed(candidates[0].seed)) if noise else None
     measured = model.measure(test.features, backend=backend)
-    result = {"split": split.facts, **model.describe(), **score_results(model, test, measured)}
+    result = {
+        "split": to_data(split.facts),
+        **to_data(model.describe()),
+        **score_results(model, test, measured),
+    }
     if noise:
         result["exact_accuracy"] = score(model, test)["test_accuracy"]
     for member, candidate, curve in zip(result["members"], candidates, losses, strict=True):

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from rholink.quantum.errors import InputError
 
-from .settings import Recipe
+from .settings import QNNRecipe
 
 _PATIENCE = 10
 _IMPROVEMENT = 1e-4
@@ -67,7 +67,7 @@ class Trainer(Generic[Network]):
     def __init__(
         self,
         network: Network,
-        recipe: Recipe,
+        recipe: QNNRecipe,
         rows: Rows,
         *,
         seed: int,

@@ -15,7 +15,7 @@ from rholink.pipelines.data.splits import Split
 from rholink.pipelines.sensing.controls import CONTROLS, MAX_BASELINE_ROWS, score_control
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.problem import Problem
-from rholink.pipelines.sensing.settings import Candidate, Recipe
+from rholink.pipelines.sensing.settings import Candidate, QNNRecipe
 from rholink.pipelines.sensing.train import model_of, qnn_trainer, training_result
 from rholink.pipelines.sensing.trainer import Progress, Rows
 from rholink.pipelines.sensing.workers import Workers
@@ -77,7 +77,7 @@ def retrain_best(
     else:
         best = study.ranking()[: settings.members]
     # A trial may see few rows, and the winner sees all: however many there are, its steps stay bounded.
-    limit = settings.recipe.max_steps or max(Recipe().max_steps or 0, settings.recipe.epochs)
+    limit = settings.recipe.max_steps or max(QNNRecipe().max_steps or 0, settings.recipe.epochs)
     candidates = [
         replace(one.candidate, recipe=replace(one.candidate.recipe, max_steps=limit)) for one in best
     ]

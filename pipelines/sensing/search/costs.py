@@ -9,19 +9,19 @@ from rholink.hardware.fake_devices import fake_target
 from rholink.hardware.transpile import route
 from rholink.pipelines.sensing.circuits import build_circuit
 from rholink.pipelines.sensing.noise import step_seconds
-from rholink.pipelines.sensing.settings import Architecture
+from rholink.pipelines.sensing.settings import QNNArchitecture
 from rholink.quantum.errors import InputError
 
 from .settings import SearchSettings
 
 
-def two_qubit_gates(architecture: Architecture, device: str) -> int | None:
+def two_qubit_gates(architecture: QNNArchitecture, device: str) -> int | None:
     """Counts after routing, as `--noise DEVICE` would run the circuit. None if the device is too small."""
     return _count(replace(architecture, angle_scale=1.0), device)  # One count serves every scale.
 
 
 @lru_cache(maxsize=4096)
-def _count(architecture: Architecture, device: str) -> int | None:
+def _count(architecture: QNNArchitecture, device: str) -> int | None:
     target, qubits = fake_target(device), architecture.qubits
     if qubits > target.num_qubits:
         return None
@@ -29,7 +29,7 @@ def _count(architecture: Architecture, device: str) -> int | None:
     return route(template, target).circuit.num_nonlocal_gates()
 
 
-def checked_step_seconds(architecture: Architecture, settings: SearchSettings) -> float:
+def checked_step_seconds(architecture: QNNArchitecture, settings: SearchSettings) -> float:
     """The estimated time of a step. Raises `InputError` for a circuit that this search does not train."""
     if (cap := settings.max_two_qubit_gates) is not None:
         gates = two_qubit_gates(architecture, settings.device)

@@ -5,15 +5,16 @@ from typing import Any
 
 from optuna import Trial
 
+from rholink.pipelines.records import to_data
 from rholink.pipelines.sensing.circuits import OWN_ANSATZ, build_circuit, own_circuit_qubits
 from rholink.pipelines.sensing.noise import TrainingNoise
 from rholink.pipelines.sensing.settings import (
     MAX_COUNT,
     PAPER_ARCHITECTURE,
     PAPER_RECIPE,
-    Architecture,
     Candidate,
-    Recipe,
+    QNNArchitecture,
+    QNNRecipe,
     check_number,
 )
 from rholink.quantum import ANSATZ_NAMES, EMBEDDING_NAMES
@@ -46,23 +47,25 @@ class Space:
             if low > high:
                 raise InputError(f"The range of {name.replace('_', ' ')} runs backwards: {low} to {high}.")
         for end in (0, 1):
-            Architecture(qubits=self.qubits[end], layers=self.layers[end], angle_scale=self.angle_scale[end])
-            Recipe(learning_rate=self.learning_rate[end], input_noise=self.input_noise[end])
+            QNNArchitecture(
+                qubits=self.qubits[end], layers=self.layers[end], angle_scale=self.angle_scale[end]
+            )
+            QNNRecipe(learning_rate=self.learning_rate[end], input_noise=self.input_noise[end])
         if not (self.ansatz_choices and self.embeddings):
             raise InputError("A search needs at least one ansatz and one embedding.")
         if OWN_ANSATZ in self.ansatzes and self.qasm is None:
             raise InputError(f"The ansatz {OWN_ANSATZ!r} needs a circuit; give one with --circuit.")
         # Unknown names are refused now, and not in some later trial.
         for name in set(self.ansatzes) - {OWN_ANSATZ}:
-            build_circuit(Architecture(ansatz=name, qubits=2))
+            build_circuit(QNNArchitecture(ansatz=name, qubits=2))
         for name in self.embeddings:
-            build_circuit(Architecture(embedding=name, qubits=2))
+            build_circuit(QNNArchitecture(embedding=name, qubits=2))
 
     @property
     def ansatz_choices(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.ansatzes, *([] if self.qasm is None else [OWN_ANSATZ])]))
 
-    def shaped(self, architecture: Architecture) -> Architecture:
+    def shaped(self, architecture: QNNArchitecture) -> QNNArchitecture:
         """Puts the user's circuit, at its own width, where the ansatz is `own`."""
         if architecture.ansatz != OWN_ANSATZ or self.qasm is None:
             return architecture
@@ -100,8 +103,8 @@ class SearchSettings:
     """
 
     space: Space = field(default_factory=Space)
-    architecture: Architecture = field(default_factory=Architecture)
-    recipe: Recipe = field(default_factory=Recipe)
+    architecture: QNNArchitecture = field(default_factory=QNNArchitecture)
+    recipe: QNNRecipe = field(default_factory=QNNRecipe)
     fraction: float = 1.0
     max_rows: int | None = 3000
     max_validation_rows: int = 1500
@@ -138,7 +141,7 @@ class SearchSettings:
         """Without a noise, its settings are left out: the names of stored studies depend on that."""
         data = asdict(replace(self, noise=None))
         if self.noise:
-            return data | {"noise": self.noise.as_data()}
+            return data | {"noise": to_data(self.noise.facts())}
         return {name: value for name, value in data.items() if name not in ("noise", "max_step_seconds")}
 
     def candidate(self, choices: dict[str, Any], number: int) -> Candidate:

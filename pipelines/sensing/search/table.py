@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rholink.pipelines.sensing.circuits import OWN_ANSATZ, read_own_circuit
-from rholink.pipelines.sensing.settings import Architecture, Candidate, Recipe
+from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture, QNNRecipe
 from rholink.quantum.errors import InputError
 
 TRIALS = "trials.csv"
@@ -68,9 +68,9 @@ def read_candidate(run: Path, number: int | None = None) -> Candidate:
         row["max_steps"] = None if pd.isna(row["max_steps"]) else int(row["max_steps"])
         row["qasm"] = read_own_circuit(run / OWN_CIRCUIT) if row["ansatz"] == OWN_ANSATZ else None
         architecture, recipe = (
-            {one.name: row[one.name] for one in fields(kind)} for kind in (Architecture, Recipe)
+            {one.name: row[one.name] for one in fields(kind)} for kind in (QNNArchitecture, QNNRecipe)
         )
-        return Candidate(Architecture(**architecture), Recipe(**recipe), row["seed"])
+        return Candidate(QNNArchitecture(**architecture), QNNRecipe(**recipe), row["seed"])
     except InputError:
         raise
     except (ValueError, KeyError, TypeError):

@@ -10,7 +10,7 @@ from rholink.pipelines.report.figures import COLORS, new_figure, percent_bars, p
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing.compare import BASELINE, SEARCHED, TANH, UNENTANGLED
 from rholink.pipelines.sensing.controls import CONTROLS
-from rholink.pipelines.sensing.settings import Architecture
+from rholink.pipelines.sensing.settings import QNNArchitecture
 
 from .models import data_text
 
@@ -43,7 +43,7 @@ def summary(result: Mapping[str, Any]) -> Table:
 
 def sections(result: Mapping[str, Any]) -> list[Section]:
     text = (
-        f"The searched QNN is the best single trial: {Architecture(**result['searched']['architecture'])}. "
+        f"The searched QNN is the best single trial: {QNNArchitecture(**result['searched']['architecture'])}. "
         "Its two controls share its linear layers and its recipe. One keeps only the circuit's one-qubit "
         "gates, and the other has tanh in place of the circuit. The baseline QNN and the DNN follow the "
         "paper's recipe."

@@ -11,7 +11,7 @@ from rholink.pipelines.report.figures import circuit_diagram, confusion_picture,
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing.circuits import build_ansatz, build_circuit
 from rholink.pipelines.sensing.search.table import REFUSED
-from rholink.pipelines.sensing.settings import Architecture
+from rholink.pipelines.sensing.settings import QNNArchitecture
 
 Result = Mapping[str, Any]
 _FEATURES_IN_SUMMARY = 6
@@ -124,11 +124,11 @@ def _accuracy(scored: Result) -> str:
     return f"{scored['test_accuracy']:.1%} ± {scored['test_accuracy_error']:.1%}"
 
 
-def _architecture(member: Result) -> Architecture:
-    return Architecture(**member["architecture"])
+def _architecture(member: Result) -> QNNArchitecture:
+    return QNNArchitecture(**member["architecture"])
 
 
-def _drawn_circuit(architecture: Architecture) -> QuantumCircuit:
+def _drawn_circuit(architecture: QNNArchitecture) -> QuantumCircuit:
     """The IQP embedding is one box, since its gates on every pair would crowd the ansatz out."""
     if architecture.embedding != "iqp":
         return build_circuit(architecture).circuit

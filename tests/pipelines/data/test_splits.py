@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import repeats_training_row, split, stratified_subset, validation_indices
+from rholink.pipelines.records import to_data
 from rholink.quantum.errors import InputError
 
 
@@ -81,7 +82,7 @@ def test_without_sessions_each_class_is_cut_into_blocks(sessions):
 
 def test_facts_state_missing_classes_and_repeats():
     dataset = table("abcabdd", [1, 1, 1, 2, 2, 2, 2], [0.0, np.nan, 2, -0.0, np.nan, 3, 3])
-    facts = json.loads(json.dumps(split(dataset).facts))
+    facts = json.loads(json.dumps(to_data(split(dataset).facts)))
     assert (facts["classes_missing_from_train"], facts["classes_missing_from_test"]) == (["d"], ["c"])
     assert facts["repeated_test_rows"] == 2
     assert facts["description"] == "3 training rows from session 1; 4 test rows from session 2."

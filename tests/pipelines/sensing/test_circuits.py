@@ -5,7 +5,7 @@ from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import Operator
 
 from rholink.pipelines.sensing.circuits import build_circuit, read_own_circuit
-from rholink.pipelines.sensing.settings import Architecture
+from rholink.pipelines.sensing.settings import QNNArchitecture
 from rholink.quantum.errors import InputError
 
 HEADER = 'OPENQASM 3.0; include "stdgates.inc"; input float[64] a; '
@@ -13,7 +13,7 @@ HEADER = 'OPENQASM 3.0; include "stdgates.inc"; input float[64] a; '
 
 def test_a_users_circuit_keeps_its_weight_order_and_repeats_with_new_weights():
     mine = efficient_su2(3, reps=1)
-    circuit, inputs, weights = build_circuit(Architecture(qasm=read_own_circuit(mine), qubits=3, layers=2))
+    circuit, inputs, weights = build_circuit(QNNArchitecture(qasm=read_own_circuit(mine), qubits=3, layers=2))
     values = np.random.default_rng(0).normal(size=24)
     bound = circuit.assign_parameters(dict.fromkeys(inputs, 0) | dict(zip(weights, values, strict=True)))
     expected = mine.assign_parameters(values[:12]).compose(mine.assign_parameters(values[12:]))
@@ -22,7 +22,7 @@ def test_a_users_circuit_keeps_its_weight_order_and_repeats_with_new_weights():
 
 def test_the_control_has_no_gate_on_two_qubits():
     circuit, inputs, weights = build_circuit(
-        Architecture(embedding="iqp", ansatz="qaoa", qubits=4), entangled=False
+        QNNArchitecture(embedding="iqp", ansatz="qaoa", qubits=4), entangled=False
     )
     assert (circuit.num_nonlocal_gates(), len(inputs), len(weights)) == (0, 4, 4)
 

@@ -14,7 +14,7 @@ from rholink.pipelines.cli import main
 from rholink.pipelines.sensing import views
 from rholink.pipelines.sensing.search.settings import SearchSettings, Space
 from rholink.pipelines.sensing.search.study import run_study
-from rholink.pipelines.sensing.settings import Recipe
+from rholink.pipelines.sensing.settings import QNNRecipe
 from rholink.pipelines.sensing.workers import Workers
 
 SMALL = "--qubits 2 --layers 1 --epochs 1"
@@ -60,7 +60,7 @@ def test_the_same_command_finishes_after_a_full_disk_or_a_kill_at_any_file(
 
 
 def test_a_disk_that_fills_inside_a_journal_line_keeps_the_finished_trials(split, tmp_path):
-    settings = SearchSettings(space=Space(qubits=(2, 2), layers=(1, 1)), recipe=Recipe(epochs=1), trials=3)
+    settings = SearchSettings(space=Space(qubits=(2, 2), layers=(1, 1)), recipe=QNNRecipe(epochs=1), trials=3)
     journal, limits = tmp_path / "study.journal", resource.getrlimit(resource.RLIMIT_FSIZE)
     first = run_study(split.train, settings, Workers(), storage=journal).records
     settings = replace(settings, trials=6)

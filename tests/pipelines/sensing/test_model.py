@@ -10,7 +10,7 @@ from rholink.pipelines.sensing.circuits import read_own_circuit
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.network import QNN
 from rholink.pipelines.sensing.problem import Problem
-from rholink.pipelines.sensing.settings import Architecture
+from rholink.pipelines.sensing.settings import QNNArchitecture
 from rholink.quantum.errors import InputError
 
 
@@ -18,15 +18,15 @@ from rholink.quantum.errors import InputError
 def model(split, own_circuit):
     problem = Problem.of(split.train)
     architectures = [
-        Architecture(ansatz="mps", qubits=11, angle_scale=1),
-        Architecture(embedding="iqp", ansatz="random", ansatz_seed=5, qubits=4, layers=2, head="dnn"),
-        Architecture(ansatz="own", qasm=read_own_circuit(own_circuit), qubits=3, layers=2, angle_scale=1),
+        QNNArchitecture(ansatz="mps", qubits=11, angle_scale=1),
+        QNNArchitecture(embedding="iqp", ansatz="random", ansatz_seed=5, qubits=4, layers=2, head="dnn"),
+        QNNArchitecture(ansatz="own", qasm=read_own_circuit(own_circuit), qubits=3, layers=2, angle_scale=1),
     ]
     return SensingModel(problem, [QNN(one, *problem.shape, seed=7) for one in architectures])
 
 
 def test_the_papers_winner_has_54_circuit_parameters_and_512_in_all(split):
-    network = QNN(Architecture(ansatz="mps", qubits=10, layers=3), 36, 8)
+    network = QNN(QNNArchitecture(ansatz="mps", qubits=10, layers=3), 36, 8)
     described = SensingModel(Problem.of(split.train), [network]).describe()
     assert (described["circuit_parameters"], described["total_parameters"]) == (54, 512)
 

@@ -15,15 +15,15 @@ from rholink.pipelines.sensing.scoring import score
 from rholink.pipelines.sensing.search.settings import SearchSettings, Space
 from rholink.pipelines.sensing.search.study import run_study, study_name
 from rholink.pipelines.sensing.search.trial import TrialData, run_leg
-from rholink.pipelines.sensing.settings import Architecture, Candidate, Recipe
+from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture, QNNRecipe
 from rholink.pipelines.sensing.train import fit, qnn_trainer
 from rholink.pipelines.sensing.workers import Workers
 from rholink.quantum.errors import InputError
 
 # Most ones are read as zeros, so every ⟨Z⟩ shrinks and shifts.
 HARSH = "readout:0.02,0.7"
-SMALL = Candidate(Architecture(qubits=3), Recipe(epochs=40, learning_rate=0.05))
-SEARCH = SearchSettings(space=Space(qubits=(2, 4), layers=(1, 2)), recipe=Recipe(epochs=3), trials=6)
+SMALL = Candidate(QNNArchitecture(qubits=3), QNNRecipe(epochs=40, learning_rate=0.05))
+SEARCH = SearchSettings(space=Space(qubits=(2, 4), layers=(1, 2)), recipe=QNNRecipe(epochs=3), trials=6)
 
 
 def harsh_model(one_as_zero=0.7):
@@ -71,7 +71,7 @@ def test_shots_change_training_and_a_pause_in_another_process_does_not(split):
 
 def test_a_search_validates_under_its_noise_and_skips_what_it_cannot_afford(split):
     noise = TrainingNoise("fake_manila", 100)
-    limit = step_seconds(Architecture(ansatz="mps", qubits=3), noise, 100)
+    limit = step_seconds(QNNArchitecture(ansatz="mps", qubits=3), noise, 100)
     study = run_study(split.train, replace(SEARCH, noise=noise, max_step_seconds=limit), Workers())
     refused = [record.state == "refused" for record in study.records]
     assert refused == [step_seconds(one.candidate.architecture, noise, 100) > limit for one in study.records]

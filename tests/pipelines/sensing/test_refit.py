@@ -7,15 +7,15 @@ from rholink.hardware import get_backend
 from rholink.pipelines import load_model
 from rholink.pipelines.sensing.refit import refit_head, refit_head_to
 from rholink.pipelines.sensing.scoring import score
-from rholink.pipelines.sensing.settings import Architecture, Candidate, Recipe
+from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture, QNNRecipe
 from rholink.pipelines.sensing.train import fit
 from rholink.quantum.errors import InputError
 
 
 @pytest.fixture(scope="module", params=["linear", "dnn"])
 def model(request, split):
-    architecture = Architecture(qubits=3, head=request.param)
-    return fit(split.train, Candidate(architecture, Recipe(epochs=30)))[0]
+    architecture = QNNArchitecture(qubits=3, head=request.param)
+    return fit(split.train, Candidate(architecture, QNNRecipe(epochs=30)))[0]
 
 
 def test_refitting_wins_back_what_noise_costs_in_one_pass(model, split, monkeypatch, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from sklearn.svm import SVC
 
 from rholink.pipelines.sensing.controls import score_control
-from rholink.pipelines.sensing.settings import Recipe
+from rholink.pipelines.sensing.settings import QNNRecipe
 from rholink.pipelines.sensing.svm import predict_svm
 from rholink.pipelines.sensing.trainer import Rows
 
@@ -21,7 +21,7 @@ def test_predictions_and_the_controls_score_are_scikit_learns(classes):
     train, test = Rows(features[:200], targets[:200]), Rows(features[200:], targets[200:])
     svm = SVC(gamma=0.1).fit(*train)
     assert np.array_equal(predict_svm(svm, test.features), svm.predict(test.features))
-    scored = score_control("SVM", train, test, classes, seed=0, length=Recipe())
+    scored = score_control("SVM", train, test, classes, seed=0, length=QNNRecipe())
     assert scored["test_accuracy"] == SVC().fit(*train).score(*test)
 
 
@@ -49,4 +49,4 @@ def test_a_thousand_classes_take_little_memory():
 def test_the_svm_takes_all_rows_of_a_table_past_ten_thousand():
     targets = np.arange(10_500) % 2
     rows = Rows((targets[:, None] + np.linspace(0, 0.1, len(targets))[:, None]).astype(np.float32), targets)
-    assert score_control("SVM", rows, rows, 2, seed=0, length=Recipe())["train_rows"] == 10_500
+    assert score_control("SVM", rows, rows, 2, seed=0, length=QNNRecipe())["train_rows"] == 10_500

@@ -3,12 +3,12 @@ from dataclasses import replace
 
 from rholink.hardware import get_backend
 from rholink.pipelines.sensing import tour
-from rholink.pipelines.sensing.settings import Recipe
+from rholink.pipelines.sensing.settings import QNNRecipe
 from rholink.pipelines.sensing.views import sections, summary
 
 
 def test_the_tour_states_its_caps_and_its_noise(split, monkeypatch):
-    monkeypatch.setattr(tour, "_SEARCH", replace(tour._SEARCH, recipe=Recipe(max_steps=60), trials=6))
+    monkeypatch.setattr(tour, "_SEARCH", replace(tour._SEARCH, recipe=QNNRecipe(max_steps=60), trials=6))
     monkeypatch.setattr(tour, "_MAX_SVM_ROWS", 50)
     _, result = tour.tour_sensing(split, get_backend("aer", noise="depolarizing:0.001"), samples=3)
     result = json.loads(json.dumps(result))

@@ -12,7 +12,7 @@ from rholink.pipelines.data.splits import describe_split
 from rholink.pipelines.sensing.noise import TrainingNoise
 from rholink.pipelines.sensing.origin import recorded_split
 from rholink.pipelines.sensing.scoring import score
-from rholink.pipelines.sensing.settings import Architecture, Candidate, Recipe
+from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture, QNNRecipe
 from rholink.pipelines.sensing.train import fit, train_sensing
 from rholink.pipelines.sensing.views import sections, summary
 from rholink.quantum.errors import InputError
@@ -43,7 +43,7 @@ def test_a_missing_gpu_is_named(split, monkeypatch):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA GPU.")
 @pytest.mark.parametrize("noise", [None, "depolarizing:0.01"])
 def test_the_gpu_trains_the_same_model(split, noise):
-    candidate = Candidate(Architecture(qubits=4), Recipe(epochs=5), noise=TrainingNoise(noise, 1000))
+    candidate = Candidate(QNNArchitecture(qubits=4), QNNRecipe(epochs=5), noise=TrainingNoise(noise, 1000))
     (model, losses), (twin, wanted) = (fit(split.train, candidate, gpu=gpu) for gpu in (True, False))
     assert losses == pytest.approx(wanted, rel=1e-3)
     assert (model.predict(split.test.features) == twin.predict(split.test.features)).all()
@@ -51,7 +51,7 @@ def test_the_gpu_trains_the_same_model(split, noise):
 
 @pytest.mark.parametrize("head", ["linear", "dnn"])
 def test_torchs_default_dtype_changes_no_result(split, head):
-    candidate = Candidate(Architecture(qubits=2, head=head), Recipe(epochs=2))
+    candidate = Candidate(QNNArchitecture(qubits=2, head=head), QNNRecipe(epochs=2))
     wanted = train_sensing(split, candidate)[1]
     torch.set_default_dtype(torch.float64)
     try:
@@ -64,14 +64,14 @@ def test_a_table_of_nearly_one_class_has_no_winner():
     rng = np.random.default_rng(0)
     labels = np.where(np.arange(400) % 200 < 7, "rare", "common")
     train, test = (Dataset(rng.normal(size=(400, 3)), labels, None, tuple("abc"), "noise") for _ in range(2))
-    candidate = Candidate(Architecture(qubits=2), Recipe(epochs=1))
+    candidate = Candidate(QNNArchitecture(qubits=2), QNNRecipe(epochs=1))
     _, result = train_sensing(describe_split(train, test, method="file"), candidate)
     assert (result["majority_rate"], result["winner"]) == (0.965, None)
     assert "No model clearly beats the majority rate" in result["verdict"]
 
 
 def test_the_report_lists_the_features_and_the_majority_rate(split):
-    _, result = train_sensing(split, Candidate(Architecture(qubits=2), Recipe(epochs=1)))
+    _, result = train_sensing(split, Candidate(QNNArchitecture(qubits=2), QNNRecipe(epochs=1)))
     table = summary(result | {"features": list("abcdefgh")})
     assert "Features (8): a, b, c, …, f, g, h." in table.caption
     assert table.rows[-1][:2] == ["Always the commonest class", "33.3%"]

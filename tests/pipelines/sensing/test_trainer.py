@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from rholink.classical.dnn import ResidualDNN
-from rholink.pipelines.sensing.settings import Recipe
+from rholink.pipelines.sensing.settings import QNNRecipe
 from rholink.pipelines.sensing.trainer import DivergenceError, Rows, Trainer
 
 RNG = np.random.default_rng(0)
@@ -25,7 +25,7 @@ def flat(module):
 def test_follows_torchs_adamw_and_plateau_schedule(rate, halves):
     ours, theirs = network(), network()
     trainer = Trainer(
-        ours, Recipe(weight_decay=1, learning_rate=rate, input_noise=0, averaged=False), ROWS, seed=0
+        ours, QNNRecipe(weight_decay=1, learning_rate=rate, input_noise=0, averaged=False), ROWS, seed=0
     )
     trainer.train_until(60)
     optimizer = torch.optim.AdamW(theirs.parameters(), lr=rate, weight_decay=1)
@@ -45,18 +45,18 @@ def test_follows_torchs_adamw_and_plateau_schedule(rate, halves):
 
 def test_the_average_weighs_late_steps_by_a_power_of_their_number():
     plain, averaged, history = network(), network(), []
-    trainer = Trainer(plain, Recipe(averaged=False), ROWS, seed=0)
+    trainer = Trainer(plain, QNNRecipe(averaged=False), ROWS, seed=0)
     for epoch in range(1, 21):
         trainer.train_until(epoch)
         history.append(flat(plain).numpy())
-    Trainer(averaged, Recipe(), ROWS, seed=0).train_until(20)
+    Trainer(averaged, QNNRecipe(), ROWS, seed=0).train_until(20)
     weights = [np.prod(np.arange(step, step + 8.0)) for step in range(1, 21)]
     np.testing.assert_allclose(flat(averaged), np.average(history, axis=0, weights=weights), atol=1e-5)
 
 
 @pytest.mark.parametrize("averaged", [False, True])
 def test_a_pause_in_another_process_changes_nothing(averaged):
-    recipe = Recipe(batch_size=16, input_noise=0.3, averaged=averaged)
+    recipe = QNNRecipe(batch_size=16, input_noise=0.3, averaged=averaged)
     straight, first = Trainer(network(), recipe, ROWS, seed=3), Trainer(network(), recipe, ROWS, seed=3)
     straight.train_until(7)
     first.train_until(2)
@@ -68,10 +68,10 @@ def test_a_pause_in_another_process_changes_nothing(averaged):
 
 def test_leaves_the_rows_and_the_global_generator_alone():
     rows, state = copy.deepcopy(ROWS), torch.get_rng_state()
-    Trainer(network(), Recipe(input_noise=1), rows, seed=0).train_until(2)
+    Trainer(network(), QNNRecipe(input_noise=1), rows, seed=0).train_until(2)
     assert np.array_equal(rows.features, ROWS.features) and torch.equal(state, torch.get_rng_state())
 
 
 def test_divergence_is_an_error():
     with pytest.raises(DivergenceError, match="lower the learning rate"):
-        Trainer(network(), Recipe(learning_rate=1e30), ROWS, seed=0).train_until(9)
+        Trainer(network(), QNNRecipe(learning_rate=1e30), ROWS, seed=0).train_until(9)

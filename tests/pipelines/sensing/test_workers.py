@@ -21,11 +21,11 @@ from rholink.pipelines.sensing.search.settings import SearchSettings, Space
 from rholink.pipelines.sensing.search.storage import open_storage
 from rholink.pipelines.sensing.search.study import run_study
 from rholink.pipelines.sensing.search.trial import run_leg
-from rholink.pipelines.sensing.settings import Recipe
+from rholink.pipelines.sensing.settings import QNNRecipe
 from rholink.pipelines.sensing.workers import Workers, open_workers
 from rholink.quantum.errors import InputError
 
-SETTINGS = SearchSettings(space=Space(qubits=(2, 3)), recipe=Recipe(epochs=9), first_rung=3, trials=12)
+SETTINGS = SearchSettings(space=Space(qubits=(2, 3)), recipe=QNNRecipe(epochs=9), first_rung=3, trials=12)
 # The first worker to reach a trial's second leg says who it is, and waits there to be killed.
 STALL = """
 import os, time

@@ -2,14 +2,14 @@ import pytest
 
 from rholink.pipelines.sensing.search.autoansatz import choose_members
 from rholink.pipelines.sensing.search.table import Record
-from rholink.pipelines.sensing.settings import Architecture, Candidate
+from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture
 
 TRIALS = [("mps", 0.90, 400), ("mps", 0.91, 400), ("s2d", 0.88, 500), ("ttn", 0.70, 100), ("mps", 0.89, 100)]
 RANKING = [
     Record(
         n,
         "complete",
-        Candidate(Architecture(ansatz=name)),
+        Candidate(QNNArchitecture(ansatz=name)),
         {"validation_accuracy": score, "total_parameters": size},
         [],
     )

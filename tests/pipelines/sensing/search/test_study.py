@@ -17,12 +17,12 @@ from rholink.pipelines.sensing.search.costs import two_qubit_gates
 from rholink.pipelines.sensing.search.settings import PAPER_SEARCH, SearchSettings, Space
 from rholink.pipelines.sensing.search.study import run_study
 from rholink.pipelines.sensing.search.trial import TrialData
-from rholink.pipelines.sensing.settings import Architecture, Recipe
+from rholink.pipelines.sensing.settings import QNNArchitecture, QNNRecipe
 from rholink.pipelines.sensing.workers import Workers, open_workers
 from rholink.quantum.errors import InputError
 
 SPACE = Space(qubits=(2, 4), layers=(1, 2))
-SMALL = SearchSettings(space=SPACE, recipe=Recipe(epochs=9), first_rung=1, trials=8)
+SMALL = SearchSettings(space=SPACE, recipe=QNNRecipe(epochs=9), first_rung=1, trials=8)
 
 
 def outcomes(study):
@@ -56,7 +56,7 @@ def test_a_study_grows_without_replaying_and_refuses_other_data_or_settings(spli
     longer = run_study(split.train, replace(SMALL, trials=16), Workers(), storage=journal)
     assert longer.records[:8] == first.records
     assert len({record.candidate.recipe.learning_rate for record in longer.records}) == 16
-    for train, settings in [(split.test, SMALL), (split.train, replace(SMALL, recipe=Recipe(epochs=8)))]:
+    for train, settings in [(split.test, SMALL), (split.train, replace(SMALL, recipe=QNNRecipe(epochs=8)))]:
         with pytest.raises(InputError, match="other data or settings"):
             run_study(train, settings, Workers(), storage=journal)
 
@@ -146,7 +146,7 @@ def test_a_cap_that_nothing_meets_is_refused_at_once(split):
 def test_gates_are_counted_after_routing():
     # The device is a line of five qubits: a staircase fits it, and a ring does not.
     line, ring, wide = (
-        Architecture(ansatz=name, qubits=n) for name, n in [("mps", 5), ("basic", 5), ("mps", 6)]
+        QNNArchitecture(ansatz=name, qubits=n) for name, n in [("mps", 5), ("basic", 5), ("mps", 6)]
     )
     assert two_qubit_gates(line, "fake_manila") == 4 and two_qubit_gates(ring, "fake_manila") > 5
     assert two_qubit_gates(wide, "fake_manila") is None

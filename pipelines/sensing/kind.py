@@ -1,0 +1,88 @@
+"""A sensing model, as the commands for any model see it."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.learned import Learned
+from rholink.pipelines.data.splits import in_named_sessions, labels_of
+from rholink.pipelines.evaluation import run_stages
+from rholink.pipelines.kind import Kind, Refitting
+from rholink.pipelines.runs import Run
+from rholink.pipelines.settings import DataSource, EvaluationSettings
+from rholink.quantum import Engine
+from rholink.quantum.backend import Backend
+from rholink.quantum.errors import InputError
+
+from .model import SensingModel
+from .origin import learned_by, read_rows, recorded_split, unseen_rows
+from .refit import refit_head_to
+from .results import PredictedRows, ScoredModel
+from .views import prediction, scored
+
+
+def _evaluate(
+    model: SensingModel, rows: Dataset, settings: EvaluationSettings, backend: Backend | None
+) -> ScoredModel:
+    assert rows.facts is not None
+    scores, _ = model.evaluation(rows, settings).run(backend)
+    return ScoredModel(left_out=rows.facts.left_out, split=rows.facts, model=model.describe(), scores=scores)
+
+
+def _predict(
+    model: SensingModel, rows: Dataset, settings: EvaluationSettings, backend: Backend | None, run: Run
+) -> PredictedRows:
+    evaluation = model.evaluation(rows, settings)
+    stages = run_stages(evaluation, backend or Engine())
+    labels, probabilities, origin = model.classify_results(stages.best.outcomes)
+    table = pd.DataFrame(probabilities, columns=[f"p({name})" for name in model.classes]).round(6)
+    table.insert(0, "row", evaluation.numbers + 1)
+    table.insert(1, "prediction", labels)
+    if stages.corrected:
+        table.insert(2, "raw_prediction", model.classify_results(stages.raw.outcomes).labels)
+    run.write_csv("predictions.csv", table)
+    return PredictedRows(
+        source=rows.source,
+        notes=list(rows.notes),
+        origin=origin,
+        features=list(model.feature_names),
+        training_noise=model.noise,
+        rows=len(labels),
+        labels=labels.tolist(),
+        predictions={name: int((labels == name).sum()) for name in model.classes},
+    )
+
+
+def _refitting_rows(model: SensingModel, source: DataSource) -> tuple[Dataset, Dataset]:
+    """The training rows are those of the table that `source` splits, or else the model's own."""
+    if source.test is not None or source.test_sessions is not None:
+        rows = read_rows(model, source)
+        if source.test_sessions is not None:
+            rows = rows.take(~in_named_sessions(rows, source.test_sessions))
+    else:
+        try:
+            rows = recorded_split(model, source.sender).train
+        except InputError:
+            raise InputError(
+                "--refit needs training rows, and the model's own are gone or have changed. Name a table as "
+                "DATA, and its test part with --test-sessions or --test."
+            ) from None
+    known = model.problem.targets(labels_of(rows)) >= 0
+    if not known.any():
+        raise InputError(f"--refit needs training rows of the model's classes: {', '.join(model.classes)}.")
+    training = rows.take(known)
+    refitted = replace(model, learned=(*learned_by(model, source.sender), Learned.of(training)))
+    return training, unseen_rows(refitted, source)
+
+
+SENSING = Kind(
+    test_cases=unseen_rows,
+    input_cases=lambda model, source: read_rows(model, source, labelled=False),
+    evaluate=_evaluate,
+    predict=_predict,
+    evaluation_views=scored,
+    prediction_views=prediction,
+    device_samples=200,
+    refitting=Refitting(_refitting_rows, refit_head_to),
+)
