@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from . import simd_muon
+from .simd import muon as simd_muon
 
 
 class Muon(torch.optim.Optimizer):

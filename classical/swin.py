@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .simd_autograd import BLOCK, Job, apply, suits
-from .simd_block import Block
+from .simd.autograd import BLOCK, LayerJob, apply, suits
+from .simd.block import BlockShape
 from .tokens import linear, norm, pack, unpack
 
 PATCH = 4
@@ -78,8 +78,8 @@ class SwinBlock(nn.Module):
         weights = [each for layer in layers for each in (layer.weight, layer.bias)]
         weights.append(attention.position_bias)
         order, mask, (hidden, channels) = attention.order, attention.mask, layers[-2].weight.shape
-        block = Block(channels, hidden, attention.heads, len(mask), order.data_ptr(), mask.data_ptr())
-        job = Job(BLOCK, block, channels, (order, mask))
+        block = BlockShape(channels, hidden, attention.heads, len(mask), order.data_ptr(), mask.data_ptr())
+        job = LayerJob(BLOCK, block, channels, (order, mask))
         if tokens.shape[1] * tokens.shape[2] != len(order):
             raise ValueError(
                 f"This block takes {len(order)} tokens, got {tokens.shape[1]} × {tokens.shape[2]}."

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from rholink.quantum.angles import Columns
 from rholink.quantum.backend import Request, Result
+from rholink.quantum.engine.compile.transfer import product, without_dust
 from rholink.quantum.engine.reading import reading_of
 from rholink.quantum.engine.simulation import EnginePlan, Simulation, plan
-from rholink.quantum.engine.transfer import product, without_dust
 from rholink.quantum.experiment import Experiment
 from rholink.quantum.lower import lower
 

@@ -15,7 +15,7 @@ from rholink.hardware.device import Array, Batch, Budgeted, Device
 from rholink.quantum.backend import Plan, Request, Result
 from rholink.quantum.errors import InputError
 from rholink.quantum.memory import require
-from rholink.quantum.outcomes import checked_copies, describe_counts
+from rholink.quantum.states.outcomes import checked_copies, describe_counts
 from rholink.quantum.transforms import transformed
 
 from .gradients import shift, slopes, trainable_angles, vector_jacobian_product

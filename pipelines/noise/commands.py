@@ -15,7 +15,7 @@ from rholink.pipelines.storage import BUILTIN_MODELS
 from rholink.pipelines.transcoding.link import Transcoder
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
 from rholink.pipelines.transcoding.sources import unseen_images
-from rholink.quantum.channels import check_epsilon
+from rholink.quantum.states.channels import check_epsilon
 
 from .device_study import study_device
 from .settings import DEFAULT_DIMENSION, DEFAULT_NOISES, SAMPLES

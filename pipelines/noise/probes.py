@@ -13,7 +13,7 @@ from qiskit.quantum_info import Statevector
 
 from rholink.hardware.device import Array, Batch, Device, Template
 from rholink.quantum.circuits.pure_states import pure_state_angles, pure_state_template
-from rholink.quantum.density import qubits_for
+from rholink.quantum.states.density import qubits_for
 
 from .settings import MAX_CHANNEL_DIMENSION, MAX_DIMENSION, check_dimension
 

@@ -16,8 +16,8 @@ from rholink.hardware.registry import DEFAULT_SHOTS
 from rholink.hardware.shots.backend import ShotBackend
 from rholink.pipelines.files import public_name
 from rholink.quantum.backend import Result
-from rholink.quantum.channels import check_epsilon
 from rholink.quantum.errors import InputError, check_count
+from rholink.quantum.states.channels import check_epsilon
 
 from .cost import describe_task, judge_cost
 from .findings import Examiner

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from rholink.quantum.backend import Backend
-from rholink.quantum.channels import depolarize
-from rholink.quantum.density import density_matrix, lower_triangle
 from rholink.quantum.errors import InputError
-from rholink.quantum.observables import Observables, hermitian
-from rholink.quantum.outcomes import draw_frequencies, populations
 from rholink.quantum.state_layer import StateLayer
+from rholink.quantum.states.channels import depolarize
+from rholink.quantum.states.density import density_matrix, lower_triangle
+from rholink.quantum.states.observables import Observables, hermitian
+from rholink.quantum.states.outcomes import draw_frequencies, populations
 
 from .measurement import Measurement, eigensystems, split_copies
 from .settings import Architecture, Recipe

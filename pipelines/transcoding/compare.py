@@ -15,10 +15,10 @@ from tqdm import tqdm
 from rholink.pipelines.data.images import Images
 from rholink.pipelines.data.originals import by_box
 from rholink.pipelines.models import load_model
-from rholink.quantum.bloch import invalid_share
-from rholink.quantum.channels import check_epsilon
 from rholink.quantum.errors import InputError, check_count
-from rholink.quantum.outcomes import as_generator
+from rholink.quantum.states.bloch import invalid_share
+from rholink.quantum.states.channels import check_epsilon
+from rholink.quantum.states.outcomes import as_generator
 
 from .claims import judge_claims, judge_copies
 from .findings import describe_model, price, show, with_notes_of

@@ -14,8 +14,8 @@ from rholink.pipelines.data.names import listed, natural_order
 from rholink.pipelines.data.originals import by_box
 from rholink.pipelines.data.splits import stratified_subset
 from rholink.pipelines.files import public_name
-from rholink.quantum.channels import capacity_bits
-from rholink.quantum.density import qubits_for
+from rholink.quantum.states.channels import capacity_bits
+from rholink.quantum.states.density import qubits_for
 
 from .link import Reception, Transcoder
 from .scores import Labels, Pixels, score

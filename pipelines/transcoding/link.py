@@ -19,9 +19,9 @@ from rholink.pipelines.data.likeness import SKETCH_LENGTH
 from rholink.pipelines.files import public_name
 from rholink.pipelines.storage import write_model
 from rholink.quantum.backend import Backend, Result
-from rholink.quantum.channels import check_epsilon
 from rholink.quantum.errors import InputError, check_count
-from rholink.quantum.outcomes import as_frequencies, as_generator, check_histograms
+from rholink.quantum.states.channels import check_epsilon
+from rholink.quantum.states.outcomes import as_frequencies, as_generator, check_histograms
 
 from .fitting import fit
 from .learned import LearnedImages

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rholink.quantum.backend import Request, Result
-from rholink.quantum.density import cholesky_factor
 from rholink.quantum.errors import InputError
-from rholink.quantum.link import StateLink
-from rholink.quantum.observables import Observables
-from rholink.quantum.outcomes import share_evenly
-from rholink.quantum.transmission import Transmission
+from rholink.quantum.states.density import cholesky_factor
+from rholink.quantum.states.link import StateLink
+from rholink.quantum.states.observables import Observables
+from rholink.quantum.states.outcomes import share_evenly
+from rholink.quantum.states.transmission import Transmission
 
 from .settings import Architecture
 

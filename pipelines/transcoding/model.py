@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from rholink.classical.echonet import ChannelEchoNet
 from rholink.classical.heads import ClassificationHead, ReconstructionHead
 from rholink.classical.swin import SwinDecoder, SwinEncoder
-from rholink.quantum.observables import Observables
+from rholink.quantum.states.observables import Observables
 
 from .settings import DEFAULT_EPSILON, Architecture
 

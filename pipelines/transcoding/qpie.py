@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from rholink.quantum.backend import Backend
-from rholink.quantum.density import nearest_probabilities
 from rholink.quantum.errors import InputError
-from rholink.quantum.link import StateLink
-from rholink.quantum.outcomes import Seed, as_generator, checked_copies
+from rholink.quantum.states.density import nearest_probabilities
+from rholink.quantum.states.link import StateLink
+from rholink.quantum.states.outcomes import Seed, as_generator, checked_copies
 
 _NUMBERS_AT_ONCE, _NUMBERS_PER_RUN = 2**18, 2**23
 _GREY_STEPS, _PRIOR_ROUNDS = 32, 30

@@ -7,7 +7,7 @@ from typing import Any
 
 from rholink.pipelines.data.images import Images
 from rholink.quantum.backend import Backend
-from rholink.quantum.channels import check_epsilon
+from rholink.quantum.states.channels import check_epsilon
 
 from .findings import describe_images, judge, price, show, with_notes_of
 from .learned import LearnedImages

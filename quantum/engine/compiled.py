@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import torch
 
+from rholink.classical.simd.lanes import LANES
 from rholink.quantum.memory import require
 from rholink.quantum.transforms import lasting_tensors
 
-from . import blocks
-from .cpu import CpuRunner
-from .frames import Frames, absorb_cx
-from .fuse import Fused
-from .gpu import TorchRunner
-from .gpu_graph import GraphSteps
-from .gpu_state import StateSteps, states_stored
-from .graph import Graph, build_graph
-from .lanes import LANES
-from .schedule import Schedule, schedule
+from .compile import blocks
+from .compile.frames import Frames, absorb_cx
+from .compile.fuse import Fused
+from .compile.graph import Graph, build_graph
+from .compile.schedule import Schedule, schedule
+from .cpu.runner import CpuRunner
+from .gpu.graph import GraphSteps
+from .gpu.runner import TorchRunner
+from .gpu.state import StateSteps, states_stored
 
 # A block and its adjoint should fit in a core's second-level cache.
 _BLOCK_BYTES = 512 << 10

@@ -3,15 +3,15 @@
 import numpy as np
 import torch
 
+from rholink.classical.simd.lanes import LANES
 from rholink.quantum.memory import require
 from rholink.quantum.transforms import lasting_tensors
 
-from .cpu import CpuRunner
-from .density import Density
-from .gpu import TorchRunner
-from .gpu_density import DensitySteps, values_stored
-from .lanes import LANES
-from .tapes import Layout
+from .compile.density import Density
+from .compile.tapes import Layout
+from .cpu.runner import CpuRunner
+from .gpu.density import DensitySteps, values_stored
+from .gpu.runner import TorchRunner
 
 
 class CompiledMixed:

@@ -14,12 +14,12 @@ from rholink.quantum.errors import InputError
 from rholink.quantum.lower import Step, light_cone, lower
 
 from .autograd import evaluate
+from .compile.density import Density
+from .compile.fuse import fuse
+from .compile.transfer import check_channel, transfer_matrix, without_dust
 from .compiled import Compiled
-from .density import Density
-from .fuse import fuse
 from .mixed import CompiledMixed
 from .reading import Reading
-from .transfer import check_channel, transfer_matrix, without_dust
 
 _PRECISIONS = (torch.float32, torch.float64)
 # A product of k noisy operators is a sum of 2ᵏ Pauli strings or more, which a density matrix never needs.

@@ -5,14 +5,14 @@ import torch
 from torch.autograd import forward_ad
 from torch.testing import assert_close
 
-from rholink.classical.simd import LANES
+from rholink.classical.simd.registers import WIDTH
 from rholink.classical.swin import SwinBlock
 
 
 @pytest.fixture
 def parts():
     torch.manual_seed(0)
-    return SwinBlock(8, 2, 2, shifted=False), *torch.randn(2, 1, 2, 2, 8, LANES)
+    return SwinBlock(8, 2, 2, shifted=False), *torch.randn(2, 1, 2, 2, 8, WIDTH)
 
 
 def answers(block, tokens, upstream):

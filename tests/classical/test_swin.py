@@ -9,7 +9,7 @@ from transformers.models.swin.modeling_swin import SwinLayer, SwinPatchMerging
 
 from rholink.classical.echonet import ChannelEchoNet
 from rholink.classical.heads import ReconstructionHead
-from rholink.classical.simd import LANES
+from rholink.classical.simd.registers import WIDTH
 from rholink.classical.swin import PatchExpansion, PatchMerging, SwinBlock, SwinDecoder, SwinEncoder
 from rholink.classical.tokens import pack, unpack
 
@@ -52,7 +52,7 @@ def assert_agree(ours, theirs, run_theirs, grid, channels, lanes):
     torch.testing.assert_close(*gradients, atol=2e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("lanes", [1, LANES])
+@pytest.mark.parametrize("lanes", [1, WIDTH])
 @pytest.mark.parametrize("shifted", [False, True])
 @pytest.mark.parametrize(("grid", "heads"), [(2, 3), (4, 1), (6, 2), (8, 3)])
 def test_a_block_agrees_with_transformers_in_values_and_gradients(shifted, grid, heads, lanes):
@@ -62,7 +62,7 @@ def test_a_block_agrees_with_transformers_in_values_and_gradients(shifted, grid,
     assert_agree(ours, theirs, lambda tokens: theirs(tokens, (grid, grid))[0], grid, 12, lanes)
 
 
-@pytest.mark.parametrize("lanes", [1, LANES])
+@pytest.mark.parametrize("lanes", [1, WIDTH])
 def test_patch_merging_agrees_with_transformers(lanes):
     theirs = SwinPatchMerging(6)
     assert_agree(PatchMerging(6), theirs, lambda tokens: theirs(tokens, (4, 4)), 4, 6, lanes)
@@ -123,7 +123,7 @@ def test_the_kernels_agree_with_plain_torch_in_double_precision(batch, width, he
 
 def test_passes_that_overlap_keep_their_own_activations():
     block = SwinBlock(8, 2, 4, shifted=True)
-    inputs = [random(groups, 4, 4, 8, LANES).requires_grad_() for groups in (1, 2, 1)]
+    inputs = [random(groups, 4, 4, 8, WIDTH).requires_grad_() for groups in (1, 2, 1)]
     inputs[2].data *= 3
     alone = [torch.autograd.grad(block(tokens).square().sum(), tokens)[0] for tokens in inputs]
     loss = sum(block(tokens).square().sum() for tokens in inputs)
@@ -163,15 +163,15 @@ def test_the_kernels_work_with_narrow_registers_and_nowhere_to_cache_them(tmp_pa
     }
     script = """
 import torch
-from rholink.classical.simd import LANES
+from rholink.classical.simd.registers import WIDTH
 from rholink.classical.swin import SwinBlock
 
 torch.manual_seed(0)
-block, tokens, answers = SwinBlock(12, 2, 4, shifted=True), torch.randn(2, 4, 4, 12, LANES), []
+block, tokens, answers = SwinBlock(12, 2, 4, shifted=True), torch.randn(2, 4, 4, 12, WIDTH), []
 for dtype in (torch.float32, torch.float64):
     loss = block.to(dtype)(tokens.to(dtype)).square().mean()
     answers.append([loss, *torch.autograd.grad(loss, list(block.parameters()))])
 torch.testing.assert_close(*answers, atol=1e-5, rtol=0, check_dtype=False)
-assert LANES == 8
+assert WIDTH == 8
 """
     subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True, timeout=300)

@@ -16,8 +16,8 @@ from rholink.hardware.device import Batch, Template
 from rholink.hardware.noise import get_noise
 from rholink.hardware.transpile import basis_change
 from rholink.quantum import Experiment, Request, ansatz, embedding
-from rholink.quantum.channels import depolarizing_circuit
-from rholink.quantum.density import qubits_for
+from rholink.quantum.states.channels import depolarizing_circuit
+from rholink.quantum.states.density import qubits_for
 
 EPSILONS = (0, 0.03, 0.5, 0.97, 1)
 

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from rholink.hardware import get_backend
 from rholink.quantum import QuantumLayer, ansatz, embedding
 from rholink.quantum.circuits.ansatzes import ANSATZ_NAMES
-from rholink.quantum.engine import gpu
+from rholink.quantum.engine.gpu.runner import TorchRunner
 
 
 def make_layer(name="mps", features="angle", noise=None, qubits=4, **options):
@@ -78,7 +78,7 @@ def test_vectorized_passes_through_a_graph(name):
 
 def test_transforms_of_a_batch_that_is_run_in_chunks(monkeypatch):
     layer, x = make_layer(), torch.rand(5, 4)
-    monkeypatch.setattr(gpu.TorchRunner, "_rows_at_once", lambda self, rows: 2)
+    monkeypatch.setattr(TorchRunner, "_rows_at_once", lambda self, rows: 2)
     assert_close(jacrev(layer)(x), jacobian(layer, x))
     assert_close(jacobian(layer, x, vectorize=True), jacobian(layer, x))
 

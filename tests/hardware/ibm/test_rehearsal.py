@@ -18,7 +18,7 @@ from rholink.pipelines.data.source import load_split
 from rholink.quantum import ansatz, embedding
 from rholink.quantum.backend import Request
 from rholink.quantum.experiment import Experiment
-from rholink.quantum.link import StateLink
+from rholink.quantum.states.link import StateLink
 from tests.hardware.ibm.programs import backend, lopsided, measure, request, truth
 
 

@@ -13,7 +13,7 @@ from rholink.pipelines.transcoding.measurement import Measurement
 from rholink.pipelines.transcoding.scores import psnr
 from rholink.pipelines.transcoding.settings import Architecture, Recipe
 from rholink.quantum import InputError
-from rholink.quantum.observables import Observables
+from rholink.quantum.states.observables import Observables
 
 TINY = Architecture(size=16, width=8, depths=(1, 1))
 SPREAD = replace(TINY, states=4, observables=1, histograms=True)

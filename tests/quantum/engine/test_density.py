@@ -12,8 +12,8 @@ from qiskit.quantum_info import Kraus, SparsePauliOp, random_quantum_channel
 from qiskit_aer.noise import amplitude_damping_error, depolarizing_error
 
 from rholink.quantum import Engine, Experiment, InputError, QuantumLayer, Request, ansatz, embedding
-from rholink.quantum.engine import tapes
 from rholink.quantum.engine.autograd import evaluate
+from rholink.quantum.engine.compile import tapes
 from rholink.quantum.engine.compiled import Compiled
 from rholink.quantum.engine.engine import simulation_of
 from rholink.quantum.engine.mixed import CompiledMixed

@@ -6,15 +6,15 @@ import torch
 
 from rholink.quantum import Experiment, ansatz, embedding
 from rholink.quantum.engine.autograd import evaluate
-from rholink.quantum.engine.blocks import lay_out
-from rholink.quantum.engine.cpu import CpuRunner
+from rholink.quantum.engine.compile.blocks import lay_out
+from rholink.quantum.engine.compile.frames import absorb_cx
+from rholink.quantum.engine.compile.graph import build_graph
+from rholink.quantum.engine.compile.schedule import schedule
+from rholink.quantum.engine.cpu.runner import CpuRunner
 from rholink.quantum.engine.engine import simulation_of
-from rholink.quantum.engine.frames import absorb_cx
-from rholink.quantum.engine.gpu import TorchRunner
-from rholink.quantum.engine.gpu_graph import GraphSteps
-from rholink.quantum.engine.gpu_state import StateSteps
-from rholink.quantum.engine.graph import build_graph
-from rholink.quantum.engine.schedule import schedule
+from rholink.quantum.engine.gpu.graph import GraphSteps
+from rholink.quantum.engine.gpu.runner import TorchRunner
+from rholink.quantum.engine.gpu.state import StateSteps
 from tests.quantum.reference import GATES, qiskit_slope, qiskit_values, random_experiment
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]

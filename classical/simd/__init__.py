@@ -1,0 +1,1 @@
+"""The vector type, threads and cache that all CPU kernels share, and the Swin kernels."""

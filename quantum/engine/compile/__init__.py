@@ -1,0 +1,1 @@
+"""From a circuit to the tables that the CPU and the GPU run."""

@@ -1,0 +1,1 @@
+"""Runs the tables as Numba kernels, sixteen numbers at a time."""

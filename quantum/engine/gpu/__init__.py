@@ -1,0 +1,1 @@
+"""Runs the tables as torch operations: on a GPU, and for second derivatives."""

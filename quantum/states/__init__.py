@@ -1,0 +1,1 @@
+"""Density matrices, their channels and observables, tomography, and the link that sends them."""
