@@ -130,7 +130,7 @@ def time_device(case: Case, aer_rows: int) -> None:
     import torch
 
     from rholink.hardware import get_backend
-    from rholink.hardware.fake_devices import fake_target
+    from rholink.hardware.noise.fake_devices import fake_target
 
     fake_target(DEVICE)
     print(f"\n{case.ansatz}, {case.qubits} × {case.layers}, with the noise of {DEVICE}\n")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from rholink.hardware import get_backend
-from rholink.hardware.noise_names import NOISE_KINDS
+from rholink.hardware.noise.names import NOISE_KINDS
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.sensing.model import SensingModel

@@ -1,6 +1,6 @@
 from .device import Device as Device
-from .noise_names import NOISE_KINDS as NOISE_KINDS
-from .prediction import predicted_epsilon as predicted_epsilon
+from .noise.names import NOISE_KINDS as NOISE_KINDS
+from .noise.prediction import predicted_epsilon as predicted_epsilon
 from .registry import BACKEND_NAMES as BACKEND_NAMES
 from .registry import get_backend as get_backend
 from .shots.backend import ShotBackend as ShotBackend

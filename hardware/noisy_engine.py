@@ -17,7 +17,7 @@ from rholink.quantum.experiment import Experiment
 from rholink.quantum.lower import lower
 
 from .device import Array
-from .noise import Noise, NoisyCircuit
+from .noise.models import Noise, NoisyCircuit
 from .shots.grouping import measurement_of
 
 

@@ -7,7 +7,7 @@ from rholink.quantum.errors import InputError
 if TYPE_CHECKING:
     from rholink.quantum import Backend
 
-    from .noise import NoiseLike
+    from .noise.models import NoiseLike
     from .shots.mitigation import Rescaling
 
 BACKEND_NAMES = ("exact", "aer", "ibm")
@@ -54,8 +54,8 @@ def get_backend(
     _refuse(name, "Use the backend 'ibm', or name a fake device as the noise.", device=device)
     _refuse(name, "Check its spelling, or use the backend 'ibm'.", **ibm_options)
     if name == "aer":
-        from .aer import AerDevice
-        from .noise import get_noise
+        from .aer.device import AerDevice
+        from .noise.models import get_noise
         from .shots.backend import ShotBackend
 
         sampler = AerDevice(get_noise(noise), seed=seed)
@@ -65,7 +65,7 @@ def get_backend(
         from rholink.quantum import Engine
 
         return Engine()
-    from .noise import get_noise
+    from .noise.models import get_noise
     from .noisy_engine import NoisyEngine
 
     return NoisyEngine(get_noise(noise))

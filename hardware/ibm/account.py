@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from rholink.hardware.noise_names import fake_device_folders
+from rholink.hardware.noise.names import fake_device_folders
 from rholink.quantum.errors import InputError
 
 SIGN_UP = "https://quantum.cloud.ibm.com"

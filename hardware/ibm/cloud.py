@@ -17,13 +17,13 @@ from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobNo
 from requests import PreparedRequest, RequestException, Response
 from requests.adapters import HTTPAdapter
 
-from rholink.hardware.packing import REGISTER
 from rholink.quantum.errors import InputError
 
 from .account import SIGN_UP, account_file, check_access
 from .errors import RefusedError, ServiceError
 from .job import SECONDS_PER_RESOURCE_UNIT, Job
 from .orders import EXECUTION_SECONDS, MAX_SHOTS, Chip, Order
+from .packing import REGISTER
 from .payload import Bits, Pub
 from .secrets import keep_secret, scrub
 from .service import Bill, Remote

@@ -9,8 +9,7 @@ from typing import Any
 from qiskit.transpiler import Target
 
 from rholink.hardware.device import Batch, Counts, Template
-from rholink.hardware.noise import Noise
-from rholink.hardware.packing import Packer, Packing
+from rholink.hardware.noise.models import Noise
 from rholink.quantum.backend import Plan
 
 from .account import is_rehearsal
@@ -21,6 +20,7 @@ from .demand import Demand, digest_of, pool
 from .errors import JobError
 from .job import NO_RESULTS, Job
 from .orders import Chip, Lot, Order, make_orders, plan_of
+from .packing import Packer, Packing
 from .payload import checked_pubs, new_job
 from .prediction import Calibrated, PackedNoise
 from .progress import describe_plan

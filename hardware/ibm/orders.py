@@ -15,11 +15,11 @@ from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
 
 from rholink.hardware.device import Array
-from rholink.hardware.packing import Packing, two_qubit_gates
 from rholink.quantum.backend import Plan
 from rholink.quantum.errors import InputError
 
 from .demand import Demand, Integers
+from .packing import Packing, two_qubit_gates
 
 # IBM's rule of thumb for device time, what public bills add for each binding, and IBM's limit on a job.
 JOB_SECONDS, EXECUTION_SECONDS, BINDING_SECONDS = 2.0, 0.35e-3, 1e-3

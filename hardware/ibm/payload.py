@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 
 from rholink.hardware.device import Array
-from rholink.hardware.packing import REGISTER, with_idle_parameter
 from rholink.quantum.errors import InputError
 
 from .job import Block, Job
 from .orders import MAX_EXECUTIONS, Order
+from .packing import REGISTER, with_idle_parameter
 
 Pub = tuple[QuantumCircuit, Array]
 Bits = NDArray[np.bool_]

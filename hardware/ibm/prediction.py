@@ -8,9 +8,10 @@ import numpy as np
 from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 
 from rholink.hardware.device import Template
-from rholink.hardware.noise import DeviceNoise, NoisyCircuit
-from rholink.hardware.packing import Packing
+from rholink.hardware.noise.models import DeviceNoise, NoisyCircuit
 from rholink.hardware.transpile import restrict
+
+from .packing import Packing
 
 
 @dataclass(frozen=True)

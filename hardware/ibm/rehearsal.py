@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 from qiskit.transpiler import Target
 
-from rholink.hardware.aer import AerDevice
+from rholink.hardware.aer.device import AerDevice
 from rholink.hardware.device import Batch, Template
-from rholink.hardware.fake_devices import fake_target
-from rholink.hardware.noise import DeviceNoise, NoisyCircuit
-from rholink.hardware.noise_names import fake_device_folders
+from rholink.hardware.noise.fake_devices import fake_target
+from rholink.hardware.noise.models import DeviceNoise, NoisyCircuit
+from rholink.hardware.noise.names import fake_device_folders
 
 from .job import Job
 from .orders import MAX_SHOTS, Chip, Lot, Order

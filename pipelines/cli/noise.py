@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from rholink.hardware.noise_names import NOISE_KINDS, parse_noise
+from rholink.hardware.noise.names import NOISE_KINDS, parse_noise
 from rholink.hardware.registry import DEFAULT_SHOTS
 from rholink.pipelines.ibm import options as ibm
 from rholink.pipelines.noise import settings

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from rholink.hardware.device import Array, Device
-from rholink.hardware.noise import NoiseLike
-from rholink.hardware.prediction import predicted_epsilon
+from rholink.hardware.noise.models import NoiseLike
+from rholink.hardware.noise.prediction import predicted_epsilon
 from rholink.quantum.experiment import Experiment
 
 from .fit import SIGNIFICANCE, fit_counts

@@ -1,6 +1,6 @@
 """The noise study's defaults and limits. Imports nothing heavy, so that `--help` can read it."""
 
-from rholink.hardware.noise_names import NOISE_KINDS
+from rholink.hardware.noise.names import NOISE_KINDS
 from rholink.quantum.errors import InputError
 
 DEFAULT_NOISES = (*(kind.at(kind.strengths[3]) for kind in NOISE_KINDS.values()), "fake_fez")

@@ -10,8 +10,8 @@ import torch
 from tqdm import tqdm
 
 from rholink.hardware import get_backend
-from rholink.hardware.noise import NoiseLike, get_noise
-from rholink.hardware.noise_names import NOISE_KINDS, parse_noise
+from rholink.hardware.noise.models import NoiseLike, get_noise
+from rholink.hardware.noise.names import NOISE_KINDS, parse_noise
 from rholink.hardware.registry import DEFAULT_SHOTS
 from rholink.hardware.shots.backend import ShotBackend
 from rholink.pipelines.files import public_name

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from rholink.hardware.noise_names import fake_device_folders
+from rholink.hardware.noise.names import fake_device_folders
 from rholink.pipelines.arguments import given_options
 from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.source import load_split

@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rholink.hardware import get_backend
-from rholink.hardware.noise import NoiseLike
+from rholink.hardware.noise.models import NoiseLike
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.labels import check_classes
 from rholink.pipelines.data.learned import Learned

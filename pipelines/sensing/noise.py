@@ -8,8 +8,8 @@ from pathlib import Path
 
 import torch
 
-from rholink.hardware.noise import Noise, NoiseLike, get_noise
-from rholink.hardware.noise_names import parse_noise
+from rholink.hardware.noise.models import Noise, NoiseLike, get_noise
+from rholink.hardware.noise.names import parse_noise
 from rholink.hardware.noisy_engine import NoisyEngine
 from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Plan, Request, Result

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rholink.hardware.noise_names import parse_noise
+from rholink.hardware.noise.names import parse_noise
 from rholink.quantum.errors import InputError
 
 T = TypeVar("T")

@@ -10,10 +10,12 @@ from qiskit.quantum_info import DensityMatrix, Statevector, random_statevector
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_error
 
-from rholink.hardware import aer, aer_runs, get_backend
-from rholink.hardware.aer import AerDevice, Simulation
+from rholink.hardware import get_backend
+from rholink.hardware.aer import device as aer
+from rholink.hardware.aer import runs as aer_runs
+from rholink.hardware.aer.device import AerDevice, Simulation
 from rholink.hardware.device import Batch, Template
-from rholink.hardware.noise import get_noise
+from rholink.hardware.noise.models import get_noise
 from rholink.hardware.transpile import basis_change
 from rholink.quantum import Experiment, Request, ansatz, embedding
 from rholink.quantum.states.channels import depolarizing_circuit

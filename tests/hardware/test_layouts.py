@@ -11,8 +11,8 @@ from qiskit_aer.noise import NoiseModel
 from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2
 
 from rholink.hardware import get_backend
-from rholink.hardware.fake_devices import fake_target
-from rholink.hardware.packing import Packer
+from rholink.hardware.ibm.packing import Packer
+from rholink.hardware.noise.fake_devices import fake_target
 from rholink.hardware.shots.grouping import measurement_of
 from rholink.hardware.transpile import active_qubits, route
 from rholink.quantum import Experiment, Request

@@ -15,12 +15,12 @@ from qiskit_aer.noise.device import basic_device_gate_errors
 from qiskit_ibm_runtime import fake_provider
 
 from rholink.hardware import NOISE_KINDS, predicted_epsilon
-from rholink.hardware.aer import Simulation
+from rholink.hardware.aer.device import Simulation
 from rholink.hardware.device import Template
-from rholink.hardware.fake_devices import fake_target
-from rholink.hardware.gate_errors import CalibratedErrors
-from rholink.hardware.noise import get_noise
-from rholink.hardware.noise_names import fake_device_folders, parse_noise
+from rholink.hardware.noise.fake_devices import fake_target
+from rholink.hardware.noise.gate_errors import CalibratedErrors
+from rholink.hardware.noise.models import get_noise
+from rholink.hardware.noise.names import fake_device_folders, parse_noise
 from rholink.hardware.transpile import restrict, route
 from rholink.quantum import Experiment, InputError, ansatz
 
@@ -188,7 +188,7 @@ def test_a_named_noise_that_touches_no_gate_is_an_error():
 
 def test_checking_a_name_imports_nothing_heavy():
     code = (
-        "import sys; from rholink.hardware.noise_names import parse_noise; parse_noise('fake_fez');"
+        "import sys; from rholink.hardware.noise.names import parse_noise; parse_noise('fake_fez');"
         "assert not {'numpy', 'torch', 'qiskit', 'qiskit_ibm_runtime'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -29,7 +29,7 @@ from qiskit_ibm_runtime.fake_provider import FakeFez, FakeGuadalupeV2
 from benchmarks import noisy
 from benchmarks.cases import Case
 from rholink.hardware import get_backend
-from rholink.hardware.noise_names import GATE_MICROSECONDS
+from rholink.hardware.noise.names import GATE_MICROSECONDS
 from rholink.hardware.shots.grouping import measurement_of
 from rholink.hardware.transpile import active_qubits, drop_idle_qubits, restrict, route
 from rholink.quantum import Experiment, InputError, Plan, QuantumLayer, Request

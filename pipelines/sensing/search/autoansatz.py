@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from rholink.classical.dnn import ResidualDNN, count_parameters
-from rholink.hardware.fake_devices import fake_target
+from rholink.hardware.noise.fake_devices import fake_target
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.sensing.controls import CONTROLS, MAX_BASELINE_ROWS, score_control

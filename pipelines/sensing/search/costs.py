@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import product
 
 from rholink.hardware.device import Template
-from rholink.hardware.fake_devices import fake_target
+from rholink.hardware.noise.fake_devices import fake_target
 from rholink.hardware.transpile import route
 from rholink.pipelines.sensing.circuits import build_circuit
 from rholink.pipelines.sensing.noise import step_seconds

@@ -8,11 +8,11 @@ import pytest
 import torch
 from qiskit.transpiler import InstructionProperties
 
-from rholink.hardware.fake_devices import fake_target
 from rholink.hardware.ibm.calibration import calibration_from_bytes, calibration_to_bytes
 from rholink.hardware.ibm.ledger import Ledger
+from rholink.hardware.ibm.parts import PartFinder
+from rholink.hardware.noise.fake_devices import fake_target
 from rholink.hardware.noisy_engine import NoisyEngine
-from rholink.hardware.parts import PartFinder
 from rholink.quantum.errors import InputError
 from tests.hardware.ibm.programs import backend, leave_waiting, measure, request
 

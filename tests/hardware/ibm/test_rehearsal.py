@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from rholink.hardware.device import Template
-from rholink.hardware.fake_devices import fake_target
 from rholink.hardware.ibm.jobs import list_jobs
+from rholink.hardware.ibm.packing import Packer
+from rholink.hardware.noise.fake_devices import fake_target
 from rholink.hardware.noisy_engine import NoisyEngine
-from rholink.hardware.packing import Packer
 from rholink.pipelines import load_model
 from rholink.pipelines.data.source import load_split
 from rholink.quantum import ansatz, embedding

@@ -11,7 +11,7 @@ from qiskit.circuit import Parameter
 from qiskit_ibm_runtime import QiskitRuntimeService, Sampler, Session
 
 from rholink.hardware.ibm import orders
-from rholink.hardware.packing import Packer
+from rholink.hardware.ibm.packing import Packer
 from rholink.quantum.errors import InputError
 from tests.hardware.ibm.programs import lopsided, measure
 from tests.ibm_stand_in import FREE, blockade

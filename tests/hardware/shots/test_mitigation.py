@@ -6,9 +6,9 @@ from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import SparsePauliOp
 
 from rholink.hardware import Rescaling, ShotBackend, get_backend
-from rholink.hardware.aer import AerDevice
+from rholink.hardware.aer.device import AerDevice
 from rholink.hardware.device import Counts, Readout
-from rholink.hardware.noise import get_noise
+from rholink.hardware.noise.models import get_noise
 from rholink.hardware.shots import grouping
 from rholink.quantum import Engine, Experiment, InputError, Request
 

@@ -8,11 +8,18 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.transpiler import Target, TranspilerError
 
+from rholink.hardware.device import Template
+from rholink.hardware.transpile import (
+    active_qubits,
+    basis_change,
+    has_layout_for,
+    restrict,
+    route,
+    without_custom_gates,
+)
 from rholink.quantum.errors import InputError
 
-from .device import Template
 from .parts import Part, PartFinder, couplers_of, is_connected
-from .transpile import active_qubits, basis_change, has_layout_for, restrict, route, without_custom_gates
 
 REGISTER = "bits"
 

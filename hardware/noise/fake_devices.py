@@ -12,7 +12,7 @@ from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 
 from rholink.quantum.errors import InputError
 
-from .noise_names import fake_device_folders
+from .names import fake_device_folders
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "GHz": 1e9, "": 1}
 _NOT_GATES = ("measure", "reset", "delay")

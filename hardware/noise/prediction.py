@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from qiskit import QuantumCircuit
 
+from rholink.hardware.device import Array
+from rholink.hardware.shots.grouping import measurement_of
+from rholink.hardware.shots.settings import PauliSetting, ProbabilitySetting
 from rholink.quantum.experiment import Experiment
 
 from . import kraus
-from .device import Array
-from .noise import NoiseLike, get_noise
-from .shots.grouping import measurement_of
-from .shots.settings import PauliSetting, ProbabilitySetting
+from .models import NoiseLike, get_noise
 
 # Probabilities stand for the products of Z on every subset of the qubits. Beyond this, subsets are sampled.
 _MOST_SUBSETS = 4096

@@ -13,16 +13,23 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 from qiskit.transpiler import Target
 
+from rholink.hardware.device import Template
+from rholink.hardware.transpile import (
+    active_qubits,
+    basis_change,
+    drop_idle_qubits,
+    route,
+    standard_gates,
+    translate,
+)
 from rholink.quantum.errors import InputError
 from rholink.quantum.written import Written, as_written
 
 from . import kraus
-from .device import Template
 from .fake_devices import fake_target
 from .gate_errors import CalibratedErrors, GateErrors, ModelErrors, UniformErrors, confusion_matrix
 from .model_gates import ModelGates, error_key
-from .noise_names import GATE_MICROSECONDS, NoiseName, parse_noise
-from .transpile import active_qubits, basis_change, drop_idle_qubits, route, standard_gates, translate
+from .names import GATE_MICROSECONDS, NoiseName, parse_noise
 
 if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel
@@ -227,7 +234,7 @@ def _named(name: NoiseName) -> Noise:
     if name.kind == "device":
         return DeviceNoise(name.source)
     if name.kind == "file":
-        from .noise_file import read_noise_model
+        from .files import read_noise_model
 
         path = Path(name.source)
         return ModelNoise(read_noise_model(path), f"the noise model in {path.name}", from_file=True)

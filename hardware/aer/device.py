@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 from qiskit.circuit import Gate
 
+from rholink.hardware.device import Array, Batch, Counts, Readout, Template
+from rholink.hardware.noise.models import Noise
+from rholink.hardware.shots.settings import mix_bits
 from rholink.quantum.backend import Plan
 from rholink.quantum.errors import check_seed
 from rholink.quantum.memory import require
 
-from .aer_runs import MixedRun, PureRun, depolarize_measured, with_global_channel
-from .device import Array, Batch, Counts, Readout, Template
-from .noise import Noise
-from .shots.settings import mix_bits
+from .runs import MixedRun, PureRun, depolarize_measured, with_global_channel
 
 # Rows are simulated and sampled together, up to this many probabilities.
 _WINDOW_NUMBERS = 2**20

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 from qiskit import QuantumCircuit
 from qiskit.circuit import Delay, Gate, Instruction, Operation
 
+from rholink.hardware.device import Template
+from rholink.hardware.transpile import standard_gates, translate
 from rholink.quantum.errors import InputError
 from rholink.quantum.lower import has_parameters
 from rholink.quantum.written import Written, as_written
-
-from .device import Template
-from .transpile import standard_gates, translate
 
 if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel

@@ -12,11 +12,11 @@ from qiskit.circuit import CircuitInstruction, Instruction, Parameter, Parameter
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveDensityMatrix, SaveProbabilities, SetStatevector
 
+from rholink.hardware.device import Array
+from rholink.hardware.noise import kraus
+from rholink.hardware.noise.models import NoisyCircuit
 from rholink.quantum.angles import Angles, Columns
 
-from . import kraus
-from .device import Array
-from .noise import NoisyCircuit
 from .superoperators import Matrix, Step, as_step, fuse, narrow, product, steps_of
 
 # Bounds on one call to Aer, which keeps every row's circuit and result, and cannot be interrupted.

@@ -11,10 +11,10 @@ from qiskit.quantum_info import Kraus
 from qiskit.transpiler import Target
 from qiskit.utils import apply_prefix
 
+from rholink.hardware.device import Array
 from rholink.quantum.errors import InputError
 
 from . import kraus
-from .device import Array
 
 if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel, QuantumError

@@ -10,7 +10,7 @@ import rustworkx
 from numpy.typing import NDArray
 from qiskit.transpiler import Target
 
-from .device import Array
+from rholink.hardware.device import Array
 
 Coupler = tuple[int, int]
 Part = tuple[int, ...]

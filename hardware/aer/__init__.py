@@ -1,0 +1,1 @@
+"""Shots from Qiskit Aer."""

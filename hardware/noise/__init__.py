@@ -1,0 +1,1 @@
+"""Noises: their names, their Kraus operators, and the circuits that they make of a template."""
