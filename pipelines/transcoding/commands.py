@@ -97,9 +97,25 @@ def evaluate(model: Transcoder, args: Namespace, run: Run) -> dict[str, Any]:
     return evaluate_transcoder(model, images, epsilon=args.epsilon, **sending)
 
 
+def evaluate_images(model: Transcoder, images: Images, settings: Any, backend: Backend | None) -> Any:
+    if settings.samples is not None:
+        images = images.sample(settings.samples, settings.seed)
+    return evaluate_transcoder(model, images, epsilon=settings.epsilon, **_under(model, settings, backend))
+
+
+def _under(model: Transcoder, settings: Any, backend: Backend | None) -> dict[str, Any]:
+    copies = settings.copies if settings.shots is None else settings.shots * model.architecture.settings
+    return {"backend": backend, "copies": copies, "preparation": settings.preparation, "seed": settings.seed}
+
+
 def predict(model: Transcoder, args: Namespace, run: Run) -> dict[str, Any]:
     sending = _sending(model, args)
     images = read_images(args.input, size=model.architecture.size, channels=model.architecture.channels)
+    return predict_images(model, images, args, sending["backend"], run)
+
+
+def predict_images(model: Transcoder, images: Images, args: Any, backend: Backend | None, run: Run) -> Any:
+    sending = _under(model, args, backend)
     if args.samples is not None:
         images = images.sample(args.samples, args.seed)
     reception = model.transmit(images, args.epsilon, **sending)

@@ -17,6 +17,7 @@ from rholink.hardware import get_backend
 from rholink.pipelines.data.images import Images, as_images
 from rholink.pipelines.data.likeness import SKETCH_LENGTH
 from rholink.pipelines.files import public_name
+from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.storage import write_model
 from rholink.quantum.backend import Backend, Result
 from rholink.quantum.errors import InputError, check_count
@@ -31,6 +32,8 @@ from .settings import Architecture, Recipe
 
 if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel
+
+    from .evaluation import TranscoderEvaluation
 
 PILOT_COPIES = 2**16
 _IMAGES_AT_ONCE = 256
@@ -269,15 +272,25 @@ class Transcoder:
 
     def copies_for(self, copies: float | None = None, backend: Backend | None = None) -> int | None:
         """The copies that an image gets, or None for exact values."""
-        shots = backend and backend.shots
-        if copies == math.inf and shots:
-            raise InputError("A backend that samples shots gives no exact values. Name a number of copies.")
+        return self.copies_under(EvaluationSettings(copies=copies, backend_shots=backend and backend.shots))
+
+    def copies_under(self, settings: EvaluationSettings) -> int | None:
+        """Those asked for, or else the shots asked for, or those trained for, or else a backend's shots."""
+        copies, ways = settings.copies, self.architecture.settings
         if copies is None:
-            return self.recipe.copies or (shots * self.architecture.settings if shots else None)
-        if copies == math.inf:
-            return None
-        self.architecture.check_copies(copies)  # type: ignore[arg-type]
-        return int(copies)
+            asked, offered = (shots and shots * ways for shots in (settings.shots, settings.backend_shots))
+            copies = asked or self.recipe.copies or offered or math.inf
+        if copies != math.inf:
+            self.architecture.check_copies(copies)  # type: ignore[arg-type]
+            return int(copies)
+        if settings.backend_shots:
+            raise InputError("A backend that samples shots gives no exact values. Name a number of copies.")
+        return None
+
+    def evaluation(self, images: Images, settings: EvaluationSettings) -> "TranscoderEvaluation":
+        from .evaluation import TranscoderEvaluation
+
+        return TranscoderEvaluation(self, self._images(images), settings)
 
     def save(self, folder: str | Path) -> None:
         settings = {
