@@ -87,7 +87,7 @@ def from_data(kind: type[T] | Any, data: Any) -> T:
         restored = {key: from_data(parts[1], each) for key, each in data.items()}
     elif isinstance(kind, type) and is_dataclass(kind):
         stored = [each for each in fields(kind) if each.name in data or each.metadata.get("json") == "inline"]
-        restored = kind(**{each.name: _field_from(each, data) for each in stored})
+        restored = kind(**{each.name: _field_from(each, data) for each in stored if each.init})
     return restored
 
 

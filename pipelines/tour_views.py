@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .accuracy import accuracy_error
-from .noise import views as noise_views
+from .noise.views import check as noise_views
 from .report.page import Section, Table
 from .sensing import views as sensing_views
 from .sensing.views.models import control_name, trials_text
@@ -52,7 +52,7 @@ def sections(result: Mapping[str, Any]) -> list[Section]:
         Section("Summary", text, [summary(result)]),
         *sensing_views.sections(result["sensing"], tour=True),
         *transcoding_views.sections(result["transcoder"]),
-        *noise_views.check_sections(result["noise"]),
+        *noise_views.sections(result["noise"]),
     ]
 
 

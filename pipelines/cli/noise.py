@@ -7,10 +7,22 @@ from rholink.hardware.registry import DEFAULT_SHOTS
 from rholink.pipelines.ibm import options as ibm
 from rholink.pipelines.noise import settings
 from rholink.pipelines.runs import Run
-from rholink.pipelines.settings import EvaluationSettings
+from rholink.pipelines.settings import DataSource
 
 from .command import Command, Shown
-from .options import MODEL, TEST_SET, Options, add_data, add_tables, checked, path, whole_number
+from .options import (
+    MODEL,
+    TEST_SET,
+    Options,
+    add_data,
+    add_tables,
+    checked,
+    number,
+    path,
+    refuse,
+    updated,
+    whole_number,
+)
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -34,20 +46,48 @@ def _add_options(parser: ArgumentParser) -> None:
     most = settings.MAX_QUBITS
     size.add("--qubits", int, "Q", f"the same in qubits, 1 to {most}", choices=range(1, most + 1))
 
-    cost = Options(parser, "the cost to a model", EvaluationSettings)
-    usual = "{sensing} rows or {transcoder} images".format(**settings.SAMPLES)
+    usual = f"{settings.SAMPLES} rows or {settings.IMAGE_SAMPLES} images"
+    cost = Options(parser, "the cost to a model")
     cost.add("--samples", whole_number(0), "N", "cases to score; 0 for none", usual=usual)
-    cost.add("--epsilon", float, "E", "the transcoder's own channel, beneath the noise")
-    add_tables(parser)
+
+
+def _add_channel(parser: ArgumentParser) -> None:
+    epsilon, meaning = number(0, 1, "ε must lie between 0 and 1"), "its own channel, beneath the noise"
+    Options(parser, "a transcoder", settings.NoiseSettings).add("--epsilon", epsilon, "E", meaning)
+
+
+def _check(args: Namespace) -> None:
+    ibm.check_options(args)
+    if args.model is None:
+        refuse(args, vars(DataSource()), "describes a sensing model's table. Leave it out.")
+    if args.model is None and ibm.on_ibm(args):
+        reason = "needs a MODEL on IBM, where none runs unasked. Name one, such as digits."
+        refuse(args, ["samples", "epsilon"], reason)
 
 
 def _run(args: Namespace, run: Run) -> Shown:
-    from rholink.pipelines.models import load_model
-    from rholink.pipelines.noise import commands, views
+    from rholink.pipelines.backends import backend_from
+    from rholink.pipelines.ibm.origin import label_folder
+    from rholink.pipelines.noise.device_study import DeviceNoiseStudy
+    from rholink.pipelines.noise.saved import study_saved
+    from rholink.pipelines.noise.views import device, dry_run, study
 
-    return Shown(commands.noise(args.model and load_model(args.model), args, run), views)
+    chosen = updated(
+        settings.NoiseSettings(), args, dimension=2**args.qubits if args.qubits else args.dimension
+    )
+    backend = backend_from(args) if ibm.on_ibm(args) else None
+    result = study_saved(args.model, updated(DataSource(), args), chosen, backend, dry_run=args.dry_run)
+    if isinstance(result, DeviceNoiseStudy):
+        label_folder(run, result.device)
+        return Shown(result, device)
+    return Shown(result, dry_run if args.dry_run else study)
 
 
 COMMAND = Command(
-    "noise", "hold noise models against depolarizing theory", _add_options, _run, ibm.check_options
+    "noise",
+    "hold noise models against depolarizing theory",
+    _add_options,
+    _run,
+    _check,
+    {"sensing": add_tables, "transcoder": _add_channel},
 )

@@ -9,6 +9,7 @@ from rholink.hardware.device import Array
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.noisy_engine import NoisyEngine
 from rholink.pipelines.noise.fit import fit_expectations
+from rholink.pipelines.records import to_data
 from rholink.pipelines.sensing.scoring import raw_results
 from rholink.quantum.backend import Result
 from rholink.quantum.errors import InputError
@@ -43,7 +44,7 @@ def compare_stages(
     for name, outcome in outcomes.items():
         fit = fit_expectations(exact.values, outcome.values, outcome.errors, mixed)
         shifts = _shifts(exact.values - mixed, outcome.values - exact.values)
-        stages[name] = {**outcome.scores, "fit": fit.as_data(), "shifts": shifts}
+        stages[name] = {**outcome.scores, "fit": to_data(fit), "shifts": shifts}
     return {
         **last.scores,
         "exact_accuracy": exact.scores["test_accuracy"],

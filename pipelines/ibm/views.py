@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from rholink.pipelines.noise.fit import Fit
 from rholink.pipelines.noise.verdicts import epsilon_text, loss_verdict, p_text
+from rholink.pipelines.records import from_data
 from rholink.pipelines.report.figures import COLORS, confusion_picture, new_figure
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.sensing import views as sensing
@@ -85,7 +87,11 @@ def _score_table(models: list[Data]) -> Table:
 def _epsilon(name: str, stage: Data) -> str | None:
     if "fit" not in stage:
         return None
-    return f"{stage['fit']['epsilon']:.3f}" if name.startswith("predicted") else epsilon_text([stage["fit"]])
+    return (
+        f"{stage['fit']['epsilon']:.3f}"
+        if name.startswith("predicted")
+        else epsilon_text([from_data(Fit, stage["fit"])])
+    )
 
 
 def _cases_text(model: Data) -> str:
@@ -104,7 +110,7 @@ def _verdict(model: Data) -> str:
     if model["unpredicted"]:
         sentences = [f"There is no prediction. {model['unpredicted']}"]
     else:
-        sentences = [loss_verdict(fit, stages["predicted_raw"]["fit"]["epsilon"])]
+        sentences = [loss_verdict(from_data(Fit, fit), stages["predicted_raw"]["fit"]["epsilon"])]
     if fit["rejected"]:
         sentences.append(f"One ε does not describe all of this noise ({p_text(fit['p_value'])}).")
     if refitted := stages.get("refitted"):

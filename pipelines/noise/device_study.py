@@ -1,20 +1,36 @@
 """The noise study on an IBM device: one pass for the probes and one for each task, all priced first."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.ibm.orders import JOB_SECONDS
 from rholink.hardware.shots.backend import ShotBackend
 from rholink.pipelines.ibm.plan import approve
+from rholink.pipelines.records import Json, Record, inline
 from rholink.quantum.backend import Backend, Plan
 from rholink.quantum.errors import InputError
 
 from .cost import describe_task, judge_cost, predict_epsilons
 from .findings import Examiner
-from .probes import Probes
+from .probes import ProbeFacts, Probes
 from .settings import DEFAULT_DIMENSION, DEPTHS, check_shots
+from .study import NoiseEntry, NoiseStudy
 from .tasks import Task
+
+
+class NoisePlan(Record):
+    """All that a dry run returns. The probes have an ε for each depth, and a task one for each circuit."""
+
+    probes: ProbeFacts = inline()
+    simulated: bool
+    plan: Json
+    predicted_epsilons: dict[str, list[float]]
+
+
+class DeviceNoiseStudy(Record):
+    planned: NoisePlan = inline()
+    device: Json
+    study: NoiseStudy = inline()
 
 
 def study_device(
@@ -25,8 +41,8 @@ def study_device(
     seed: int = 0,
     dry_run: bool = False,
     progress: bool = False,
-) -> dict[str, Any]:
-    """Takes `get_backend("ibm", …)`. With `dry_run`, returns the plan and the predicted ε alone."""
+) -> NoisePlan | DeviceNoiseStudy:
+    """Takes `get_backend("ibm", …)`."""
     if not isinstance(backend, ShotBackend) or not isinstance(device := backend.device, IBMDevice):
         raise InputError("study_device needs the backend 'ibm'. For simulated noise, use study_noise.")
     check_shots(shots := backend.shots)
@@ -34,7 +50,7 @@ def study_device(
     plans = {"probes": device.plan(examiner.probes.batches(shots, DEPTHS))}
     predicted = {"probes": [examiner.predict(noise, depth) for depth in DEPTHS]}
     for number, task in enumerate(tasks, start=1):
-        name = task.facts["kind"] + f" {number}" * (len(tasks) > 1)
+        name = task.evaluation.subject.kind + f" {number}" * (len(tasks) > 1)
         plans[name], predicted[name] = backend.plan(task.requests), predict_epsilons(task, noise)
     # The device checks each pass, but would buy the first before it refused the second.
     total = sum(plans.values(), Plan(gates=0))
@@ -44,18 +60,14 @@ def study_device(
         return [f"fewer {fewer}"] * (seconds > total.jobs * JOB_SECONDS)
 
     plan = approve(device, plans, total, cures=cures, dry_run=dry_run, progress=progress)
-    result = {
-        **examiner.probes.describe(shots),
-        "simulated": device.simulated,
-        "plan": plan,
-        "predicted_epsilons": predicted,
-    }
+    probes = examiner.probes.describe(shots)
+    planned = NoisePlan(probes=probes, simulated=device.simulated, plan=plan, predicted_epsilons=predicted)
     if dry_run:
-        return result
-    entry = examiner.examine(device, shots, noise)
+        return planned
+    findings = examiner.examine(device, shots, noise)
     costs = [judge_cost(task, backend.run(task.requests), noise) for task in tasks]
-    return result | {
-        "device": device.record(counts=False),
-        "tasks": [describe_task(task) for task in tasks],
-        "noises": [{"name": device.name, **entry, "by_strength": [], "costs": costs}],
-    }
+    noises = [NoiseEntry(name=device.name, findings=findings, by_strength=[], costs=costs)]
+    study = NoiseStudy(
+        probes=probes, tasks=list(map(describe_task, tasks)), noises=noises, origin=findings.origin
+    )
+    return DeviceNoiseStudy(planned=planned, device=device.record(counts=False), study=study)

@@ -1,16 +1,17 @@
-"""From the probes' counts to plain data: each measurement, beside theory at the ε that fits best."""
+"""What the probes' counts show: each measurement, beside theory at the ε that fits best."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from rholink.hardware.device import Array, Device
 from rholink.hardware.noise.models import NoiseLike
 from rholink.hardware.noise.prediction import predicted_epsilon
+from rholink.pipelines.records import Record, inline, optional
+from rholink.pipelines.scores import Score
 from rholink.quantum.experiment import Experiment
 
-from .fit import SIGNIFICANCE, fit_counts
+from .fit import SIGNIFICANCE, CountsFit, fit_counts
 from .probes import Probes
 from .settings import DEPTHS, MAX_CHANNEL_DIMENSION, MIN_SHOTS
 from .tomography import Tally, Tomography, frequencies_of
@@ -18,6 +19,65 @@ from .tomography import Tally, Tomography, frequencies_of
 _SHOWN_VALUES = 240
 _PREDICTED_PAULIS = 64
 _FEWER_SHOTS = (256, 64, 16, 4, 1)
+
+
+class Quantity(Record):
+    measured: Score = inline()
+    theory: float
+
+
+class Arrival(Record):
+    """Of the states that arrived. Wide probes show none of these, and only unused levels can take a leak."""
+
+    fidelity: Quantity | None = None
+    purity: Quantity | None = None
+    leak: Quantity | None = None
+
+
+class SweepPoint(Record):
+    """A step in depth, or in strength: there, `noise` is the named one times `factor`."""
+
+    factor: float | None = optional(default=None)
+    noise: str | None = optional(default=None)
+    depth: int | None = optional(default=None)
+    fit: CountsFit
+    arrival: Arrival = inline()
+    predicted_epsilon: float
+
+
+class ShotsPoint(Record):
+    """The miss is that of the Pauli expectations from theory, and the error is what shot noise explains."""
+
+    shots: int
+    fit: CountsFit
+    arrival: Arrival = inline()
+    rms_miss: float
+    rms_error: float
+
+
+class PauliValues(Record):
+    """The most telling Pauli expectations of each probe, with the errors that theory gives them."""
+
+    theory: Array
+    measured: Array
+    errors: Array
+    deviations: Array
+
+
+class ChannelDistance(Record):
+    value: float
+    floor: float
+
+
+class ProbeFindings(Record):
+    """All that the probes say of one noise. `plain` has no gates but those of the preparation."""
+
+    origin: str
+    plain: SweepPoint = inline()
+    expectations: PauliValues
+    distance: ChannelDistance | None
+    by_depth: list[SweepPoint]
+    by_shots: list[ShotsPoint]
 
 
 class Examiner:
@@ -31,56 +91,48 @@ class Examiner:
         """The ε that the noise's error rates lead one to expect. No circuit runs."""
         return predicted_epsilon(noise, self._experiments[depth]).total
 
-    def point(self, counts: Tally) -> dict[str, Any]:
-        """What each step of a sweep shows."""
+    def point(self, counts: Tally, predicted: float, depth: int | None = None) -> SweepPoint:
         fit = fit_counts(self.probes.ideal, counts, self.probes.mixed)
-        return {"fit": fit.as_data(), **self.states(counts, fit.epsilon)}
+        arrival = self.arrival(counts, fit.epsilon)
+        return SweepPoint(depth=depth, fit=fit, arrival=arrival, predicted_epsilon=predicted)
 
-    def states(self, counts: Tally, epsilon: float) -> dict[str, Any]:
-        """Fidelity, purity and leak, with what the law gives at this ε. None where there is no such thing."""
-        n, tomography = self.probes.dimension, self._tomography
+    def arrival(self, counts: Tally, epsilon: float) -> Arrival:
+        n, tomography, kept = self.probes.dimension, self._tomography, 1 - epsilon
         if not self.probes.complete:
-            return dict.fromkeys(("fidelity", "purity", "leak"))
-        return {
-            "fidelity": tomography.fidelity(counts)._asdict() | {"theory": 1 - epsilon + epsilon / n},
-            "purity": tomography.purity(counts)._asdict()
-            | {"theory": (1 - epsilon) ** 2 * (1 - 1 / n) + 1 / n},
-            "leak": tomography.leak(counts)._asdict() | {"theory": 0.0}
+            return Arrival()
+        return Arrival(
+            fidelity=Quantity(measured=tomography.fidelity(counts), theory=kept + epsilon / n),
+            purity=Quantity(measured=tomography.purity(counts), theory=kept**2 * (1 - 1 / n) + 1 / n),
+            leak=Quantity(measured=tomography.leak(counts), theory=0.0)
             if n < 2**self.probes.qubits
             else None,
-        }
+        )
 
-    def examine(self, device: Device, shots: int, noise: NoiseLike) -> dict[str, Any]:
+    def examine(self, device: Device, shots: int, noise: NoiseLike) -> ProbeFindings:
         """Runs the probes at each depth, in one call to the device. `noise` is what its errors should be."""
         predictions = [self.predict(noise, depth) for depth in DEPTHS]
         counts = self.probes.measure(device, shots, DEPTHS)
-        by_depth = [
-            {"depth": depth, **self.point(each), "predicted_epsilon": predicted}
-            for depth, each, predicted in zip(DEPTHS, counts, predictions, strict=True)
-        ]
-        epsilon, fewer = by_depth[0]["fit"]["epsilon"], [shots // each for each in _FEWER_SHOTS]
-        return {
-            "origin": f"{device.description}, {shots:,} shots in each basis",
-            **by_depth[0],
-            "expectations": {name: x.tolist() for name, x in self.expectations(counts[0], epsilon).items()},
-            "distance": self._distance(counts[0], epsilon, shots),
-            "by_depth": by_depth,
-            "by_shots": [self._with_shots(counts[0], each) for each in fewer if each >= MIN_SHOTS],
-        }
+        by_depth = list(map(self.point, counts, predictions, DEPTHS))
+        epsilon, fewer = by_depth[0].fit.epsilon, [shots // each for each in _FEWER_SHOTS]
+        return ProbeFindings(
+            origin=f"{device.description}, {shots:,} shots in each basis",
+            plain=by_depth[0],
+            expectations=self.expectations(counts[0], epsilon),
+            distance=self._distance(counts[0], epsilon, shots),
+            by_depth=by_depth,
+            by_shots=[self._with_shots(counts[0], each) for each in fewer if each >= MIN_SHOTS],
+        )
 
-    def expectations(self, counts: Tally, epsilon: float) -> dict[str, Array]:
-        """The most telling Pauli expectations of each probe, with the errors that theory gives them."""
+    def expectations(self, counts: Tally, epsilon: float) -> PauliValues:
         places = self._tomography.telling[: _SHOWN_VALUES // len(counts)]
         theory, measured = (
-            self._tomography.expectations(each)[:, places]
+            self._tomography.expectations(each)[:, places].ravel()
             for each in (self.probes.theory(epsilon), frequencies_of(counts))
         )
-        errors = np.sqrt(
-            (1 - theory**2).clip(1e-12) / (self._tomography.repeats[places] * counts[0, 0].sum())
-        )
+        shots = np.tile(self._tomography.repeats[places], len(counts)) * counts[0, 0].sum()
+        errors = np.sqrt((1 - theory**2).clip(1e-12) / shots)
         deviations = (measured - theory) / errors
-        values = {"theory": theory, "measured": measured, "errors": errors, "deviations": deviations}
-        return {name: each.ravel() for name, each in values.items()}
+        return PauliValues(theory=theory, measured=measured, errors=errors, deviations=deviations)
 
     @cached_property
     def _experiments(self) -> dict[int, Experiment]:
@@ -90,22 +142,22 @@ class Examiner:
             depth: Experiment(each, each.parameters, observables=paulis) for depth, each in circuits.items()
         }
 
-    def _distance(self, counts: Tally, epsilon: float, shots: int) -> dict[str, float] | None:
+    def _distance(self, counts: Tally, epsilon: float, shots: int) -> ChannelDistance | None:
         if self.probes.dimension > MAX_CHANNEL_DIMENSION:
             return None
-        floors = self._tomography.distance_floor(epsilon, shots, self._generator)
-        return {"value": self._tomography.distance(counts), "floor": np.quantile(floors, 1 - SIGNIFICANCE)}
+        floor = np.quantile(
+            self._tomography.distance_floor(epsilon, shots, self._generator), 1 - SIGNIFICANCE
+        )
+        return ChannelDistance(value=self._tomography.distance(counts), floor=floor)
 
-    def _with_shots(self, counts: Tally, shots: int) -> dict[str, Any]:
+    def _with_shots(self, counts: Tally, shots: int) -> ShotsPoint:
         """A random part of the shots is as good as a shorter run, and costs no device time."""
-        histograms = counts.reshape(-1, counts.shape[-1])
-        drawn = [self._generator.multivariate_hypergeometric(each, shots) for each in histograms]
-        counts = np.reshape(drawn, counts.shape)
-        point = self.point(counts)
-        values = self.expectations(counts, point["fit"]["epsilon"])
-        misses = {"rms_miss": values["measured"] - values["theory"], "rms_error": values["errors"]}
-        return {
-            "shots": shots,
-            **point,
-            **{name: float(np.sqrt(np.mean(x**2))) for name, x in misses.items()},
-        }
+        counts = np.apply_along_axis(self._generator.multivariate_hypergeometric, -1, counts, shots)
+        fit = fit_counts(self.probes.ideal, counts, self.probes.mixed)
+        values, arrival = self.expectations(counts, fit.epsilon), self.arrival(counts, fit.epsilon)
+        miss, error = rms(values.measured - values.theory), rms(values.errors)
+        return ShotsPoint(shots=shots, fit=fit, arrival=arrival, rms_miss=miss, rms_error=error)
+
+
+def rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2)))

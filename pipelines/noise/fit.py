@@ -1,7 +1,6 @@
 """The ε of ρ → (1−ε)ρ + εI/n that best explains measurements, and whether it explains them."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,13 +31,10 @@ class Fit:
     error: float
     interval: tuple[float, float]
     p_value: float | None
+    rejected: bool = field(init=False)
 
-    @property
-    def rejected(self) -> bool:
-        return self.p_value is not None and self.p_value < SIGNIFICANCE
-
-    def as_data(self) -> dict[str, Any]:
-        return {**asdict(self), "rejected": self.rejected}
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rejected", self.p_value is not None and self.p_value < SIGNIFICANCE)
 
 
 @dataclass(frozen=True)

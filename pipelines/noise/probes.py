@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -26,6 +27,21 @@ _EIGENVECTORS = {
 }
 _STATES, _WIDE_STATES, _WIDE_BASES = 8, 4, 9
 _SPREADING_STEPS = 500
+
+
+@dataclass(frozen=True)
+class ProbeFacts:
+    dimension: int
+    qubits: int
+    states: int
+    bases: int
+    shots: int
+
+    def __str__(self) -> str:
+        return (
+            f"Circuits prepare {self.states} random pure states of n = {self.dimension:,} levels, and "
+            f"read each in {self.bases} Pauli bases with {self.shots:,} shots."
+        )
 
 
 class Probes:
@@ -67,9 +83,9 @@ class Probes:
         """The outcome probabilities after ρ → (1−ε)ρ + εI/n."""
         return (1 - epsilon) * self.ideal + epsilon * self.mixed
 
-    def describe(self, shots: int) -> dict[str, int]:
-        size = {"dimension": self.dimension, "qubits": self.qubits}
-        return {**size, "states": len(self.ideal), "bases": len(self.bases), "shots": shots}
+    def describe(self, shots: int) -> ProbeFacts:
+        states, bases, _ = self.ideal.shape
+        return ProbeFacts(self.dimension, self.qubits, states, bases, shots)
 
     def batches(self, shots: int, depths: Sequence[int]) -> list[Batch]:
         each = np.full(len(self._angles), shots)

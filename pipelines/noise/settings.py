@@ -1,6 +1,11 @@
 """The noise study's defaults and limits. Imports nothing heavy, so that `--help` can read it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from rholink.hardware.noise.names import NOISE_KINDS
+from rholink.hardware.registry import DEFAULT_SHOTS
+from rholink.pipelines.settings import DEFAULT_EPSILON
 from rholink.quantum.errors import InputError
 
 DEFAULT_NOISES = (*(kind.at(kind.strengths[3]) for kind in NOISE_KINDS.values()), "fake_fez")
@@ -12,7 +17,19 @@ MIN_SHOTS, MAX_SHOTS = 64, 10**8
 MAX_CHANNEL_DIMENSION = 4
 MAX_DIMENSION = 32
 MAX_QUBITS = 10
-SAMPLES = {"sensing": 100, "transcoder": 20}
+SAMPLES, IMAGE_SAMPLES = 100, 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoiseSettings:
+    """For a study of saved models. Where `dimension` or `samples` is None, the model decides."""
+
+    noise: Sequence[str] = DEFAULT_NOISES
+    shots: int = DEFAULT_SHOTS
+    dimension: int | None = None
+    samples: int | None = None
+    epsilon: float = DEFAULT_EPSILON
+    seed: int = 0
 
 
 def check_dimension(dimension: int) -> None:

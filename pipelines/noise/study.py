@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -15,18 +15,50 @@ from rholink.hardware.noise.names import NOISE_KINDS, parse_noise
 from rholink.hardware.registry import DEFAULT_SHOTS
 from rholink.hardware.shots.backend import ShotBackend
 from rholink.pipelines.files import public_name
+from rholink.pipelines.records import Record, inline, unsaved
 from rholink.quantum.backend import Result
 from rholink.quantum.errors import InputError, check_count
 from rholink.quantum.states.channels import check_epsilon
 
-from .cost import describe_task, judge_cost
-from .findings import Examiner
-from .fit import pearson_test
-from .probes import Probes
+from .cost import NoiseCost, TaskFacts, describe_task, judge_cost
+from .findings import Arrival, Examiner, ProbeFindings, SweepPoint
+from .fit import Pearson, pearson_test
+from .probes import ProbeFacts, Probes
 from .settings import DEFAULT_DIMENSION, DEFAULT_NOISES, MAX_DIMENSION, STRENGTH_FACTORS, check_shots
 from .tasks import Task
 
 EPSILONS = tuple(step / 10 for step in range(11))
+
+
+class NoiseEntry(Record):
+    """One noise, with its cost to each task."""
+
+    name: str
+    findings: ProbeFindings = inline()
+    by_strength: list[SweepPoint]
+    costs: list[NoiseCost]
+
+
+class NoiseStudy(Record):
+    probes: ProbeFacts = inline()
+    tasks: list[TaskFacts]
+    noises: list[NoiseEntry]
+    origin: str = unsaved(default="simulated on Aer, with no real device")
+
+
+class ChannelPoint(Record):
+    epsilon: float
+    arrival: Arrival = inline()
+
+
+class ChannelCheck(Record):
+    """The deviations of the Pauli expectations from the formula are in standard errors."""
+
+    probes: ProbeFacts = inline()
+    origin: str
+    by_strength: list[ChannelPoint]
+    pauli_deviations: list[float]
+    test: Pearson = inline()
 
 
 def study_noise(
@@ -37,7 +69,7 @@ def study_noise(
     tasks: Sequence[Task] = (),
     seed: int = 0,
     progress: bool = False,
-) -> dict[str, Any]:
+) -> NoiseStudy:
     """Measures each noise on Aer, with the built-in probes and with each task's own circuits."""
     check_shots(shots)
     if isinstance(noises, str) or not isinstance(noises, Sequence) or not noises:
@@ -49,21 +81,20 @@ def study_noise(
     for noise, model in zip(noises, bar, strict=True):
         backend = _aer(model, shots, generator)
         costs = [judge_cost(task, _run_corrected(backend, task), model) for task in tasks]
-        entry = examiner.examine(backend.device, shots, model)
-        sweep = []
+        findings, sweep = examiner.examine(backend.device, shots, model), []
         for factor, scaled in _strengths(noise):
-            point = entry["by_depth"][0]
+            point = findings.plain
             if factor != 1:
                 (counts,) = probes.measure(_aer(scaled, shots, generator).device, shots)
-                point = {**examiner.point(counts), "predicted_epsilon": examiner.predict(scaled)}
-            sweep.append({"factor": factor, "noise": scaled, **point})
-        entries.append({"name": _name_of(noise), **entry, "by_strength": sweep, "costs": costs})
-    return {**probes.describe(shots), "tasks": [describe_task(task) for task in tasks], "noises": entries}
+                point = examiner.point(counts, examiner.predict(scaled))
+            sweep.append(replace(point, factor=factor, noise=scaled))
+        entries.append(NoiseEntry(name=_name_of(noise), findings=findings, by_strength=sweep, costs=costs))
+    return NoiseStudy(probes=probes.describe(shots), tasks=list(map(describe_task, tasks)), noises=entries)
 
 
 def study_depolarizing(
     *, qubits: int = 2, epsilons: Sequence[float] = EPSILONS, shots: int = DEFAULT_SHOTS, seed: int = 0
-) -> dict[str, Any]:
+) -> ChannelCheck:
     """The quick check: Aer's global depolarizing channel against the formula, with nothing fitted."""
     check_count("The number of qubits", qubits, MAX_DIMENSION.bit_length() - 1)
     check_shots(shots)
@@ -71,21 +102,18 @@ def study_depolarizing(
         raise InputError("The noise study needs at least one ε.")
     check_epsilon(torch.tensor(epsilons))
     examiner, generator = Examiner(Probes(2**qubits, seed)), np.random.default_rng(seed)
-    probes, deviations = examiner.probes, []
+    probes, points, deviations = examiner.probes, [], []
     counts = [probes.measure(_aer(f"global:{each}", shots, generator).device, shots)[0] for each in epsilons]
     for epsilon, each in zip(epsilons, counts, strict=True):
-        deviations += examiner.expectations(each, epsilon)["deviations"].round(3).tolist()
-    test = pearson_test([probes.theory(epsilon) for epsilon in epsilons], counts)
-    return {
-        **probes.describe(shots),
-        "origin": f"simulated on Aer with its depolarizing channel, {shots:,} shots in each basis",
-        "by_strength": [
-            {"epsilon": epsilon, **examiner.states(each, epsilon)}
-            for epsilon, each in zip(epsilons, counts, strict=True)
-        ],
-        "pauli_deviations": deviations,
-        **vars(test),
-    }
+        points.append(ChannelPoint(epsilon=epsilon, arrival=examiner.arrival(each, epsilon)))
+        deviations += examiner.expectations(each, epsilon).deviations.round(3).tolist()
+    return ChannelCheck(
+        probes=probes.describe(shots),
+        origin=f"simulated on Aer with its depolarizing channel, {shots:,} shots in each basis",
+        by_strength=points,
+        pauli_deviations=deviations,
+        test=pearson_test([probes.theory(epsilon) for epsilon in epsilons], counts),
+    )
 
 
 def _aer(noise: NoiseLike, shots: int, generator: np.random.Generator) -> ShotBackend:

@@ -1,7 +1,5 @@
 """What the probes' counts say about the states that arrived, and about the channel that they crossed."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 from qiskit.quantum_info import pauli_basis
@@ -10,16 +8,12 @@ from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array
 
 from rholink.hardware.device import Array
+from rholink.pipelines.scores import Score
 
 from .probes import Probes
 
 Tally = NDArray[np.int64]
 _FLOOR_DRAWS = 100
-
-
-class Measured(NamedTuple):
-    value: float
-    error: float
 
 
 class Tomography:
@@ -52,23 +46,23 @@ class Tomography:
         """`(states, bases, 2^q)` → `(states, Pauli strings)`."""
         return (frequencies @ self._signs).reshape(len(frequencies), -1) @ self._average
 
-    def fidelity(self, counts: Tally) -> Measured:
+    def fidelity(self, counts: Tally) -> Score:
         """The mean of ⟨ψ|ρ|ψ⟩ over the probes."""
         coefficients = self.expectations(self.probes.ideal) / self._size
         overlaps = (coefficients * self.expectations(frequencies_of(counts))).sum(axis=1)
-        return Measured(float(overlaps.mean()), self._error(coefficients, counts))
+        return Score(float(overlaps.mean()), self._error(coefficients, counts))
 
-    def purity(self, counts: Tally) -> Measured:
+    def purity(self, counts: Tally) -> Score:
         """The mean of tr ρ². Squares are taken over pairs of different shots, which leaves no bias."""
         means, shots = self.expectations(frequencies_of(counts)), self.repeats * counts[0, 0].sum()
         purities = ((shots * means**2 - 1) / (shots - 1)).sum(axis=1) / self._size
-        return Measured(float(purities.mean()), self._error(2 * means / self._size, counts))
+        return Score(float(purities.mean()), self._error(2 * means / self._size, counts))
 
-    def leak(self, counts: Tally) -> Measured:
+    def leak(self, counts: Tally) -> Score:
         """The share of shots in the computational basis that fall outside the n levels."""
         plain = counts[:, self.probes.bases.index("Z" * self.probes.qubits)]
         share = float(plain[:, self.probes.dimension :].sum() / plain.sum())
-        return Measured(share, float(np.sqrt(share * (1 - share) / plain.sum())))
+        return Score(share, float(np.sqrt(share * (1 - share) / plain.sum())))
 
     def distance(self, counts: Tally) -> float:
         """The trace distance between the Choi states of the channel and of the nearest depolarizing one.

@@ -4,14 +4,20 @@ from pathlib import Path
 import pytest
 
 from rholink.pipelines.cli import main
-from rholink.pipelines.models import load_model
-from rholink.pipelines.noise import commands
-from rholink.pipelines.noise.verdicts import epsilon_text
+from rholink.pipelines.models import restore
+from rholink.pipelines.noise import saved, verdicts
+from rholink.pipelines.noise.fit import Fit
+from rholink.pipelines.records import from_data
+from rholink.pipelines.storage import read_model
 from rholink.pipelines.transcoding.settings import BUILTIN_DIGITS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SENSING, TRANSCODER = (str(FIXTURES / f"{kind}-format-1") for kind in ("sensing", "transcoder"))
 REHEARSAL = ["--backend", "ibm", "--device", "fake_manila", "--qubits", "1"]
+
+
+def epsilon_text(fits):
+    return verdicts.epsilon_text(from_data(list[Fit], fits))
 
 
 @pytest.fixture
@@ -35,9 +41,10 @@ def test_the_report_gives_a_verdict_and_a_cost_for_each_noise(noise, tmp_path):
 
 
 def test_without_a_model_the_built_in_ones_are_scored(noise, monkeypatch):
-    small = {"digits": load_model(TRANSCODER), "poses": load_model(SENSING)}
-    small["digits"].data = BUILTIN_DIGITS
-    monkeypatch.setattr(commands, "load_model", small.get)
+    files = {"digits": read_model(TRANSCODER), "poses": read_model(SENSING)}
+    files["digits"].settings["data"] = BUILTIN_DIGITS
+    small = {"digits": restore(files["digits"])}
+    monkeypatch.setattr(saved, "read_model", files.get)
     result, shown = noise("--noise", "readout:0.1", "--samples", "1", "--qubits", "1", "--shots", "64")
     assert [(task["kind"], task["cases"]) for task in result["tasks"]] == [("transcoder", 1), ("sensing", 1)]
     assert "nan" not in shown

@@ -6,15 +6,17 @@ import pytest
 
 from rholink.hardware import get_backend
 from rholink.pipelines.data.images import builtin_digits
+from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.models import load_model
 from rholink.pipelines.noise.cost import describe_task, judge_cost
 from rholink.pipelines.noise.tasks import SensingTask, TranscoderTask
 from rholink.pipelines.sensing.network import QNN
 from rholink.pipelines.sensing.origin import recorded_split
-from rholink.pipelines.sensing.settings import Architecture
+from rholink.pipelines.sensing.settings import QNNArchitecture
 from rholink.quantum import InputError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+COLUMNS = ("features", "labels", "sessions")
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +63,7 @@ def test_rescaling_takes_its_epsilon_from_rows_that_are_not_scored(qnn):
 
 def test_each_member_of_an_ensemble_has_its_own_epsilon(qnn):
     model, test = qnn
-    members = [*model.members, QNN(Architecture(qubits=2, layers=8), *model.problem.shape)]
+    members = [*model.members, QNN(QNNArchitecture(qubits=2, layers=8), *model.problem.shape)]
     shallow, deep = cost_of(SensingTask(replace(model, members=members), test), "depolarizing:0.01")["fits"]
     assert shallow["interval"][1] < deep["interval"][0]
 
@@ -69,6 +71,18 @@ def test_each_member_of_an_ensemble_has_its_own_epsilon(qnn):
 def test_a_single_row_cannot_both_fit_and_score(qnn):
     with pytest.raises(InputError, match="at least 2"):
         SensingTask(qnn[0], qnn[1].take([0]))
+
+
+def test_rows_that_the_model_learned_from_are_not_scored():
+    model = load_model("poses")
+    train, test = (split := recorded_split(model)).train, split.test.take(range(12))
+    model = replace(model, learned=(Learned.of(train),))
+    both = {name: np.concatenate([getattr(train, name), getattr(test, name)]) for name in COLUMNS}
+    cases = SensingTask(model, replace(test, **both)).evaluation.cases
+    assert sorted(cases.features.tolist()) == sorted(test.features.tolist())
+    assert f"from copies: {len(train):,}." in cases.notes[-1]
+    with pytest.raises(InputError, match="training rows"):
+        SensingTask(model, train)
 
 
 def test_pilots_tell_the_receiver_of_channel_and_noise_together(link):

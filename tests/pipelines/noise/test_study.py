@@ -5,18 +5,20 @@ import pytest
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 from rholink.hardware import get_backend
-from rholink.pipelines.noise import study, views
+from rholink.pipelines.noise import study
 from rholink.pipelines.noise.fit import fit_counts
 from rholink.pipelines.noise.probes import Probes
 from rholink.pipelines.noise.verdicts import noise_verdict
+from rholink.pipelines.noise.views import check
+from rholink.pipelines.noise.views import study as views
+from rholink.pipelines.records import from_data, to_data
 from rholink.quantum import InputError
 
 
 @pytest.fixture(scope="module")
 def found():
     noises = ["global:0.2", "amplitude-damping:0.3", "phase-damping:0.1", "qubit-depolarizing:0.1"]
-    result = json.loads(json.dumps(study.study_noise(noises)))
-    return {entry["name"].partition(":")[0]: entry for entry in result["noises"]}
+    return {entry.name.partition(":")[0]: entry for entry in study.study_noise(noises).noises}
 
 
 def test_global_noise_follows_the_law_over_strength_depth_and_shots(found):
@@ -52,7 +54,7 @@ def test_500_runs_on_aer_cover_the_true_epsilon_and_seldom_reject():
 
 
 def test_noise_on_all_the_qubits_leaks_out_of_three_levels():
-    clean, noisy = study.study_noise([None, "global:0.4"], dimension=3)["noises"]
+    clean, noisy = study.study_noise([None, "global:0.4"], dimension=3).noises
     assert clean["leak"]["value"] == 0
     assert abs(noisy["leak"]["value"] - 0.1) < 4 * noisy["leak"]["error"]
     assert "leak out of the n levels" in noise_verdict(noisy, [])
@@ -70,9 +72,11 @@ def test_wide_probes_and_a_users_model_give_a_report():
 
 @pytest.mark.parametrize("qubits", [1, 2])
 def test_the_quick_check_finds_aer_at_the_formula(qubits):
-    result = json.loads(json.dumps(study.study_depolarizing(qubits=qubits)))
+    fresh = study.study_depolarizing(qubits=qubits)
+    result = from_data(study.ChannelCheck, json.loads(json.dumps(to_data(fresh))))
+    assert result == fresh
     assert np.std(result["pauli_deviations"]) == pytest.approx(1, abs=0.15)
-    assert "agrees with" in views.check_sections(result)[0].text
+    assert "agrees with" in check.sections(result)[0].text
 
 
 def test_the_quick_check_finds_another_channel_out(monkeypatch):
@@ -80,7 +84,7 @@ def test_the_quick_check_finds_another_channel_out(monkeypatch):
         return get_backend(name, noise=noise.replace("global", "qubit-depolarizing"), **options)
 
     monkeypatch.setattr(study, "get_backend", each_qubit)
-    assert "departs from" in views.check_verdict(study.study_depolarizing(epsilons=[0.2, 0.5]))
+    assert "departs from" in check.check_verdict(study.study_depolarizing(epsilons=[0.2, 0.5]))
 
 
 @pytest.mark.parametrize("options", [{"qubits": 6}, {"shots": 10}, {"epsilons": [1.2]}, {"epsilons": []}])

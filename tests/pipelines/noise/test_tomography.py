@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from qiskit.quantum_info import Choi, DensityMatrix, Kraus, Pauli, Statevector, state_fidelity
@@ -54,7 +56,8 @@ def test_fidelity_purity_and_leak_are_those_of_qiskits_channel():
 def test_few_shots_leave_no_bias_and_the_errors_are_right(quantity, truth):
     probes, generator = Probes(4), np.random.default_rng(0)
     estimate = getattr(Tomography(probes), quantity)
-    values, errors = np.array([estimate(generator.multinomial(32, probes.theory(0.3))) for _ in range(400)]).T
+    draws = (generator.multinomial(32, probes.theory(0.3)) for _ in range(400))
+    values, errors = np.array([astuple(estimate(each)) for each in draws]).T
     assert values.mean() == pytest.approx(truth, abs=3 * values.std() / 20)
     assert errors.mean() == pytest.approx(values.std(), rel=0.15)
 

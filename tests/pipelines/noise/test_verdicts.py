@@ -1,25 +1,30 @@
+from types import SimpleNamespace as Part
+
 import numpy as np
 import pytest
 
-from rholink.pipelines.noise.plots import cost_plot
+from rholink.pipelines.noise.findings import Arrival
+from rholink.pipelines.noise.fit import CountsFit, Fit, Pearson
 from rholink.pipelines.noise.verdicts import loss_verdict, noise_verdict
+from rholink.pipelines.noise.views.plots import cost_plot
+from rholink.pipelines.scores import Score
 
 
 def accuracy(mean, error):
-    return {"test_accuracy": mean, "test_accuracy_error": error}
+    return {"test_accuracy": Score(mean, error)}
+
+
+def task_scoring(clean):
+    return Part(subject=Part(title="QNN"), cases=100, clean=clean)
 
 
 def verdict(*, detectable=0.01, miss=0.01):
-    test = {"detectable": detectable}
-    fit = {"epsilon": 0.1, "interval": (0.09, 0.11), "p_value": 0.5, "rejected": False, "test": test}
-    cost = dict.fromkeys(("raw", "theory"), accuracy(0.7, 0.04)) | {
-        "change": accuracy(-0.2, 0.04),
-        "theory_miss": accuracy(0, miss),
-        "rescaled": None,
-        "readout_corrected": None,
-    }
-    entry = {"name": "noise", "fit": fit, "by_depth": [{"fit": fit}], "leak": None, "costs": [cost]}
-    return noise_verdict(entry, [{"kind": "sensing", "cases": 100, "clean": accuracy(0.9, 0.03)}])
+    fit = CountsFit(0.1, 0.005, (0.09, 0.11), 0.5, Pearson(10, 10, 0.5, 0, detectable))
+    point, scores = Part(fit=fit, arrival=Arrival()), accuracy(0.7, 0.04)
+    changes = {"change": accuracy(-0.2, 0.04), "theory_miss": accuracy(0, miss)}
+    cost = Part(raw=scores, theory=scores, **changes, rescaled=None, readout_corrected=None)
+    entry = Part(name="noise", findings=Part(plain=point, by_depth=[point]), costs=[cost])
+    return noise_verdict(entry, [task_scoring(accuracy(0.9, 0.03))])
 
 
 @pytest.mark.parametrize(
@@ -34,7 +39,7 @@ def verdict(*, detectable=0.01, miss=0.01):
     ],
 )
 def test_only_a_narrow_interval_is_in_line_with_the_calibration(interval, predicted, words):
-    assert words in loss_verdict({"epsilon": np.mean(interval), "interval": interval}, predicted)
+    assert words in loss_verdict(Fit(np.mean(interval), 0, interval, None), predicted)
 
 
 def test_only_a_sharp_test_agrees_with_theory():
@@ -45,7 +50,7 @@ def test_only_a_sharp_test_agrees_with_theory():
 
 @pytest.mark.parametrize("mean", [0, 0.95, 1])
 def test_accuracy_bars_stay_between_0_and_100(mean):
-    task = {"kind": "sensing", "clean": accuracy(mean, 0.08)}
-    (axes,) = cost_plot(task, ["noise"], [{"raw": accuracy(mean, 0.08)}]).axes
+    scores = accuracy(mean, 0.08)
+    (axes,) = cost_plot(task_scoring(scores), ["noise"], {"Measured": [scores]}).axes
     ends = np.concatenate(axes.collections[0].get_segments())[:, 0]
     assert ends.tolist() == pytest.approx([max(100 * mean - 8, 0), min(100 * mean + 8, 100)])
