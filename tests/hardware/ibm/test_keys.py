@@ -77,9 +77,7 @@ def test_large_cliffords_that_differ_in_the_middle():
 
 def test_gates_of_one_name_get_their_own_shots(ibm):
     for matrix in (np.eye(2), np.eye(2)[::-1]):
-        gate = Matrix(matrix)
-        gate.name = "unitary"
-        asked = asking(around(gate))
+        asked = asking(around(Matrix(matrix)))
         assert_right(measure(asked), asked)
 
 
