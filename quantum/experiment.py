@@ -19,6 +19,7 @@ from .errors import InputError
 from .lower import lower
 
 Observable: TypeAlias = BaseOperator | SparseObservable | str
+_MOST_STATE_QUBITS = 40
 
 
 class Experiment:
@@ -32,8 +33,12 @@ class Experiment:
             transpiled circuit these are the original qubits, wherever the layout put them.
         measured: In place of observables, qubits whose 2ᵏ probabilities are the outputs. The first
             of them is the lowest bit of an outcome.
+        state: In place of observables, the 2ⁿ complex amplitudes are the outputs, as in Qiskit's
+            `Statevector`. Only the exact engine without noise has them.
         auxiliary: Whether it only goes with other circuits, so that a noise may leave it untouched.
     """
+
+    state = False
 
     def __init__(
         self,
@@ -43,6 +48,7 @@ class Experiment:
         *,
         observables: Observable | Iterable[Observable] | None = None,
         measured: Iterable[int] | None = None,
+        state: bool = False,
         auxiliary: bool = False,
     ) -> None:
         if not isinstance(circuit, QuantumCircuit):
@@ -55,7 +61,10 @@ class Experiment:
         _check_roles(self.circuit, self.inputs + self.weights)
         self.observables: tuple[SparsePauliOp, ...] | None = None
         self.measured: tuple[int, ...] | None = None
-        if measured is None:
+        if state:
+            _check_state(circuit, observables is None and measured is None)
+            self.state, self.outputs = True, 2**circuit.num_qubits
+        elif measured is None:
             self.observables = _observables(circuit, observables)
             self.outputs = len(self.observables)
         elif observables is None:
@@ -126,6 +135,18 @@ def _check_roles(circuit: QuantumCircuit, listed: tuple[Parameter, ...]) -> None
         if culprits:
             shown = ", ".join(sorted(parameter.name for parameter in culprits)[:5])
             raise InputError(f"{len(culprits)} parameter(s) are {problem}: {shown}.")
+
+
+def _check_state(circuit: QuantumCircuit, alone: bool) -> None:
+    if not alone:
+        raise InputError(
+            "With state=True the outputs are the amplitudes; give no observables or measured qubits."
+        )
+    if not 1 <= circuit.num_qubits <= _MOST_STATE_QUBITS:
+        raise InputError(
+            f"A state vector may have 1 to {_MOST_STATE_QUBITS} qubits, and this circuit has "
+            f"{circuit.num_qubits}; use fewer, or observables."
+        )
 
 
 def _measured(circuit: QuantumCircuit, measured: Iterable[int]) -> tuple[int, ...]:

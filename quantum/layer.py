@@ -39,6 +39,7 @@ class QuantumLayer(TorchConnector):
         backend: The default is the exact engine.
         initial_weights: The default is uniform on [−1, 1]. Float64 values are kept as they are.
         measured: In place of observables, qubits whose 2ᵏ probabilities are the outputs.
+        state: In place of observables, the outputs are the 2ⁿ complex amplitudes, in Qiskit's order.
     """
 
     _neural_network: CircuitNetwork
@@ -54,8 +55,11 @@ class QuantumLayer(TorchConnector):
         initial_weights: Tensor | ArrayLike | None = None,
         *,
         measured: Iterable[int] | None = None,
+        state: bool = False,
     ) -> None:
-        experiment = Experiment(circuit, inputs, weights, observables=observables, measured=measured)
+        experiment = Experiment(
+            circuit, inputs, weights, observables=observables, measured=measured, state=state
+        )
         self._connect(CircuitNetwork(experiment, backend), initial_weights)
 
     @classmethod
@@ -107,7 +111,7 @@ class QuantumLayer(TorchConnector):
         network, (inputs, weights, dtype) = self._neural_network, self._arguments(input_data)
         values = network.binned(network.measure(inputs, weights).values)
         if dtype is not None:
-            values = values.to(dtype)
+            values = _cast(values, dtype)
         if input_data is None or input_data.ndim != 2:
             values = values.reshape((*_batch_shape(input_data), *network.output_shape))
         return values.to_sparse() if self._sparse else values
@@ -119,7 +123,7 @@ class QuantumLayer(TorchConnector):
         inputs, weights, dtype = self._arguments(input_data)
         shape = (*_batch_shape(input_data), self.experiment.outputs)
         result = self._neural_network.measure(inputs, weights)
-        return _mapped(result, lambda tensor: tensor.reshape(shape).to(dtype=dtype))
+        return _mapped(result, lambda tensor: _cast(tensor.reshape(shape), dtype))
 
     def _arguments(self, inputs: Tensor | None) -> tuple[Tensor, Tensor, torch.dtype | None]:
         """Rows and weights in the precision to compute in, and the answer's dtype if that is another."""
@@ -172,6 +176,13 @@ class QuantumLayer(TorchConnector):
     def extra_repr(self) -> str:
         network = self._neural_network
         return f"inputs={network.num_inputs}, weights={network.num_weights}, outputs={network.output_shape}"
+
+
+def _cast(values: Tensor, dtype: torch.dtype | None) -> Tensor:
+    """Amplitudes stay complex, in single precision at least."""
+    if dtype is not None and values.is_complex():
+        dtype = torch.promote_types(dtype, torch.float32).to_complex()
+    return values.to(dtype=dtype)
 
 
 def _mapped(result: Result, change: Callable[[Tensor], Tensor]) -> Result:

@@ -1,5 +1,6 @@
-"""Rewrites any Qiskit circuit as RX, RY, RZ and CX, up to a global phase."""
+"""Rewrites any Qiskit circuit as RX, RY, RZ and CX, and a global phase."""
 
+import cmath
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -8,17 +9,18 @@ from typing import NamedTuple, Protocol, TypeVar
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import AnnotatedOperation, BoxOp, CircuitInstruction, ControlFlowOp, Gate, Operation
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
-from qiskit.quantum_info import Clifford
+from qiskit.quantum_info import Clifford, Statevector
 
 from .angles import CONSTANT, Columns, Polynomial, weighted_sum
 from .errors import InputError
 
 ROTATIONS = ("rx", "ry", "rz")
+PHASE = "global_phase"
 _IDLE = ("barrier", "delay", "id")
 
 
 class Step(NamedTuple):
-    """A rotation with its angle, a CX, or an operation that was left as it is."""
+    """A rotation or a global phase with its angle, a CX, or an operation that was left as it is."""
 
     name: str
     qubits: tuple[int, ...]
@@ -39,7 +41,12 @@ _AnyStep = TypeVar("_AnyStep", bound=_OnQubits)
 _RECIPES = {
     **{name: [Step(name, (0,), {(0, 1): 1.0})] for name in ROTATIONS},
     "cx": [Step("cx", (0, 1))],
-    "u": [Step("rz", (0,), {(0, 3): 1.0}), Step("ry", (0,), {(0, 1): 1.0}), Step("rz", (0,), {(0, 2): 1.0})],
+    "u": [
+        Step("rz", (0,), {(0, 3): 1.0}),
+        Step("ry", (0,), {(0, 1): 1.0}),
+        Step("rz", (0,), {(0, 2): 1.0}),
+        Step(PHASE, (), {(0, 2): 0.5, (0, 3): 0.5}),
+    ],
     "cz": [
         Step("ry", (1,), {CONSTANT: math.pi / 2}),
         Step("cx", (0, 1)),
@@ -48,9 +55,12 @@ _RECIPES = {
 }
 
 
-def lower(circuit: QuantumCircuit, columns: Columns, *, keep_fixed: bool = False) -> list[Step]:
+def lower(
+    circuit: QuantumCircuit, columns: Columns, *, keep_fixed: bool = False, with_phase: bool = False
+) -> list[Step]:
     """The circuit's steps. What is not unitary is kept, and with `keep_fixed` all that has no parameter."""
-    return list(_steps(circuit, range(circuit.num_qubits), range(circuit.num_clbits), columns, keep_fixed))
+    lowering = _Lowering(columns, keep_fixed, with_phase)
+    return list(lowering.steps(circuit, range(circuit.num_qubits), range(circuit.num_clbits)))
 
 
 def light_cone(steps: Sequence[_AnyStep], read: Iterable[int]) -> tuple[list[_AnyStep], list[int]]:
@@ -63,50 +73,65 @@ def light_cone(steps: Sequence[_AnyStep], read: Iterable[int]) -> tuple[list[_An
     return kept[::-1], sorted(alive)
 
 
-def _steps(
-    circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int], columns: Columns, keep_fixed: bool
-) -> Iterator[Step]:
-    position = dict(zip([*circuit.qubits, *circuit.clbits], [*qubits, *clbits], strict=True))
-    for instruction in circuit.data:
-        wires = tuple([position[qubit] for qubit in instruction.qubits])
-        if instruction.is_standard_gate() and (not keep_fixed or instruction.is_parameterized()):
-            yield from _standard_steps(instruction, wires, columns)
-            continue
-        operation = instruction.operation
-        bits = tuple(position[clbit] for clbit in instruction.clbits)
+class _Lowering(NamedTuple):
+    columns: Columns
+    keep_fixed: bool
+    with_phase: bool
+
+    def steps(self, circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int]) -> Iterator[Step]:
+        position = dict(zip([*circuit.qubits, *circuit.clbits], [*qubits, *clbits], strict=True))
+        if self.with_phase:
+            yield Step(PHASE, (), self.columns.polynomial(circuit.global_phase))
+        for instruction in circuit.data:
+            wires = tuple([position[qubit] for qubit in instruction.qubits])
+            if instruction.is_standard_gate() and (not self.keep_fixed or instruction.is_parameterized()):
+                yield from self._standard(instruction, wires)
+            else:
+                bits = tuple(position[clbit] for clbit in instruction.clbits)
+                yield from self.of_operation(instruction.operation, wires, bits)
+
+    def of_operation(
+        self, operation: Operation, wires: tuple[int, ...], bits: tuple[int, ...]
+    ) -> Iterator[Step]:
         if isinstance(operation, ControlFlowOp) and not isinstance(operation, BoxOp):
             raise InputError(
                 f"No backend runs classical control ('{operation.name}'); use a controlled gate."
             )
-        if keep_fixed and not has_parameters(operation) and not isinstance(operation, BoxOp):
+        if self.keep_fixed and not has_parameters(operation) and not isinstance(operation, BoxOp):
             yield Step(operation.name, wires, kept=operation, clbits=bits)
         elif (definition := definition_of(operation)) is not None:
-            yield from _steps(definition, wires, bits, columns, keep_fixed)
+            yield from self.steps(definition, wires, bits)
+            if self.with_phase and isinstance(operation, Clifford):
+                yield Step(PHASE, (), {CONSTANT: _missing_phase(operation, definition)})
         elif isinstance(operation, Gate) or has_parameters(operation):
             raise InputError(f"The gate '{operation.name}' has no definition; give it one.")
         elif operation.name not in _IDLE:
             yield Step(operation.name, wires, kept=operation, clbits=bits)
 
-
-def _standard_steps(
-    instruction: CircuitInstruction, wires: Sequence[int], columns: Columns
-) -> Iterator[Step]:
-    arguments = [{CONSTANT: 1.0}, *map(columns.polynomial, instruction.params)]
-    for step in _recipe(instruction.name):
-        qubits = tuple([wires[qubit] for qubit in step.qubits])
-        if step.angle is None:
-            yield Step(step.name, qubits)
-        elif angle := weighted_sum([(scale, arguments[k]) for (_, k), scale in step.angle.items()]):
-            yield Step(step.name, qubits, angle)
+    def _standard(self, instruction: CircuitInstruction, wires: Sequence[int]) -> Iterator[Step]:
+        arguments = [{CONSTANT: 1.0}, *map(self.columns.polynomial, instruction.params)]
+        for step in _recipe(instruction.name, self.with_phase):
+            qubits = tuple([wires[qubit] for qubit in step.qubits])
+            if step.angle is None:
+                yield Step(step.name, qubits)
+            elif angle := weighted_sum([(scale, arguments[k]) for (_, k), scale in step.angle.items()]):
+                yield Step(step.name, qubits, angle)
 
 
 @cache
-def _recipe(name: str) -> list[Step]:
+def _recipe(name: str, with_phase: bool) -> list[Step]:
     """A standard gate's steps, whose angles are linear in the gate's parameters."""
     if name in _RECIPES:
-        return _RECIPES[name]
+        return [step for step in _RECIPES[name] if with_phase or step.name != PHASE]
+    if name in _IDLE:
+        return []
     gate = get_standard_gate_name_mapping()[name]
-    return [] if name in _IDLE else lower(gate.definition, Columns(list(gate.params), ()))
+    return lower(gate.definition, Columns(list(gate.params), ()), with_phase=with_phase)
+
+
+def _missing_phase(clifford: Clifford, definition: QuantumCircuit) -> float:
+    """A Clifford has no phase of its own. Qiskit's simulators give it that of `to_circuit`."""
+    return cmath.phase(Statevector(definition).inner(Statevector(clifford.to_circuit())))
 
 
 def has_parameters(operation: Operation) -> bool:

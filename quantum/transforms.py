@@ -21,6 +21,13 @@ def conjugate(tensor: Tensor) -> Tensor:
     return tensor.conj()
 
 
+def as_complex(parts: Tensor) -> Tensor:
+    """From `(rows, 2n)`, each real part before its imaginary part, to `(rows, n)`. A view where it can be."""
+    if transformed() or not parts.is_contiguous():
+        return torch.complex(parts[:, ::2], parts[:, 1::2])
+    return torch.view_as_complex(parts.view(len(parts), -1, 2))
+
+
 @contextmanager
 def lasting_tensors() -> Iterator[None]:
     """For tables that outlive a call, and so must not belong to its transform or its inference mode."""

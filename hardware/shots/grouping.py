@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from qiskit.quantum_info import Pauli, PauliList
 
 from rholink.hardware.device import Array, Counts, Template
+from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment
 
 from .mitigation import Correction, Estimate, Mitigated, ReadoutCorrector
@@ -92,6 +93,11 @@ _measurements: WeakKeyDictionary[Experiment, Measurement] = WeakKeyDictionary()
 
 def measurement_of(experiment: Experiment) -> Measurement:
     if experiment not in _measurements:
+        if experiment.state:
+            raise InputError(
+                "Only the exact engine without noise gives a state vector: shots do not show amplitudes, and "
+                "a noisy state has none. Use observables or measured qubits in place of state=True."
+            )
         _measurements[experiment] = (_observables if experiment.measured is None else _outcomes)(experiment)
     return _measurements[experiment]
 

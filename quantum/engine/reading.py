@@ -1,4 +1,4 @@
-"""What is read from a circuit: sums of products of one-qubit operators, or probabilities."""
+"""What is read from a circuit: sums of products of one-qubit operators, probabilities, or amplitudes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +22,7 @@ class Reading:
             as a sum of those four. An ideal measurement has the identity matrix.
         letters: `(terms, qubits)`.
         probabilities: Whether the outputs are the outcomes of Z's effect on all qubits, with no terms.
+        state: Whether the outputs are the real and the imaginary part of each amplitude, with no terms.
     """
 
     qubits: tuple[int, ...]
@@ -31,6 +32,7 @@ class Reading:
     coefficients: np.ndarray
     outputs: int
     probabilities: bool
+    state: bool = False
 
     def as_terms(self) -> "Reading":
         """The same with a term for each outcome, whose letters 1 and 2 stand for reading 0 and 1."""
@@ -74,6 +76,8 @@ class Reading:
 
 def reading_of(experiment: Experiment, qubits: Sequence[int] | None = None) -> Reading:
     """An experiment's ideal reading, on the given qubits or else on those that it needs."""
+    if experiment.state:
+        return state_reading(range(experiment.circuit.num_qubits))
     operators = experiment.observables or ()
     nothing = np.zeros((0, experiment.circuit.num_qubits), dtype=bool)
     x = np.vstack([nothing, *(operator.paulis.x for operator in operators)])
@@ -88,6 +92,13 @@ def reading_of(experiment: Experiment, qubits: Sequence[int] | None = None) -> R
         outputs=experiment.outputs,
         probabilities=experiment.measured is not None,
     )
+
+
+def state_reading(qubits: Sequence[int]) -> Reading:
+    """The amplitudes of all the qubits that there are, of which the first is the lowest bit."""
+    width, none = len(qubits), np.zeros(0, np.int64)
+    letters = np.zeros((0, width), np.int8)
+    return Reading(tuple(qubits), _ideal(width), letters, none, none, 2 << width, False, state=True)
 
 
 def _ideal(qubits: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from rholink.quantum.angles import Columns
 from rholink.quantum.backend import Plan, Request
 from rholink.quantum.errors import InputError
 from rholink.quantum.lower import Step, light_cone, lower
+from rholink.quantum.transforms import as_complex
 
 from .autograd import evaluate
 from .compile.density import Density
@@ -38,8 +39,10 @@ class Simulation:
     """Answers requests whose inputs and weights are those of `columns`."""
 
     def __init__(self, circuit: QuantumCircuit, columns: Columns, reading: Reading) -> None:
-        steps = _without_first_resets(lower(circuit, columns))
-        self._outputs = reading.outputs
+        steps = _without_first_resets(lower(circuit, columns, with_phase=reading.state))
+        self._outputs, self._state = reading.outputs, reading.state
+        if reading.state:
+            _require_pure(steps)
         # For each measured qubit, the probability of reading the first index given the second.
         self._misreadings: np.ndarray | None = None
         self.compiled: Compiled | CompiledMixed
@@ -53,8 +56,11 @@ class Simulation:
     def values(self, request: Request) -> Tensor:
         inputs, weights = _checked(request)
         if not inputs.shape[0]:
-            return (inputs.sum(1, keepdim=True) + weights.sum()).expand(0, self._outputs)
+            values = (inputs.sum(1, keepdim=True) + weights.sum()).expand(0, self._outputs)
+            return torch.complex(*values.chunk(2, dim=1)) if self._state else values
         values = evaluate(self.compiled, inputs, weights)
+        if self._state:
+            return as_complex(values)
         if self._misreadings is not None:
             for place, matrix in enumerate(values.new_tensor(self._misreadings)):
                 values = (matrix[:, :, None] * values.unflatten(1, (-1, 1, 2, 1 << place))).sum(3).flatten(1)
@@ -103,6 +109,15 @@ def _checked(request: Request) -> tuple[Tensor, Tensor]:
 
 def _unitary(steps: list[Step]) -> bool:
     return all(step.kept is None for step in steps)
+
+
+def _require_pure(steps: list[Step]) -> None:
+    for step in steps:
+        if step.kept is not None:
+            raise InputError(
+                f"After '{step.name}' on qubits {list(step.qubits)} the circuit has no one state vector; "
+                "remove it, or use observables or measured qubits in place of state=True."
+            )
 
 
 def _without_first_resets(steps: list[Step]) -> list[Step]:

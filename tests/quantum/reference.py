@@ -1,12 +1,14 @@
 """Qiskit's own answers, and seeded circuits to ask it about."""
 
 import numpy as np
+import pytest
+import torch
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, ParameterVector
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import DensityMatrix, SparsePauliOp, Statevector
 
-from rholink.quantum import Experiment
+from rholink.quantum import Engine, Experiment, Request
 
 GATES = {name: gate for name, gate in get_standard_gate_name_mapping().items() if isinstance(gate, Gate)}
 
@@ -17,7 +19,9 @@ def qiskit_values(experiment, inputs, weights):
     for row in np.asarray(inputs):
         values = dict(zip(experiment.inputs + experiment.weights, [*row, *np.asarray(weights)], strict=True))
         state = simulate(experiment.circuit.assign_parameters(values, strict=False))
-        if experiment.measured:
+        if experiment.state:
+            rows.append(state.data.view(float))
+        elif experiment.measured:
             rows.append(state.probabilities(experiment.measured))
         else:
             rows.append([state.expectation_value(operator).real for operator in experiment.observables])
@@ -33,6 +37,21 @@ def qiskit_slope(experiment, inputs, weights, upstream, input_direction, weight_
 
     step = 1e-4
     return (8 * (loss(step) - loss(-step)) - loss(2 * step) + loss(-2 * step)) / (12 * step)
+
+
+def assert_matches_qiskit(experiment, backend=None, *, inputs=None, reference=None, tolerance=1e-9):
+    """Values, and a slope along a random direction. `reference` is an experiment that means the same."""
+    rng, reference = np.random.default_rng(0), reference or experiment
+    inputs = rng.normal(size=(2, len(experiment.inputs))) if inputs is None else np.array(inputs, float)
+    point = inputs, rng.normal(size=len(experiment.weights))
+    tensors = [torch.tensor(each, requires_grad=True) for each in point]
+    found = (backend or Engine()).run([Request(experiment, *tensors)])[0].values
+    found = torch.view_as_real(found).flatten(1) if experiment.state else found
+    np.testing.assert_allclose(found.detach(), qiskit_values(reference, *point), atol=tolerance, rtol=0)
+    upstream, direction = rng.normal(size=found.shape), [rng.normal(size=each.shape) for each in point]
+    slopes = torch.autograd.grad(found, tensors, torch.tensor(upstream), materialize_grads=True)
+    total = sum((slope.numpy() * along).sum() for slope, along in zip(slopes, direction, strict=True))
+    assert total == pytest.approx(qiskit_slope(reference, *point, upstream, *direction), abs=100 * tolerance)
 
 
 def random_experiment(seed, qubits, gates, names=tuple(GATES), probabilities=False):

@@ -30,6 +30,8 @@ TERM = np.dtype([("index", "i8"), ("inside", "i8"), ("parity", "i8"), ("coeffici
 # Processor cycles per amplitude of 16 lanes, forward and back. READ and PHASES are the default.
 _CYCLES = {MIX: 16, TURN_X: 9, TURN_Y: 9, TWIST: 9, PHASES: 50}
 _READ_CYCLES, _COPY_CYCLES, _LANE_COPY_CYCLES, _SETUP_CYCLES = 14, 12, 150, 80
+# For each number of a state that comes from a table or goes to one, forward and back.
+_TABLE_CYCLES = 4
 
 
 class Blocks(NamedTuple):
@@ -37,7 +39,8 @@ class Blocks(NamedTuple):
 
     A stage's `members` and `offsets` point into `indices`: amplitude i of block b has the index
     `indices[members + i] ^ indices[offsets + b]`. Going from index i − 1 to i changes the measured
-    outcome by `outcome_steps[lowest set bit of i]`.
+    outcome by `outcome_steps[lowest set bit of i]`. Where the outputs are `amplitudes`, those steps go from
+    outcome to index instead. A row brings `loaded` numbers, for the first `loaded_size` amplitudes.
     """
 
     stages: np.ndarray
@@ -49,6 +52,9 @@ class Blocks(NamedTuple):
     block_size: int = 0
     outcomes: int = 0
     planes: int = 0
+    amplitudes: int = 0
+    loaded: int = 0
+    loaded_size: int = 0
 
 
 _NO_INDICES = np.zeros(0, np.int64)
@@ -92,9 +98,9 @@ def lay_out(fused: Fused, plan: Schedule, block_bits: int) -> Blocks:
     stages, indices = [], []
     operations: list[tuple[int, ...]] = []
     terms: list[tuple[int, int, int, float]] = []
-    bits_before = position = 0
+    bits_before, position = len(fused.loaded), 0
     for moves in plan.stages:
-        bits = moves[-1].bits if moves else 0
+        bits = moves[-1].bits if moves else bits_before
         block = _block_basis(moves, bits, block_bits)
         tops = [mask.bit_length() - 1 for mask in block.basis]
         sizes = [1 << sum(top < limit for top in tops) for limit in range(bits + 1)]
@@ -115,17 +121,24 @@ def lay_out(fused: Fused, plan: Schedule, block_bits: int) -> Blocks:
         operations=np.array(operations, dtype=OPERATION),
         terms=np.array(terms, dtype=TERM),
         indices=np.concatenate(indices),
-        outcome_steps=np.bitwise_xor.accumulate(np.array([*plan.outcomes, 0], dtype=np.int64)),
+        outcome_steps=np.bitwise_xor.accumulate(
+            np.array([*(plan.places or plan.outcomes), 0], dtype=np.int64)
+        ),
         size=1 << plan.bits,
         block_size=1 << min(plan.bits, block_bits),
-        outcomes=fused.outputs if fused.measured else 0,
+        outcomes=fused.outputs if fused.probabilities else 0,
         planes=1 if plan.real else 2,
+        amplitudes=fused.outputs // 2 if fused.state else 0,
+        loaded=fused.loaded_numbers,
+        loaded_size=1 << len(fused.loaded),
     )
 
 
 def cycles(fused: Fused, plan: Schedule, block_bits: int, tile_rows: int) -> float:
     """Roughly what one tile of rows costs, forward and back."""
-    total = 0.0
+    total = (
+        _TABLE_CYCLES * tile_rows * (fused.loaded_numbers + fused.state * fused.outputs) * (1.0 + plan.real)
+    )
     for moves in filter(None, plan.stages):
         bits = moves[-1].bits
         blocks = 1 << max(bits - block_bits, 0)

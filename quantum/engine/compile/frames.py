@@ -58,7 +58,7 @@ class Frames:
         flips, parities: The masks of each rotor.
         readings: For each flip, and for the real (False) or imaginary (True) part of
             conj(ψ[i ^ flip]) ψ[i]: the output, parity mask and coefficient of each sum over i.
-        measured: The parity mask of each measured qubit.
+        measured, measured_flips: The parity mask and the flip of each measured qubit.
         real: Whether all amplitudes stay real.
     """
 
@@ -66,6 +66,7 @@ class Frames:
     parities: list[int]
     readings: dict[tuple[int, bool], list[tuple[int, int, float]]]
     measured: list[int]
+    measured_flips: list[int]
     real: bool
 
 
@@ -80,7 +81,7 @@ def absorb_cx(fused: Fused) -> Frames:
         else:
             flips.append(flip_of[qubit] if any(factor.axis != Z for factor in fused.rotors[rotor]) else 0)
             parities.append(parity_of[qubit])
-    real = bool((fused.axes == Y).all())
+    real = bool((fused.axes[: fused.starts[-1]] == Y).all()) and fused.loaded_parts == 1
     readings: dict[tuple[int, bool], list[tuple[int, int, float]]] = {}
     for output, x, z, coefficient in fused.terms:
         # Y = iXZ, so the number of Ys picks the part and the sign.
@@ -88,7 +89,8 @@ def absorb_cx(fused: Fused) -> Frames:
         if not (real and ys % 2):
             sums = readings.setdefault((combine(flip_of, x), ys % 2 == 1), [])
             sums.append((output, combine(parity_of, z), coefficient * (-1) ** ((ys + 1) // 2)))
-    return Frames(flips, parities, readings, [parity_of[qubit] for qubit in fused.measured], real)
+    measured, measured_flips = ([masks[qubit] for qubit in fused.measured] for masks in (parity_of, flip_of))
+    return Frames(flips, parities, readings, measured, measured_flips, real)
 
 
 def combine(masks: list[int], chosen: int) -> int:

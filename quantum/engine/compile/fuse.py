@@ -3,7 +3,7 @@
 A rotor is a run of rotations on one qubit, applied as one gate; each rotation is a factor of it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from rholink.quantum.angles import Angles, Columns, Polynomial, weighted_sum
 from rholink.quantum.engine.reading import Reading
-from rholink.quantum.lower import ROTATIONS, Step, light_cone
+from rholink.quantum.lower import PHASE, ROTATIONS, Step, light_cone
 
 X, Y, Z = range(3)
 NO_ROTOR = -1
@@ -54,9 +54,16 @@ class Rotors:
 
 @dataclass(frozen=True)
 class Fused(Rotors):
-    """Gates on qubits renumbered from 0. The first gate on each qubit is a rotor, perhaps an empty one.
+    """Gates on qubits renumbered from 0. Each qubit that starts in |0⟩ first has a rotor, perhaps empty.
 
     The outputs are sums of `terms`, or else the probabilities of the `measured` qubits.
+
+    Attributes:
+        state: Whether the outputs are those qubits' amplitudes instead. The last factor θ then belongs to
+            no rotor, and is the global phase exp(−iθ/2).
+        loaded: The qubits that start in a given state, not in |0⟩. Its amplitudes, of any norm but zero,
+            follow the columns in each row, with the first of these qubits as the lowest bit.
+        loaded_parts: 1 if those amplitudes are real, and 2 if they are complex.
     """
 
     qubits: int
@@ -64,14 +71,31 @@ class Fused(Rotors):
     rotors: list[list[Factor]]
     terms: list[Term]
     measured: list[int]
+    state: bool = False
+    loaded: tuple[int, ...] = ()
+    loaded_parts: int = 1
+
+    @property
+    def needs_state_vector(self) -> bool:
+        return self.state or bool(self.loaded)
+
+    @property
+    def loaded_numbers(self) -> int:
+        return self.loaded_parts << len(self.loaded) if self.loaded else 0
 
 
-def fuse(steps: list[Step], columns: Columns, reading: Reading) -> Fused:
+def fuse(
+    steps: list[Step], columns: Columns, reading: Reading, loaded: Sequence[int] = (), loaded_parts: int = 1
+) -> Fused:
     """For unitary steps and an ideal reading."""
+    phases = [(-2.0, step.angle or {}) for step in steps if step.name == PHASE] if reading.state else []
     steps, alive = light_cone(steps, reading.qubits)
+    alive = sorted({*alive, *loaded})
     number = {qubit: index for index, qubit in enumerate(alive)}
-    gates, rotors = _rotors(steps, number)
+    gates, rotors, dropped = _rotors(steps, number, loaded)
     factors = [factor for rotor in rotors for factor in rotor]
+    if reading.state:
+        factors.append(Factor(Z, weighted_sum([*phases, *((1.0, angle) for angle in dropped)])))
     read = [number[qubit] for qubit in reading.qubits]
     letters = np.zeros((len(reading.letters), len(alive)), np.int8)
     letters[:, read] = reading.letters
@@ -86,7 +110,10 @@ def fuse(steps: list[Step], columns: Columns, reading: Reading) -> Fused:
         gates=gates,
         rotors=rotors,
         terms=list(map(Term, reading.owners.tolist(), x, z, reading.coefficients.tolist())),
-        measured=read if reading.probabilities else [],
+        measured=read if reading.probabilities or reading.state else [],
+        state=reading.state,
+        loaded=tuple(number[qubit] for qubit in loaded),
+        loaded_parts=loaded_parts,
     )
 
 
@@ -94,11 +121,15 @@ def _masks(bits: np.ndarray) -> Iterable[int]:
     return (int.from_bytes(row.tobytes(), "little") for row in np.packbits(bits, axis=1, bitorder="little"))
 
 
-def _rotors(steps: list[Step], number: dict[int, int]) -> tuple[list[Gate], list[list[Factor]]]:
+def _rotors(
+    steps: list[Step], number: dict[int, int], loaded: Sequence[int]
+) -> tuple[list[Gate], list[list[Factor]], list[Polynomial]]:
+    """The gates, their rotors, and the angle of each RZ on |0⟩, which is only a global phase."""
+    dropped: list[Polynomial] = []
     gates: list[Gate] = []
     rotors: list[list[Factor]] = []
     pending: list[list[Factor]] = [[] for _ in number]
-    fresh = [True] * len(number)
+    fresh = [qubit not in loaded for qubit in number]
 
     def flush(qubit: int) -> None:
         if pending[qubit] or fresh[qubit]:
@@ -119,9 +150,10 @@ def _rotors(steps: list[Step], number: dict[int, int]) -> tuple[list[Gate], list
             angle = weighted_sum([(1.0, run.pop().angle), (1.0, angle)])
         if len(run) == _MOST_FACTORS:
             flush(qubit)
-        # RZ on |0⟩ is a global phase.
-        if angle and not (axis == Z and fresh[qubit] and not run):
+        if axis == Z and fresh[qubit] and not run:
+            dropped.append(angle)
+        elif angle:
             pending[qubit].append(Factor(axis, angle))
     for qubit in range(len(number)):
         flush(qubit)
-    return gates, rotors
+    return gates, rotors, dropped

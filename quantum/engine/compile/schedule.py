@@ -29,12 +29,16 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    """Moves on a state of 2^bits amplitudes. `outcomes[k]` is what index bit k adds to an outcome."""
+    """Moves on a state of 2^bits amplitudes. `outcomes[k]` is what index bit k adds to an outcome.
+
+    For a state as output, `places[k]` is what outcome bit k adds to an index. Past 2^bits, all is zero.
+    """
 
     bits: int
     real: bool
     stages: list[list[Move]]
     outcomes: list[int]
+    places: list[int]
 
 
 class _Queue:
@@ -72,6 +76,8 @@ def schedule(fused: Fused, frames: Frames, block_bits: int, *, in_layers: bool =
     """Plans the moves. `in_layers` keeps gates that commute together, in place of growing the state late."""
     queue, support, block = _Queue(fused), Span(), Span()
     stages: list[list[Move]] = [[]]
+    for qubit in fused.loaded:
+        support.add(1 << qubit)
 
     def fits(flip: int) -> bool:
         return len(block) < block_bits or flip in block
@@ -112,4 +118,8 @@ def schedule(fused: Fused, frames: Frames, block_bits: int, *, in_layers: bool =
             emit(READ_IMAGINARY if imaginary else READ_REAL, flip, terms)
     parities = [support.parity(mask) for mask in frames.measured]
     outcomes = [sum((mask >> bit & 1) << k for k, mask in enumerate(parities)) for bit in range(len(support))]
-    return Schedule(len(support), frames.real, stages, outcomes)
+    bits, places = len(support), []
+    for flip in frames.measured_flips if fused.state else ():
+        support.add(flip)
+        places.append(support.flip(flip))
+    return Schedule(bits, frames.real, stages, outcomes, places)

@@ -51,10 +51,10 @@ def doubled(cos: Lanes, sin: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def evaluate_factors(monomials: np.ndarray, columns: Pointer, factors: Factors) -> None:
-    """Angles are summed in float64, and rounded only once their whole turns are gone."""
+def evaluate_factors(monomials: np.ndarray, columns: Pointer, factors: Factors) -> Lanes:
+    """Angles are summed in float64, and rounded only once their whole turns are gone. Returns all those."""
     turns, zero = factors.turns, widened(filled(columns, 0.0))
-    place = 0
+    place, whole_turns = 0, zero
     for k in range(len(factors.axes)):
         angle = zero
         while place < len(monomials) and monomials[place].angle == k:
@@ -65,9 +65,12 @@ def evaluate_factors(monomials: np.ndarray, columns: Pointer, factors: Factors) 
             angle += product * term.coefficient
             place += 1
         angle *= 1 / math.tau
-        turns[k] = narrowed(turns, angle - rounded(angle))
+        whole = rounded(angle)
+        turns[k] = narrowed(turns, angle - whole)
+        whole_turns += whole
     for k in range(len(factors.axes)):
         factors.cos[k], factors.sin[k] = half_angle(turns[k])
+    return whole_turns
 
 
 @kernel

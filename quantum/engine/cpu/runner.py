@@ -50,6 +50,8 @@ class CpuRunner:
         self._clamps = rotors.probabilities and blocks is NO_BLOCKS
         columns, factors = rotors.angles.columns, len(rotors.axes)
         output_vectors = -(-rotors.outputs * tile_rows // LANES) if blocks.outcomes else rotors.outputs
+        if blocks.amplitudes:  # They go straight to their table. These two hold float64 sums.
+            output_vectors = 2
         self._program = Program(
             rotors.angles.monomials,
             rotors.axes,

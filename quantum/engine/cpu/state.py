@@ -48,6 +48,11 @@ def state_vectors(blocks: Blocks, tile_rows: int) -> tuple[int, int]:
 
 
 @kernel
+def plane_vectors(blocks: Blocks, tile_rows: int) -> int:
+    return blocks.size * tile_rows // LANES + PADDING
+
+
+@kernel
 def _signs(block: BlockMemory, parity: int) -> Lanes:
     """−1 in the lanes where the block's offset swaps the roles of 0 and 1."""
     if block.tile_rows == LANES:
@@ -216,21 +221,21 @@ def sweep_state(
     back: bool,
 ) -> None:
     """Forward: adds to `outputs`, and leaves the state in `kept`. Back: reads their slopes from `outputs`."""
-    plane, part = blocks.size * tile_rows // LANES + PADDING, blocks.block_size + PADDING
+    plane, part = plane_vectors(blocks, tile_rows), blocks.block_size + PADDING
     state, adjoint = Planes(kept, ahead(kept, plane)), Planes(scratch, ahead(scratch, plane))
     table = ahead(scratch, blocks.planes * plane)
     signs, sums = ahead(table, blocks.block_size), doubles(ahead(table, 5 * part))
     near_state = Planes(ahead(table, part), ahead(table, 2 * part))
     near_adjoint = Planes(ahead(table, 3 * part), ahead(table, 4 * part))
-    in_place = len(blocks.stages) == 1 and tile_rows == LANES
+    in_place = len(blocks.stages) == 1 and tile_rows == LANES and blocks.size == blocks.block_size
     if in_place:
         near_state, near_adjoint = state, adjoint
     signs[0] = filled(signs, 1.0)
     for k in range(blocks.planes):
-        if not back:
+        if not back and not blocks.loaded:
             clear(state[k], blocks.size if in_place else 1)
             state[k][0] = filled(kept, 1.0 - k)
-        elif in_place:
+        elif back and in_place and not blocks.amplitudes:
             clear(adjoint[k], blocks.size)
     if back and blocks.outcomes:
         _probabilities(blocks, state, adjoint, outputs, sums, tile_rows, back)
@@ -240,7 +245,7 @@ def sweep_state(
         offsets = blocks.indices[stage.offsets : stage.offsets + stage.blocks]
         fetched = members[: stage.size if back else stage.size_before]
         returned = members[: stage.size_before if back else stage.size]
-        fetched_adjoint = members[: stage.size if step or blocks.outcomes else 0]
+        fetched_adjoint = members[: stage.size if step or blocks.outcomes or blocks.amplitudes else 0]
         for first in range(0, stage.blocks, LANES // tile_rows):
             shared = offsets[first : first + LANES // tile_rows]
             block = BlockMemory(near_state, near_adjoint, table, signs, shared, tile_rows)

@@ -23,6 +23,7 @@ from rholink.quantum.engine.compile.blocks import Blocks
 from rholink.quantum.engine.compile.graph import Graph
 from rholink.quantum.engine.compile.tapes import Tapes
 
+from .amplitudes import load_state, load_state_slopes, restore_sign, store_start_slopes, store_state
 from .density import sweep_density
 from .graph import evaluate_graph, undo_graph
 from .rotors import Factors, add_column_slopes, evaluate_factors
@@ -65,13 +66,15 @@ class Call(NamedTuple):
 
 
 @kernel
-def _load(lanes: Pointer, table: Pointer, width: int, rows: int, tile_rows: int, stride: int) -> None:
+def _load(
+    lanes: Pointer, table: Pointer, width: int, pitch: int, rows: int, tile_rows: int, stride: int
+) -> None:
     """Transposes rows of a table, to `stride` numbers a column. A tile of one row fills every lane."""
     for column in range(width if stride == LANES else 0):
         lanes[column] = filled(lanes, table[column] if tile_rows == 1 else 0.0)
     for row in range(rows):
         for column in range(width):
-            scalars(lanes)[column * stride + row] = table[row * width + column]
+            scalars(lanes)[column * stride + row] = table[row * pitch + column]
 
 
 @kernel
@@ -83,7 +86,9 @@ def _total(lanes: Pointer, column: int) -> float:
 
 
 @kernel
-def _store(lanes: Pointer, table: Pointer, width: int, rows: int, tile_rows: int, stride: int) -> None:
+def _store(
+    lanes: Pointer, table: Pointer, width: int, pitch: int, rows: int, tile_rows: int, stride: int
+) -> None:
     """The adjoint of `_load`."""
     if tile_rows < stride:
         for column in range(width):
@@ -91,7 +96,7 @@ def _store(lanes: Pointer, table: Pointer, width: int, rows: int, tile_rows: int
     else:
         for row in range(rows):
             for column in range(width):
-                table[row * width + column] = scalars(lanes)[column * stride + row]
+                table[row * pitch + column] = scalars(lanes)[column * stride + row]
 
 
 def _sweep(
@@ -126,7 +131,7 @@ def _run_thread(
     program: Program, blocks: Blocks, graph: Graph | Tapes, call: Call, like: np.ndarray, thread: int
 ) -> None:
     tile_rows, width, count = program.tile_rows, program.per_row, len(program.axes)
-    column_count = 1 + program.weights + width
+    column_count, pitch = 1 + program.weights + width, width + blocks.loaded
     workspace = lanes_at(call.workspace, like)
     column_slopes = ahead(workspace, thread * program.scratch_size)
     row_slopes, slopes = ahead(column_slopes, 1 + program.weights), ahead(column_slopes, column_count)
@@ -145,26 +150,38 @@ def _run_thread(
         )
         kept = ahead(turns, 3 * count)
         results = ahead(scalars(lanes_at(call.outputs, like)), first * program.outputs)
+        inputs = ahead(scalars(lanes_at(call.per_row, like)), first * pitch)
         if call.mode != BACK_FROM_KEPT:
             columns[0] = filled(columns, 1.0)
             for k in range(program.weights):
                 columns[1 + k] = filled(columns, scalars(lanes_at(call.weights, like))[k])
-            inputs = ahead(scalars(lanes_at(call.per_row, like)), first * width)
-            _load(ahead(columns, 1 + program.weights), inputs, width, rows, tile_rows, LANES)
-            evaluate_factors(program.monomials, columns, factors)
+            _load(ahead(columns, 1 + program.weights), inputs, width, pitch, rows, tile_rows, LANES)
+            whole_turns = evaluate_factors(program.monomials, columns, factors)
+            if blocks.amplitudes:
+                restore_sign(factors, whole_turns)
+            if blocks.loaded:
+                load_state(blocks, kept, ahead(inputs, width), pitch, rows, tile_rows)
             clear(outputs, program.output_vectors)
         for back in range(call.mode == BACK_FROM_KEPT, 1 + (call.mode >= BACK)):
             if back:
-                _load(outputs, results, program.outputs, rows, tile_rows, stride)
                 clear(slopes, count)
+                if blocks.amplitudes:
+                    load_state_slopes(blocks, factors, (kept, scratch, outputs), results, rows, tile_rows)
+                else:
+                    _load(outputs, results, program.outputs, program.outputs, rows, tile_rows, stride)
             _sweep(blocks, graph, factors, (kept, scratch, outputs), tile_rows, call.mode, back == 1)
-        if call.mode < BACK:
-            _store(outputs, results, program.outputs, rows, tile_rows, stride)
+        if call.mode < BACK and blocks.amplitudes:
+            store_state(blocks, factors, kept, results, rows, tile_rows)
+        elif call.mode < BACK:
+            _store(outputs, results, program.outputs, program.outputs, rows, tile_rows, stride)
         else:
             clear(row_slopes, width)
             add_column_slopes(program.monomials, columns, slopes, column_slopes)
-            input_slopes = ahead(scalars(lanes_at(call.per_row_slopes, like)), first * width)
-            _store(row_slopes, input_slopes, width, rows, tile_rows, LANES)
+            input_slopes = ahead(scalars(lanes_at(call.per_row_slopes, like)), first * pitch)
+            _store(row_slopes, input_slopes, width, pitch, rows, tile_rows, LANES)
+            if blocks.loaded:
+                start, start_slopes = ahead(inputs, width), ahead(input_slopes, width)
+                store_start_slopes(blocks, scratch, start, start_slopes, pitch, rows, tile_rows)
 
 
 @kernel

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from rholink.quantum.engine.compile.fuse import Rotors
+from rholink.quantum.engine.compile.fuse import Fused, Rotors
 from rholink.quantum.memory import require, spare_bytes
 from rholink.quantum.transforms import transformed
 
@@ -20,7 +20,7 @@ class Steps(Protocol):
     row_bytes: int
 
     def __call__(self, angles: Tensor) -> Tensor:
-        """`(rows, factors)` → `(rows, outputs)`."""
+        """`(rows, factors)`, followed by any loaded amplitudes, → `(rows, outputs)`."""
 
 
 class RotorMatrices:
@@ -59,15 +59,23 @@ class TorchRunner:
 
     def __init__(self, rotors: Rotors, steps: Steps, device: torch.device) -> None:
         self._angles, self._steps, self._device = rotors.angles, steps, device
+        self._loaded = rotors.loaded_numbers if isinstance(rotors, Fused) else 0
+        # One whole turn negates a state.
+        self._period = math.tau * (2 if isinstance(rotors, Fused) and rotors.state else 1)
 
     def memory_bytes(self, rows: int) -> int:
         return self._rows_at_once(rows) * self._steps.row_bytes
 
     def __call__(self, per_row: Tensor, weights: Tensor) -> Tensor:
         with torch.autocast(self._device.type, enabled=False):
+            if self._loaded:
+                per_row, start = per_row[:, : -self._loaded], per_row[:, -self._loaded :]
             # In float64 until the whole turns are gone, which would take all of float32's digits.
             precise = self._angles.evaluate(per_row.double(), weights.double())
-            angles = precise.sub((precise.detach() / math.tau).round(), alpha=math.tau).to(per_row.dtype)
+            angles = precise.sub((precise.detach() / self._period).round(), alpha=self._period)
+            angles = angles.to(per_row.dtype)
+            if self._loaded:
+                angles = torch.cat([angles, start], dim=1)
             chunks = angles.split(self._rows_at_once(len(angles)))
             if len(chunks) == 1:
                 return self._steps(angles)

@@ -77,7 +77,9 @@ class StateSteps:
         odd = odd.real if plan.real else odd
         even = torch.eye(2, dtype=odd.dtype, device=device).expand(3, 2, 2)
         self._matrices = RotorMatrices(fused.starts, fused.axes, torch.zeros_like(odd), even, odd)
-        self._order = self._index([0])
+        self._order = torch.arange(1 << len(fused.loaded), device=device)
+        self._loaded, self._loaded_parts = fused.loaded_numbers, fused.loaded_parts
+        self._places: Tensor | None = None
         self._gates: list[Callable[[Tensor, Tensor, tuple[Tensor, ...]], Tensor]] = []
         self._readings: list[Callable[[Tensor], Tensor]] = []
         members: list[list[int]] = []
@@ -91,7 +93,10 @@ class StateSteps:
                 self._gates.append(partial(_shift_phases, *self._term_tables(move)))
             else:
                 self._readings.append(partial(self._read, move, *self._term_tables(move)))
-        if fused.measured:
+        if fused.state:
+            places = self._index(subset_sums(plan.places)).clamp(max=len(self._order))
+            self._places = pad(self._order.argsort(), (0, 1), value=len(self._order))[places]
+        elif fused.measured:
             outcomes = self._index(subset_sums(plan.outcomes))[self._order]
             self._readings.append(partial(self._probabilities, outcomes))
         self._members = self._index(np.ravel(members))
@@ -101,6 +106,7 @@ class StateSteps:
 
     def __call__(self, angles: Tensor) -> Tensor:
         rows, groups = len(angles), len(self._members) // _GROUP
+        angles, state = self._start(angles)
         rotors = self._matrices(angles / 2).mT.index_select(1, self._members)
         products, *others = rotors.view(rows, groups, _GROUP, 2, 2).unbind(2)
         for higher in others:
@@ -108,12 +114,24 @@ class StateSteps:
                 (higher[..., :, None, :, None] * products[..., None, :, None, :]).flatten(4).flatten(2, 3)
             )
         matrices = products.unbind(1)
-        state = angles.new_ones((rows, 1), dtype=self._state_dtype)
         for gate in self._gates:
             state = gate(state, angles, matrices)
+        if self._places is not None:
+            state = pad(state, (0, 1)).index_select(1, self._places) * (angles[:, -1:] * -0.5j).exp()
+            return torch.stack([state.real, state.imag], dim=2).flatten(1)
         # The empty sum ties outputs that are constant to autograd too.
         start = angles[:, :0].sum(1, keepdim=True).expand(rows, self._outputs)
         return sum((reading(state) for reading in self._readings), start)
+
+    def _start(self, table: Tensor) -> tuple[Tensor, Tensor]:
+        """The angles, and the state before the first gate."""
+        if not self._loaded:
+            return table, table.new_ones((len(table), 1), dtype=self._state_dtype)
+        state = table[:, -self._loaded :]
+        state = state / state.square().sum(1, keepdim=True).sqrt()
+        if self._loaded_parts == 2:
+            state = torch.complex(state[:, ::2], state[:, 1::2])
+        return table[:, : -self._loaded], state.to(self._state_dtype)
 
     def _index(self, values: Any) -> Tensor:
         return torch.as_tensor(values, dtype=torch.int64, device=self._device)

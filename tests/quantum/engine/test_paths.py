@@ -27,7 +27,7 @@ def every_path(experiment, dtype):
     compiled = simulation_of(experiment).compiled
     fused = compiled.fused
     frames, graph = absorb_cx(fused), build_graph(fused, 10**6)
-    methods = {"graph": (graph, 16)}
+    methods = {"graph": (graph, 16)} if graph else {}
     for name, (bits, rows) in LAYOUTS.items():
         methods[name] = (lay_out(fused, schedule(fused, frames, bits), bits), rows)
     for name, (method, rows) in methods.items():
@@ -36,7 +36,8 @@ def every_path(experiment, dtype):
         yield name, "cpu", lambda inputs, weights: evaluate(compiled, inputs, weights)
     for device in map(torch.device, DEVICES):
         layers = schedule(fused, frames, 64, in_layers=True)
-        for steps in (GraphSteps(fused, graph, dtype, device), StateSteps(fused, layers, dtype, device)):
+        on_graph = [GraphSteps(fused, graph, dtype, device)] if graph else []
+        for steps in (*on_graph, StateSteps(fused, layers, dtype, device)):
             runner = TorchRunner(fused, steps, device)
             yield (
                 f"{type(steps).__name__} on {device}",
@@ -53,8 +54,8 @@ def assert_all_paths_match_qiskit(experiment, seed, paths=every_path):
     point, direction = (
         [rng.normal(size=shape).astype("f4").astype("f8") for shape in shapes] for _ in range(2)
     )
-    upstream = rng.normal(size=(2, experiment.outputs))
     values = qiskit_values(experiment, *point)
+    upstream = rng.normal(size=values.shape)
     slope = qiskit_slope(experiment, *point, upstream, *direction)
     # Nine copies of both rows make one full tile and one that is mostly padding.
     inputs, upstream, values, along = (
