@@ -34,7 +34,7 @@ class Experiment:
         measured: In place of observables, qubits whose 2ᵏ probabilities are the outputs. The first
             of them is the lowest bit of an outcome.
         state: In place of observables, the 2ⁿ complex amplitudes are the outputs, as in Qiskit's
-            `Statevector`. Only the exact engine without noise has them.
+            `Statevector`, again of the original qubits. Only the exact engine without noise has them.
         auxiliary: Whether it only goes with other circuits, so that a noise may leave it untouched.
     """
 
@@ -62,8 +62,9 @@ class Experiment:
         self.observables: tuple[SparsePauliOp, ...] | None = None
         self.measured: tuple[int, ...] | None = None
         if state:
-            _check_state(circuit, observables is None and measured is None)
-            self.state, self.outputs = True, 2**circuit.num_qubits
+            width = len(original_qubits(circuit))
+            _check_state(width, observables is None and measured is None)
+            self.state, self.outputs = True, 2**width
         elif measured is None:
             self.observables = _observables(circuit, observables)
             self.outputs = len(self.observables)
@@ -137,15 +138,15 @@ def _check_roles(circuit: QuantumCircuit, listed: tuple[Parameter, ...]) -> None
             raise InputError(f"{len(culprits)} parameter(s) are {problem}: {shown}.")
 
 
-def _check_state(circuit: QuantumCircuit, alone: bool) -> None:
+def _check_state(width: int, alone: bool) -> None:
     if not alone:
         raise InputError(
             "With state=True the outputs are the amplitudes; give no observables or measured qubits."
         )
-    if not 1 <= circuit.num_qubits <= _MOST_STATE_QUBITS:
+    if not 1 <= width <= _MOST_STATE_QUBITS:
         raise InputError(
             f"A state vector may have 1 to {_MOST_STATE_QUBITS} qubits, and this circuit has "
-            f"{circuit.num_qubits}; use fewer, or observables."
+            f"{width}; use fewer, or observables."
         )
 
 

@@ -67,13 +67,14 @@ class QuantumLayer(TorchConnector):
         cls,
         qnn: EstimatorQNN | SamplerQNN,
         initial_weights: Tensor | ArrayLike | None = None,
+        sparse: bool | None = None,
         *,
         backend: Backend | None = None,
     ) -> Self:
         """Stands in for `TorchConnector(qnn)`. It answers in its weights' dtype, at first torch's default."""
         layer = cls.__new__(cls)
         layer._connect(CircuitNetwork.from_qnn(qnn, backend), initial_weights)
-        layer._follows_input, layer._sparse = False, qnn.sparse
+        layer._follows_input, layer._sparse = False, qnn.sparse if sparse is None else sparse
         return layer.to(torch.get_default_dtype())
 
     def _connect(self, network: CircuitNetwork, initial_weights: Tensor | ArrayLike | None) -> None:

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rholink.hardware.device import Array, Batch, Budgeted, Device
+from rholink.hardware.device import Array, Batch, Budgeted, Counts, Device
 from rholink.quantum.backend import Plan, Request, Result
 from rholink.quantum.errors import InputError
 from rholink.quantum.memory import require
@@ -19,7 +19,7 @@ from rholink.quantum.states.outcomes import checked_copies, describe_counts
 from rholink.quantum.transforms import transformed
 
 from .gradients import shift, slopes, trainable_angles, vector_jacobian_product
-from .grouping import Measurement, measurement_of
+from .grouping import Measurement, measurement_of, outcome_template
 from .mitigation import Estimate, Rescaling
 
 # A value with its variance, raw and mitigated, as arrays and as tensors.
@@ -99,7 +99,16 @@ class ShotBackend:
             return forward
         return forward + self.device.plan([work.shifted().batch() for work in works])
 
-    def _work(self, request: Request, angles: Tensor) -> _Work:
+    def sample(self, requests: Sequence[Request]) -> tuple[list[Counts], str]:
+        """The device's own counts of each request's `measured` qubits, row by row, and what gave them."""
+        batches = []
+        for each in requests:
+            angles = each.experiment.angles(each.inputs, each.weights)
+            batches.append(Batch(outcome_template(each.experiment), *self._rows(each, angles)))
+        return list(self.device.sample(batches)), self.device.description
+
+    def _rows(self, request: Request, angles: Tensor) -> tuple[Array, NDArray[np.int64]]:
+        """Each row's angles and shots."""
         numbers = _numbers(angles)
         if angles.dtype is not torch.float64:
             # Float32 spoils large angles. Those that it gets right stay, since ledgers know a row by them.
@@ -108,8 +117,12 @@ class ShotBackend:
         if not np.isfinite(numbers).all():
             row = np.argwhere(~np.isfinite(numbers))[0, 0]
             raise InputError(f"Row {row} gives a gate an angle that is not finite. Check inputs and weights.")
+        shots = self.shots if request.shots is None else request.shots
+        return numbers, checked_copies(shots, (len(numbers),), "Shots")
+
+    def _work(self, request: Request, angles: Tensor) -> _Work:
+        numbers, shots = self._rows(request, angles)
         rows, outputs = len(numbers), request.experiment.outputs
-        shots = checked_copies(self.shots if request.shots is None else request.shots, (rows,), "Shots")
         # Or else a device would be paid for shots that cannot be read.
         what = f"Estimating {outputs:,} outputs for each of {rows:,} rows"
         require(_BYTES_PER_VALUE * max(rows, 1) * outputs, what, "measure fewer qubits, or use observables")

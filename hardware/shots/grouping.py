@@ -89,6 +89,7 @@ class Measurement:
 
 
 _measurements: WeakKeyDictionary[Experiment, Measurement] = WeakKeyDictionary()
+_outcome_templates: WeakKeyDictionary[Experiment, Template] = WeakKeyDictionary()
 
 
 def measurement_of(experiment: Experiment) -> Measurement:
@@ -102,10 +103,17 @@ def measurement_of(experiment: Experiment) -> Measurement:
     return _measurements[experiment]
 
 
+def outcome_template(experiment: Experiment) -> Template:
+    """Reads the experiment's `measured` qubits, which may be too many to list their outcomes."""
+    if experiment not in _outcome_templates:
+        measured = experiment.measured or ()
+        _outcome_templates[experiment] = _template(experiment, measured, ("Z" * len(measured),))
+    return _outcome_templates[experiment]
+
+
 def _outcomes(experiment: Experiment) -> Measurement:
-    measured = experiment.measured or ()
-    template = _template(experiment, measured, ("Z" * len(measured),))
-    return Measurement(template, [ProbabilitySetting(len(measured))], np.zeros(experiment.outputs))
+    template = outcome_template(experiment)
+    return Measurement(template, [ProbabilitySetting(len(template.measured))], np.zeros(experiment.outputs))
 
 
 def _observables(experiment: Experiment) -> Measurement:

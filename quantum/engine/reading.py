@@ -1,12 +1,13 @@
 """What is read from a circuit: sums of products of one-qubit operators, probabilities, or amplitudes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
-from rholink.quantum.experiment import Experiment
+from rholink.quantum.experiment import Experiment, original_qubits
+from rholink.quantum.lower import Step
 from rholink.quantum.memory import require
 
 # A term for each outcome, and the tables that are made from it.
@@ -33,6 +34,10 @@ class Reading:
     outputs: int
     probabilities: bool
     state: bool = False
+
+    def needed_qubits(self, steps: Sequence[Step]) -> Iterable[int]:
+        """Where the light cone starts. A gate on any qubit can change the phase of a state."""
+        return {*self.qubits, *(q for step in steps for q in step.qubits)} if self.state else self.qubits
 
     def as_terms(self) -> "Reading":
         """The same with a term for each outcome, whose letters 1 and 2 stand for reading 0 and 1."""
@@ -77,7 +82,7 @@ class Reading:
 def reading_of(experiment: Experiment, qubits: Sequence[int] | None = None) -> Reading:
     """An experiment's ideal reading, on the given qubits or else on those that it needs."""
     if experiment.state:
-        return state_reading(range(experiment.circuit.num_qubits))
+        return state_reading(original_qubits(experiment.circuit))
     operators = experiment.observables or ()
     nothing = np.zeros((0, experiment.circuit.num_qubits), dtype=bool)
     x = np.vstack([nothing, *(operator.paulis.x for operator in operators)])
@@ -95,7 +100,7 @@ def reading_of(experiment: Experiment, qubits: Sequence[int] | None = None) -> R
 
 
 def state_reading(qubits: Sequence[int]) -> Reading:
-    """The amplitudes of all the qubits that there are, of which the first is the lowest bit."""
+    """The amplitudes of these qubits, of which the first is the lowest bit. Any others must end in |0⟩."""
     width, none = len(qubits), np.zeros(0, np.int64)
     letters = np.zeros((0, width), np.int8)
     return Reading(tuple(qubits), _ideal(width), letters, none, none, 2 << width, False, state=True)

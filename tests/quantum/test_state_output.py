@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import torch
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import PauliEvolutionGate, RYGate, SXGate
 from qiskit.quantum_info import SparsePauliOp, random_clifford, random_unitary
+from qiskit.transpiler import CouplingMap
 
 from rholink.hardware import get_backend
 from rholink.quantum import Experiment, InputError, QuantumLayer
@@ -53,6 +54,13 @@ def test_nested_gates_keep_their_phase():
     circuit.append(SXGate().power(3, annotated=True), [1])
     circuit.append(PauliEvolutionGate(SparsePauliOp(["XY", "II"], [0.5, 2]), x), [0, 1])
     assert_matches_qiskit(Experiment(circuit, [x], state=True))
+
+
+def test_a_transpiled_circuit_gives_the_state_of_its_original_qubits():
+    source = state_of(random_experiment(2, qubits=3, gates=20, names=("u", "cx")))
+    options = {"coupling_map": CouplingMap.from_line(60), "basis_gates": ["rz", "sx", "cx"]}
+    routed = transpile(source.circuit, initial_layout=[7, 2, 4], optimization_level=0, **options)
+    assert_matches_qiskit(Experiment(routed, source.inputs, source.weights, state=True), reference=source)
 
 
 def small_layer(**options):

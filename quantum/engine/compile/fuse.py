@@ -89,7 +89,7 @@ def fuse(
 ) -> Fused:
     """For unitary steps and an ideal reading."""
     phases = [(-2.0, step.angle or {}) for step in steps if step.name == PHASE] if reading.state else []
-    steps, alive = light_cone(steps, reading.qubits)
+    steps, alive = light_cone(steps, reading.needed_qubits(steps))
     alive = sorted({*alive, *loaded})
     number = {qubit: index for index, qubit in enumerate(alive)}
     gates, rotors, dropped = _rotors(steps, number, loaded)
