@@ -1,24 +1,62 @@
-"""The backend that a command line asks for."""
+"""Where circuits run. Nothing heavy is imported until a backend is opened."""
 
-from argparse import Namespace
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from rholink.hardware import get_backend
-from rholink.hardware.registry import DEFAULT_SHOTS
-from rholink.quantum.backend import Backend
+from rholink.hardware.ibm.account import is_rehearsal
+from rholink.hardware.registry import DEFAULT_SHOTS, get_backend
 
-from .ibm.options import DEVICE_SHOTS, backend_options, on_ibm
+if TYPE_CHECKING:
+    from rholink.quantum.backend import Backend
+
+DEVICE_SHOTS = 1024
+DEVICE_SECONDS = 60
 
 
-def backend_from(args: Namespace) -> Backend:
-    """`args.backend` is a name, or the backend itself once a command has had its plan approved."""
-    if not isinstance(args.backend, str):
-        return args.backend
-    options = backend_options(args) if on_ibm(args) else {"noise": args.noise}
-    return get_backend(
-        args.backend,
-        shots=args.shots or (DEVICE_SHOTS if on_ibm(args) else DEFAULT_SHOTS),
-        seed=args.seed,
-        correct_readout=getattr(args, "correct_readout", None),
-        rescale=getattr(args, "rescale", None),
-        **options,
-    )
+@dataclass(frozen=True, kw_only=True)
+class BackendSettings:
+    """The arguments of `get_backend`, with None for one that the user left open.
+
+    Attributes:
+        dry_run: On IBM, make the plan and send nothing.
+    """
+
+    backend: str = "exact"
+    noise: str | None = None
+    shots: int | None = None
+    seed: int = 0
+    correct_readout: bool | None = None
+    rescale: float | None = None
+    device: str | None = None
+    max_qpu_seconds: float | None = None
+    instance: str | None = None
+    twirling: bool = False
+    decoupling: bool = False
+    no_pack: bool = False
+    fresh: bool | str = False
+    dry_run: bool = False
+
+    @property
+    def on_ibm(self) -> bool:
+        return self.backend == "ibm"
+
+    @property
+    def buys_shots(self) -> bool:
+        return self.on_ibm and not is_rehearsal(self.device) and not self.dry_run
+
+    @property
+    def budget_seconds(self) -> float:
+        return DEVICE_SECONDS if self.max_qpu_seconds is None else self.max_qpu_seconds
+
+    def open(self) -> "Backend":
+        names = ["seed", "correct_readout", "rescale", "noise"]
+        names += ["device", "instance", "twirling", "decoupling", "fresh"] * self.on_ibm
+        options: dict[str, Any] = {name: getattr(self, name) for name in names}
+        if self.on_ibm:
+            options.update(max_qpu_seconds=self.budget_seconds, pack=not self.no_pack)
+        shots = self.shots or (DEVICE_SHOTS if self.on_ibm else DEFAULT_SHOTS)
+        return get_backend(self.backend, shots=shots, **options)
+
+    def open_unless_exact(self) -> "Backend | None":
+        """A model may have a cheaper way than circuits to exact values."""
+        return None if self.backend == "exact" and self.noise is None else self.open()

@@ -69,6 +69,10 @@ class Summary(Record):
         values = {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
         return {key: values[key] for key in METRICS if values.get(key) is not None}
 
+    def remark(self) -> str:
+        """A sentence that a reader needs beside these scores, after a space."""
+        return ""
+
 
 class Means(Summary):
     means: Mapping[str, Score] = inline()

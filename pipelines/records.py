@@ -91,6 +91,12 @@ def from_data(kind: type[T] | Any, data: Any) -> T:
     return restored
 
 
+def changed_fields(settings: Any) -> Json:
+    """What tells settings apart. A field that is added later has its default, and so changes nothing."""
+    usual = to_data(type(settings)())
+    return {name: value for name, value in to_data(settings).items() if value != usual.get(name)}
+
+
 def _field_from(each: Field, data: Json) -> Any:
     if each.metadata.get("json") == "inline":
         return from_data(each.type, data)

@@ -1,13 +1,17 @@
 """The options that say where circuits run."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 
+from rholink.hardware.ibm.account import is_rehearsal
 from rholink.hardware.registry import BACKEND_NAMES, DEFAULT_SHOTS
-from rholink.pipelines.ibm import options as ibm
-from rholink.pipelines.ibm.options import on_ibm as on_ibm
+from rholink.pipelines.backends import DEVICE_SECONDS, DEVICE_SHOTS, BackendSettings
 from rholink.quantum.errors import InputError
 
-from .options import Options, whole_number
+from .options import Options, given, number, refuse, whole_number
+
+USUAL_SHOTS = f"{DEFAULT_SHOTS}; on IBM, {DEVICE_SHOTS}"
+_IBM_ONLY = ("device", "fresh", "max_qpu_seconds", "dry_run", "instance", "twirling", "decoupling", "no_pack")
 
 
 def add_sampling(options: Options, *, noise: str | None = None, shots: object = DEFAULT_SHOTS) -> None:
@@ -17,23 +21,55 @@ def add_sampling(options: Options, *, noise: str | None = None, shots: object = 
 
 
 def add_backends(parser: ArgumentParser) -> None:
-    options = Options(parser, "where circuits run")
-    options.add("--backend", None, None, choices=BACKEND_NAMES, default="exact", usual="exact")
-    add_sampling(options, shots=f"{DEFAULT_SHOTS}; on IBM, {ibm.DEVICE_SHOTS}")
+    options = Options(parser, "where circuits run", BackendSettings)
+    options.add("--backend", None, None, choices=BACKEND_NAMES, default=BackendSettings.backend)
+    add_sampling(options, shots=USUAL_SHOTS)
     options.group.add_argument(
         "--correct-readout", action=BooleanOptionalAction, help="(default: on IBM only)"
     )
     options.add("--rescale", float, "E", "undo depolarizing of this fitted ε")
     options.add("--samples", whole_number(1), "N", "use a seeded, stratified subset")
-    ibm.add_options(parser)
+    add_device(parser)
+
+
+def add_device(parser: ArgumentParser) -> None:
+    options = Options(parser, "with --backend ibm")
+    meaning = "such as ibm_fez; fake_fez rehearses without an account"
+    options.add("--device", _name, "NAME", meaning, usual="a cheap, quiet one")
+    seconds = number(0, sys.float_info.max, "needs a number of seconds from 0 up")
+    options.add(
+        "--max-qpu-seconds", seconds, "S", "the most device time for the whole run", usual=DEVICE_SECONDS
+    )
+    options.flag("--dry-run", "print the plan, and send nothing")
+    options.flag("--fresh", "measure again, on the same subset, what earlier jobs have measured")
+    options.add("--instance", _name, "NAME", "a name or CRN", usual="the account's own, or else a free one")
+    options.flag("--twirling", "twirl gates and measurements")
+    options.flag("--decoupling", "decouple idle qubits dynamically")
+    options.flag("--no-pack", "one row in each shot, on the best qubits")
+
+
+def check_device(args: Namespace) -> None:
+    if args.backend != "ibm":
+        refuse(args, (*_IBM_ONLY, "refit"), "applies on IBM only. Add --backend ibm.")
+        return
+    refuse(args, ["noise"], "does not apply on IBM, where the device has its own. To rehearse, use --device.")
+    if is_rehearsal(args.device):
+        refuse(args, ["instance"], "does not apply to a rehearsal, which uses no account. Leave it out.")
 
 
 def check_backends(args: Namespace) -> None:
-    ibm.check_options(args)
-    if args.kind and None not in (args.shots, getattr(args, "copies", None)):
+    check_device(args)
+    if args.kind and len(given(args, "shots", "copies")) > 1:
         raise InputError("--shots and --copies both set the number of copies. Give one of them.")
     if args.backend == "exact":
-        for name in ("shots", "correct_readout", "rescale"):
-            if getattr(args, name) is not None:
-                option = name.replace("_", "-")
-                raise InputError(f"--{option} has no effect on the exact backend. Add --backend aer.")
+        refuse(
+            args,
+            ("shots", "correct_readout", "rescale"),
+            "has no effect on the exact backend. Add --backend aer.",
+        )
+
+
+def _name(text: str) -> str:
+    if not text.strip():  # An unset shell variable would otherwise choose a real device.
+        raise ArgumentTypeError("the name is empty")
+    return text

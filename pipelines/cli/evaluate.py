@@ -2,13 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 
+from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.runs import Run
+from rholink.pipelines.settings import DataSource, EvaluationSettings
+from rholink.pipelines.storage import read_model
 from rholink.quantum.errors import InputError
 
-from .backends import add_backends, check_backends, on_ibm
+from .backends import add_backends, check_backends
 from .command import Command, Shown
 from .link_options import add_sending
-from .options import MODEL, TEST_SET, Options, add_data, add_tables, path, whole_number
+from .options import MODEL, TEST_SET, Options, add_data, add_tables, path, updated, whole_number
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -26,22 +29,30 @@ def _add_sensing_options(parser: ArgumentParser) -> None:
 
 def _check(args: Namespace) -> None:
     check_backends(args)
-    if args.model is None and not on_ibm(args):
+    if args.model is None and args.backend != "ibm":
         raise InputError(f"Name the MODEL to evaluate: {MODEL}.")
 
 
 def _run(args: Namespace, run: Run) -> Shown:
-    from importlib import import_module
+    from rholink.pipelines.models import kind_of, open_workload, restore
 
-    from rholink.pipelines.models import load_model
+    source, settings, where = (
+        updated(each(), args) for each in (DataSource, EvaluationSettings, BackendSettings)
+    )
+    if not where.on_ibm:
+        saved, backend = read_model(args.model), where.open_unless_exact()
+        kind, model = kind_of(saved), restore(saved)
+        return Shown(
+            kind.evaluate(model, kind.test_cases(model, source), settings, backend), kind.evaluation_views
+        )
+    from rholink.pipelines.device.run import DeviceRun
+    from rholink.pipelines.device.views import evaluation, planned
 
-    folder = "rholink.pipelines." + (
-        "ibm" if on_ibm(args) else {"transcoder": "transcoding"}.get(args.kind, args.kind)
+    paths, refit = [args.model] if args.model else ["poses", "digits"], getattr(args, "refit", None)
+    device_run = DeviceRun([open_workload(each, source, refit) for each in paths], settings, where)
+    return (
+        Shown(device_run.planned, planned) if where.dry_run else Shown(device_run.evaluate(run), evaluation)
     )
-    result = getattr(import_module(f"{folder}.commands"), args.command)(
-        args.model and load_model(args.model), args, run
-    )
-    return Shown(result, import_module(f"{folder}.views"))
 
 
 COMMAND = Command(

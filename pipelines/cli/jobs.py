@@ -1,6 +1,10 @@
 """`rholink jobs`."""
 
+import json
 from argparse import SUPPRESS, ArgumentParser, Namespace
+
+from rholink.pipelines.records import to_data
+from rholink.quantum.errors import InputError
 
 _ACTIONS = {
     "list": "list all jobs as last seen (the default)",
@@ -23,6 +27,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> str:
-    from rholink.pipelines.ibm.jobs import jobs
+    from rholink.pipelines.device.jobs import act_on_jobs, jobs_text
 
-    return jobs(args)
+    if args.action == "cancel" and bool(args.ids) == args.all:
+        raise InputError("Name the jobs to cancel or give --all, but not both. `rholink jobs` lists them.")
+    result = act_on_jobs(args.action, getattr(args, "ids", ()))
+    if args.json:
+        return json.dumps({"command": args.command, **to_data(result)}, indent=2)
+    return jobs_text(result, args.action)

@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from rholink.hardware.noise.names import NOISE_KINDS, parse_noise
-from rholink.hardware.registry import DEFAULT_SHOTS
-from rholink.pipelines.ibm import options as ibm
+from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.noise import settings
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource
 
+from .backends import USUAL_SHOTS, add_device, check_device
 from .command import Command, Shown
 from .options import (
     MODEL,
@@ -35,9 +35,10 @@ def _add_options(parser: ArgumentParser) -> None:
     where.add(
         "--noise", checked(str, parse_noise), "NAME", meaning, action="append", usual="one of each kind"
     )
-    usual = f"{DEFAULT_SHOTS}; on IBM, {ibm.DEVICE_SHOTS}"
-    where.add("--shots", checked(int, settings.check_shots), "N", "for each circuit and basis", usual=usual)
-    ibm.add_options(parser)
+    where.add(
+        "--shots", checked(int, settings.check_shots), "N", "for each circuit and basis", usual=USUAL_SHOTS
+    )
+    add_device(parser)
 
     size = Options(parser, "built-in circuits", exclusive=True)
     meaning = f"levels of the probe states, 2 to {settings.MAX_DIMENSION}"
@@ -57,17 +58,15 @@ def _add_channel(parser: ArgumentParser) -> None:
 
 
 def _check(args: Namespace) -> None:
-    ibm.check_options(args)
+    check_device(args)
     if args.model is None:
         refuse(args, vars(DataSource()), "describes a sensing model's table. Leave it out.")
-    if args.model is None and ibm.on_ibm(args):
+    if args.model is None and args.backend == "ibm":
         reason = "needs a MODEL on IBM, where none runs unasked. Name one, such as digits."
         refuse(args, ["samples", "epsilon"], reason)
 
 
 def _run(args: Namespace, run: Run) -> Shown:
-    from rholink.pipelines.backends import backend_from
-    from rholink.pipelines.ibm.origin import label_folder
     from rholink.pipelines.noise.device_study import DeviceNoiseStudy
     from rholink.pipelines.noise.saved import study_saved
     from rholink.pipelines.noise.views import device, dry_run, study
@@ -75,10 +74,10 @@ def _run(args: Namespace, run: Run) -> Shown:
     chosen = updated(
         settings.NoiseSettings(), args, dimension=2**args.qubits if args.qubits else args.dimension
     )
-    backend = backend_from(args) if ibm.on_ibm(args) else None
+    backend = updated(BackendSettings(), args).open() if args.backend == "ibm" else None
     result = study_saved(args.model, updated(DataSource(), args), chosen, backend, dry_run=args.dry_run)
     if isinstance(result, DeviceNoiseStudy):
-        label_folder(run, result.device)
+        result.device.label_folder(run)
         return Shown(result, device)
     return Shown(result, dry_run if args.dry_run else study)
 

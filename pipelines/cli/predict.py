@@ -1,19 +1,45 @@
 """`rholink predict`."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from functools import partial
 
+from rholink.pipelines.backends import BackendSettings
+from rholink.pipelines.files import public_name
+from rholink.pipelines.runs import Run
+from rholink.pipelines.settings import DataSource, EvaluationSettings
+from rholink.pipelines.storage import read_model
+
 from .backends import add_backends, check_backends
-from .command import Command
-from .evaluate import _run
+from .command import Command, Shown
 from .link_options import add_sending
-from .options import MODEL, add_tables, path
+from .options import MODEL, add_tables, path, updated
 
 
 def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=path, metavar="MODEL", help=MODEL)
     parser.add_argument("input", type=path, metavar="INPUT", help="a table or images")
     add_backends(parser)
+
+
+def _run(args: Namespace, run: Run) -> Shown:
+    from rholink.pipelines.models import kind_of, restore
+
+    saved, where = read_model(args.model), updated(BackendSettings(), args)
+    kind, model, settings = kind_of(saved), restore(saved), updated(EvaluationSettings(use="input"), args)
+    backend = None if where.on_ibm else where.open_unless_exact()
+    cases = kind.input_cases(model, updated(DataSource(data=args.input), args))
+    if not where.on_ibm:
+        return Shown(kind.predict(model, cases, settings, backend, run), kind.prediction_views)
+    from rholink.pipelines.device.run import DeviceRun
+    from rholink.pipelines.device.views import planned, prediction
+    from rholink.pipelines.device.workload import Workload
+
+    device_run = DeviceRun([Workload(public_name(args.model.resolve()), model, cases)], settings, where)
+    return (
+        Shown(device_run.planned, planned)
+        if where.dry_run
+        else Shown(device_run.predict(kind, run), prediction)
+    )
 
 
 COMMAND = Command(

@@ -3,17 +3,18 @@
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 
-from rholink.hardware.ibm.account import check_access, is_rehearsal
+from rholink.hardware.ibm.account import check_access
 from rholink.hardware.ibm.secrets import scrub
+from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.report.text import printable
 from rholink.pipelines.runs import RESULTS, open_run
 from rholink.pipelines.storage import read_model
 from rholink.quantum.errors import InputError
 
 from . import jobs
-from .backends import on_ibm
+from .options import updated
 from .parser import COMMANDS, parse
 
 # These say where results go. A storage address may also hold a password, and an instance an account's id.
@@ -45,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         cause = error.strerror or str(error)
         return _stop(f"{error.filename}: {cause}." if error.filename else f"{cause}.", 2)
     except KeyboardInterrupt:
-        remote = "action" in args or (on_ibm(args) and not is_rehearsal(args.device) and not args.dry_run)
+        remote = "action" in args or updated(BackendSettings(), args).buys_shots
         news = _JOBS_GO_ON if remote else "The same command takes up whatever was saved."
         return _stop(f"Interrupted. {news}", 130)
     return 0
@@ -53,18 +54,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(args: Namespace) -> str:
     """Returns what to print."""
-    if on_ibm(args):
-        check_access(args.device)
+    if (where := updated(BackendSettings(), args)).on_ibm:
+        check_access(where.device)
     options = {name: value for name, value in vars(args).items() if name not in _UNRECORDED}
     fixed = {name: value for name, value in options.items() if name not in _ADJUSTABLE}
     defaults = {name: args.default_of(name) for name in fixed}
-    with open_run(args.command, fixed, defaults=defaults, out=args.out) as run, redirect_stdout(sys.stderr):
+    with ExitStack() as stack, redirect_stdout(sys.stderr):
+        run = stack.enter_context(open_run(args.command, fixed, defaults=defaults, out=args.out))
+        if where.fresh and where.buys_shots:
+            from rholink.pipelines.device.fresh import fresh_series
+
+            args.fresh = stack.enter_context(fresh_series(run))
         from rholink.pipelines.records import to_data
         from rholink.pipelines.report.results import finish, to_json
 
         result, views = COMMANDS[args.command].run(args, run)
         table = views.summary(result)
-        if getattr(args, "dry_run", False):  # It writes nothing, and so leaves the folder to the real run.
+        if where.dry_run:  # It writes nothing, and so leaves the folder to the real run.
             record = to_json({"command": args.command, "dry_run": True, **to_data(result)})
         else:
             public = {name: value for name, value in options.items() if name not in _PRIVATE}

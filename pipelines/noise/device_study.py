@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.ibm.orders import JOB_SECONDS
 from rholink.hardware.shots.backend import ShotBackend
-from rholink.pipelines.ibm.plan import approve
-from rholink.pipelines.records import Json, Record, inline
+from rholink.pipelines.device.origin import DeviceRecord
+from rholink.pipelines.device.plan import ApprovedPlan, approve
+from rholink.pipelines.records import Record, inline
 from rholink.quantum.backend import Backend, Plan
 from rholink.quantum.errors import InputError
 
@@ -23,13 +24,13 @@ class NoisePlan(Record):
 
     probes: ProbeFacts = inline()
     simulated: bool
-    plan: Json
+    plan: ApprovedPlan
     predicted_epsilons: dict[str, list[float]]
 
 
 class DeviceNoiseStudy(Record):
     planned: NoisePlan = inline()
-    device: Json
+    device: DeviceRecord
     study: NoiseStudy = inline()
 
 
@@ -70,4 +71,4 @@ def study_device(
     study = NoiseStudy(
         probes=probes, tasks=list(map(describe_task, tasks)), noises=noises, origin=findings.origin
     )
-    return DeviceNoiseStudy(planned=planned, device=device.record(counts=False), study=study)
+    return DeviceNoiseStudy(planned=planned, device=DeviceRecord.of(device), study=study)

@@ -6,12 +6,12 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import Any
-
-from jinja2 import Environment, StrictUndefined
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any
 
 from .text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _TEXT_WIDTH = 100
 _DOTS_PER_INCH = 160
@@ -30,10 +30,10 @@ class Table:
     def cells(self) -> list[list[str]]:
         return [[_cell(value) for value in row] for row in self.rows]
 
-    def as_text(self) -> str:
+    def as_text(self, *, rule: bool = True) -> str:
         lines = [[printable(cell) for cell in line] for line in (self.columns, *self.cells)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        lines.insert(1, ["-" * width for width in widths])
+        lines[1:1] = [["-" * width for width in widths]] * rule
         grid = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
         remarks = [textwrap.fill(printable(line), _TEXT_WIDTH) for line in self.caption.split("\n")]
         return "\n".join([*grid, "", *remarks]).rstrip()
@@ -44,7 +44,7 @@ class Picture:
     """A figure, which is also saved beside the page as `<name>.png`."""
 
     name: str
-    figure: Figure
+    figure: "Figure"
     caption: str
 
 
@@ -59,6 +59,8 @@ class Section:
 
 def render_report(title: str, sections: Sequence[Section], facts: Mapping[str, str]) -> dict[str, bytes]:
     """Returns `report.html`, which needs no other file, and each picture as a PNG, by file name."""
+    from jinja2 import Environment, StrictUndefined  # A table for the terminal need not wait for it.
+
     pictures: dict[str, bytes] = {}
 
     def embed(picture: Picture) -> str:

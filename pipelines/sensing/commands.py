@@ -13,7 +13,6 @@ import pandas as pd
 
 from rholink.hardware.noise.names import fake_device_folders
 from rholink.pipelines.arguments import given_options
-from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.models import load_model
@@ -58,14 +57,14 @@ def train(args: Namespace, run: Run) -> dict[str, Any]:
 
 
 def evaluate(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
-    backend = backend_from(args)
+    backend = None
     test, facts = rows_to_score(model, args.data, given_options(args, *READING, *SPLITTING))
     test = test.take(sample_indices(test, args.samples, args.seed))
     return {"split": facts, **to_data(model.describe()), **score_beside_exact(model, test, backend)}
 
 
 def predict(model: SensingModel, args: Namespace, run: Run) -> dict[str, Any]:
-    backend = backend_from(args)
+    backend = None
     dataset = read_rows(model, DataSource(data=args.input, **given_options(args, *READING)), labelled=False)
     chosen = sample_indices(dataset, args.samples, args.seed)
     results = model.measure(dataset.features[chosen], backend=backend)

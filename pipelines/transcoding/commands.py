@@ -11,7 +11,6 @@ import pandas as pd
 
 from rholink.hardware import get_backend
 from rholink.pipelines.arguments import given_options
-from rholink.pipelines.backends import backend_from
 from rholink.pipelines.data.dataset import Indices
 from rholink.pipelines.data.images import Images, read_images
 from rholink.pipelines.models import load_model
@@ -191,7 +190,7 @@ def _sending(model: Transcoder, args: Namespace) -> dict[str, Any]:
     """The options of `Transcoder.transmit`."""
     copies = args.copies if args.shots is None else args.shots * model.architecture.settings
     # The closed form equals the noiseless circuits, and costs far less.
-    backend: Backend | None = None if args.backend == "exact" and args.noise is None else backend_from(args)
+    backend: Backend | None = None if args.backend == "exact" and args.noise is None else None
     model.copies_for(copies, backend)
     return {"backend": backend, "copies": copies, "preparation": args.preparation, "seed": args.seed}
 

@@ -1,17 +1,16 @@
 """How the plan for a noise study on a device is shown."""
 
-from rholink.pipelines.ibm.plan import dry_run_table, plan_table
 from rholink.pipelines.noise.device_study import NoisePlan
 from rholink.pipelines.noise.verdicts import span
 from rholink.pipelines.report.page import Section, Table
 
 
 def summary(result: NoisePlan) -> Table:
-    return dry_run_table(result.plan, _predictions_text(result))
+    return result.plan.dry_run_table(_predictions_text(result))
 
 
 def sections(result: NoisePlan, text: str = "") -> list[Section]:
-    return [Section("Plan", text, [plan_table(result.plan, _predictions_text(result))])]
+    return [Section("Plan", text, [result.plan.table(_predictions_text(result))])]
 
 
 def _predictions_text(result: NoisePlan) -> str:

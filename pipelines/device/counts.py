@@ -2,22 +2,22 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
-from .loads import Load
+from rholink.pipelines.evaluation import Evaluation
+from rholink.pipelines.records import Json
 
 COUNTS = "counts.jsonl"
 
 
-def counts_file(loads: Mapping[str, Load], record: Mapping[str, Any]) -> bytes:
-    """`record` is that of a device that ran the loads' requests, in order, and nothing else."""
+def counts_file(models: Sequence[tuple[str, Sequence[Evaluation]]], record: Json) -> bytes:
+    """`record` is that of a device that ran the named models' requests, in order, and nothing else."""
     source = {"device": record["device"], "simulated": record["simulated"]}
     batches, lines = iter(record["counts"]), []
-    for name, load in loads.items():
+    for name, evaluations in models:
         counts: dict[tuple, Counter[str]] = defaultdict(Counter)
         qubits: dict[tuple, Counter[tuple[int, ...]]] = defaultdict(Counter)
-        for owners in load.owners():
+        for owners in (each for evaluation in evaluations for each in evaluation.owners()):
             for owner, reading in zip(owners, next(batches), strict=True):
                 key = tuple(owner.items())
                 counts[key].update(reading["counts"])

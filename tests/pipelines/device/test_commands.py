@@ -12,7 +12,7 @@ import pytest
 
 from rholink.pipelines import load_model
 from rholink.pipelines.data.images import builtin_digits
-from rholink.pipelines.ibm import stages
+from rholink.pipelines.device import stages
 from rholink.pipelines.sensing.origin import recorded_split
 from tests.ibm_stand_in import FREE, KEY, PAID
 
@@ -113,6 +113,25 @@ def test_an_interrupted_command_resumes_its_own_subset_and_a_finished_one_buys_n
     again = rholink(*command)
     assert len(ibm.jobs) == 1 and again["device"]["jobs"][0]["from_ledger"]
     assert again["stages"]["corrected"] == first["stages"]["corrected"]
+
+    (file,) = Path("ledger").glob("subset-*")
+    file.write_bytes(file.read_bytes()[:-1] + b"x")
+    assert "is damaged" in rholink(*command, status=2)
+
+
+def test_fresh_measures_the_same_subset_once_however_late_it_is_stopped(ibm, rholink, sensing, monkeypatch):
+    def press(*_, **__):
+        raise KeyboardInterrupt
+
+    command = ("evaluate", sensing, *IBM, "--samples", 3)
+    rholink(*command, "--out", "old")
+    with monkeypatch.context() as patch:
+        patch.setattr("rholink.pipelines.device.run.compare_stages", press)
+        rholink(*command, "--fresh", "--out", "new", status=130)
+    assert rholink(*command, "--fresh", "--out", "new")["device"]["job_ids"] == ["job-1"]
+    old, new = (lines_of(f"{folder}/counts.jsonl") for folder in ("old", "new"))
+    assert [line["row"] for line in old] == [line["row"] for line in new] and old != new
+    assert len(ibm.jobs) == 2 and "minutes old; --fresh" in Path("new/report.html").read_text("utf-8")
 
 
 def test_a_dry_run_sends_nothing_and_leaves_its_folder_to_the_real_run(ibm, rholink, sensing):

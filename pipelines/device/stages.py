@@ -1,0 +1,100 @@
+"""One model's scores side by side: exact, as the calibration predicts, and as measured."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from rholink.hardware.device import Array
+from rholink.hardware.ibm.device import IBMDevice
+from rholink.hardware.noisy_engine import NoisyEngine
+from rholink.pipelines.evaluation import Evaluation, Stage, Summary, score_stages
+from rholink.pipelines.noise.fit import Fit, fit_expectations
+from rholink.pipelines.records import Record, inline, optional
+from rholink.quantum.backend import Result
+from rholink.quantum.errors import InputError
+
+_MAX_PREDICTION_SECONDS = 120
+_BINS = 10
+
+
+class Shifts(Record):
+    """The mean shift from the exact values, in equal groups by the exact value's distance from I/n."""
+
+    signal: list[float]
+    shift: list[float]
+    error: list[float]
+
+
+class FittedStage(Record):
+    summary: Summary = inline()
+    fit: Fit | None = optional()
+    shifts: Shifts | None = optional()
+    training_rows: int | None = optional()
+
+
+class ComparedStages(Record):
+    """The scores of the best measured stage, and the ε fitted to the raw one.
+
+    Attributes:
+        unpredicted: Why the calibration's noise was not simulated, if it was not.
+    """
+
+    best: Summary = inline()
+    exact_accuracy: float | None
+    fit: Fit
+    stages: dict[str, FittedStage]
+    unpredicted: str | None
+
+
+def compare_stages(
+    evaluation: Evaluation, results: Sequence[Result], device: IBMDevice, *, corrected: bool
+) -> ComparedStages:
+    """Takes the device's answers to the evaluation's requests, and whether it corrects readout error."""
+    run, stages, unpredicted = score_stages(evaluation, results), {}, None
+    try:
+        stages["predicted_raw"] = run.predicted(_engine(evaluation, device, readout=True))
+        if corrected:
+            stages["predicted_corrected"] = run.predicted(_engine(evaluation, device, readout=False))
+    except InputError as error:  # A device can run circuits that are too wide to simulate with noise.
+        unpredicted = str(error)
+    stages |= {"raw": run.raw} | ({"corrected": run.corrected} if run.corrected else {})
+    fitted = {name: _fitted(stage, run.exact) for name, stage in stages.items()}
+    accuracy, fit = run.exact.summary.scores().get("test_accuracy"), fitted["raw"].fit
+    assert fit is not None
+    return ComparedStages(
+        best=run.best.summary,
+        exact_accuracy=accuracy.value if accuracy else None,
+        fit=fit,
+        stages={"exact": FittedStage(summary=run.exact.summary), **fitted},
+        unpredicted=unpredicted,
+    )
+
+
+def _engine(evaluation: Evaluation, device: IBMDevice, *, readout: bool) -> NoisyEngine:
+    engine = NoisyEngine(device.noise(readout=readout))
+    if (seconds := engine.plan(evaluation.requests).cpu_seconds) > _MAX_PREDICTION_SECONDS:
+        raise InputError(
+            f"Simulating these circuits with noise would take about {seconds / 60:,.0f} minutes."
+        )
+    return engine
+
+
+def _fitted(stage: Stage, exact: Stage) -> FittedStage:
+    def joined(parts: Sequence[torch.Tensor]) -> Array:
+        """The values in one row share their shots."""
+        whole = torch.hstack(list(parts)).detach().double().numpy()
+        return whole.reshape(-1, stage.evaluation.shared_outputs() or whole.shape[1])
+
+    ideal, values = (joined([outcome.values for outcome in each.outcomes]) for each in (exact, stage))
+    errors = [outcome.errors for outcome in stage.outcomes if outcome.errors is not None]
+    mixed = joined(stage.evaluation.mixed())
+    signal, shift = (ideal - mixed).ravel(), (values - ideal).ravel()
+    groups = np.array_split(np.argsort(signal), int(np.clip(len(signal) // 5, 1, _BINS)))
+    shifts = Shifts(
+        signal=[float(signal[each].mean()) for each in groups],
+        shift=[float(shift[each].mean()) for each in groups],
+        error=[float(shift[each].std() / max(len(each) - 1, 1) ** 0.5) for each in groups],
+    )
+    fit = fit_expectations(ideal, values, joined(errors) if errors else None, mixed)
+    return FittedStage(summary=stage.summary, fit=fit, shifts=shifts)

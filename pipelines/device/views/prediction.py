@@ -1,0 +1,19 @@
+"""A model's own view of its predictions, with the device named throughout."""
+
+from dataclasses import replace
+
+from rholink.pipelines.device.run import DevicePrediction
+from rholink.pipelines.report.page import Section, Table
+
+from .planned import jobs_section
+
+
+def summary(result: DevicePrediction) -> Table:
+    table = result.views.summary(result.prediction)
+    return replace(table, caption=f"{result.device.text}\n\n{table.caption}")
+
+
+def sections(result: DevicePrediction) -> list[Section]:
+    device = result.device
+    found = [Section(device.heading, device.text), *result.views.sections(result.prediction)]
+    return [*device.labelled(found), jobs_section(result, device)]
