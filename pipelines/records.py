@@ -50,6 +50,8 @@ class Record:
 
 def to_data(value: Any) -> Any:
     """Records, other dataclasses and NumPy's values as dicts, lists and Python's numbers."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
     if is_dataclass(value):
         data: Json = {}
         for each in fields(value):

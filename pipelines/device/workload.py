@@ -39,9 +39,7 @@ class Workload:
         for cases, each in wanted:
             evaluation = self.model.evaluation(cases, each)
             count, noun = len(evaluation.cases), evaluation.subject.noun
-            parts[f"{self.name}, {count:,} {each.use} {noun if count > 1 else noun.removesuffix('s')}"] = (
-                evaluation
-            )
+            parts[f"{self.name}, {count:,} {noun if count > 1 else noun.removesuffix('s')}"] = evaluation
         return parts
 
 

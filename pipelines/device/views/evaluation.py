@@ -73,7 +73,7 @@ def _epsilon(name: str, stage: FittedStage) -> str | None:
 
 def _cases_text(model: MeasuredModel) -> str:
     subject = model.evaluation.subject
-    cases = f"{len(model.evaluation.cases):,} of {model.available:,} test {subject.noun} of {subject.source}"
+    cases = f"{len(model.evaluation.cases):,} of {model.available:,} {subject.noun} of {subject.source}"
     cases += " (not measurements)" * subject.simulated_data
     return (
         f"{model.name}: {', '.join(filter(None, [cases, subject.conditions]))}.{model.compared.best.remark()}"
