@@ -15,12 +15,13 @@ import numpy as np
 from rholink.hardware import get_backend
 from rholink.hardware.noise.names import NOISE_KINDS
 from rholink.pipelines.data.source import load_split
-from rholink.pipelines.data.splits import Split
+from rholink.pipelines.data.splits import Split, sample_indices
+from rholink.pipelines.sensing.candidate import Candidate
+from rholink.pipelines.sensing.evaluation import score
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.noise import TrainingNoise
 from rholink.pipelines.sensing.refit import refit_head
-from rholink.pipelines.sensing.scoring import sample_indices, score
-from rholink.pipelines.sensing.settings import Candidate, QNNRecipe
+from rholink.pipelines.sensing.settings import QNNRecipe
 from rholink.pipelines.sensing.train import fit
 from rholink.quantum.backend import Backend
 
@@ -30,7 +31,7 @@ REFIT_ROWS = 300
 
 
 def points(model: SensingModel, split: Split, backend: Backend | None = None) -> float:
-    return 100 * score(model, split.test, backend=backend)["test_accuracy"]
+    return 100 * score(model, split.test, backend=backend).test_accuracy.value
 
 
 def measure(

@@ -16,14 +16,15 @@ from torch import Tensor, nn
 from benchmarks.processes import RHOLINK, measure
 from benchmarks.steps import default_qubit_model, lightning_model
 from rholink.pipelines.data.source import load_split
+from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.controls import CONTROLS, DNN, score_control
 from rholink.pipelines.sensing.network import QNN
 from rholink.pipelines.sensing.problem import Problem
 from rholink.pipelines.sensing.search.settings import PAPER_SEARCH
 from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED, TRIALS, read_candidate
 from rholink.pipelines.sensing.search.trial import TrialData
-from rholink.pipelines.sensing.settings import PAPER_RECIPE, Candidate, QNNArchitecture
-from rholink.pipelines.sensing.trainer import Trainer, loss_and_accuracy
+from rholink.pipelines.sensing.settings import PAPER_RECIPE, QNNArchitecture
+from rholink.pipelines.sensing.trainer import RowTrainer, loss_and_accuracy
 
 SIMULATED = "simulated"
 TABLES = {
@@ -155,7 +156,7 @@ def _time(candidate: Candidate, data: TrialData, epochs: int, device: str | None
     if device is not None:
         start = time.perf_counter()  # PennyLane does not pay for our circuit.
         network.circuit = PennyLaneCircuit(network, device)
-    Trainer(network, candidate.recipe, data.train, seed=candidate.seed).train_until(epochs)
+    RowTrainer(network, candidate.recipe, data.train, seed=candidate.seed).train_until(epochs)
     loss, _ = loss_and_accuracy(network, data.validation)
     return time.perf_counter() - start, loss
 
@@ -178,7 +179,7 @@ def real(args: argparse.Namespace) -> dict[str, Any]:
             scored = [
                 score_control(control, *rows, seed=seed, length=length, max_rows=None) for seed in repeats
             ]
-            scores[control] = [one["test_accuracy"] for one in scored]
+            scores[control] = [one.test_accuracy.value for one in scored]
         best = max(CONTROLS, key=lambda control: np.mean(scores[control]))
         dnn = next(one for one in runs[0]["controls"] if one["name"] == DNN)["total_parameters"]
         report[name] = {

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from .accuracy import accuracy_error
+from .records import Record
+from .scores import Score
 
 SIGNIFICANCE = 0.05
 _BLOCKS = 10
@@ -36,8 +37,7 @@ class Lead:
     high: float
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Record):
     """Who won, if anyone, and the same in words.
 
     Attributes:
@@ -48,7 +48,11 @@ class Verdict:
     winner: Literal["qnn", "classical"] | None
     majority_rate: float
     leads: dict[str, Lead]
-    text: str
+    verdict: str
+
+    @property
+    def text(self) -> str:
+        return self.verdict
 
 
 def row_groups(sessions: NDArray[np.str_] | None, rows: int) -> tuple[NDArray[np.intp], str]:
@@ -66,10 +70,14 @@ def row_groups(sessions: NDArray[np.str_] | None, rows: int) -> tuple[NDArray[np
 
 def grouped_accuracy_error(right: NDArray[np.bool_], sessions: NDArray[np.str_] | None) -> float:
     """An accuracy's standard error over `row_groups`, and never less than that of independent rows."""
-    independent = accuracy_error(float(right.mean()), len(right))
+    independent = Score.share(right.mean(), len(right)).error or 0.0
     if len(right) < 2:
         return independent
     return max(independent, _jackknife_error(right.astype(float), row_groups(sessions, len(right))[0]))
+
+
+def grouped_accuracy(right: NDArray[np.bool_], sessions: NDArray[np.str_] | None) -> Score:
+    return Score(float(right.mean()), grouped_accuracy_error(right, sessions))
 
 
 def paired_lead(
@@ -147,7 +155,9 @@ def judge(
             f"{min(rival.train_rows for rival in capped):,} of the {qnn.train_rows:,} rows behind the QNN, "
             "which rules out a win for the QNN."
         )
-    return Verdict(winner, float(majority.mean()), leads, " ".join(sentences))
+    return Verdict(
+        winner=winner, majority_rate=float(majority.mean()), leads=leads, verdict=" ".join(sentences)
+    )
 
 
 def _jackknife_error(values: NDArray[np.float64], groups: NDArray[np.intp]) -> float:

@@ -2,10 +2,10 @@ from .backend import Backend as Backend
 from .backend import Plan as Plan
 from .backend import Request as Request
 from .backend import Result as Result
-from .circuits.ansatzes import ANSATZ_NAMES as ANSATZ_NAMES
 from .circuits.ansatzes import ansatz as ansatz
-from .circuits.embeddings import EMBEDDING_NAMES as EMBEDDING_NAMES
 from .circuits.embeddings import embedding as embedding
+from .circuits.names import ANSATZ_NAMES as ANSATZ_NAMES
+from .circuits.names import EMBEDDING_NAMES as EMBEDDING_NAMES
 from .circuits.preparation import prepare as prepare
 from .engine.engine import Engine as Engine
 from .errors import InputError as InputError

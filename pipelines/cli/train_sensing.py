@@ -3,21 +3,74 @@
 from argparse import ArgumentParser, Namespace
 
 from rholink.pipelines.runs import Run
-from rholink.pipelines.sensing import options
+from rholink.pipelines.sensing.candidate import PAPER_CANDIDATE, Candidate
+from rholink.pipelines.sensing.settings import OWN_ANSATZ, QNNArchitecture, QNNRecipe
+from rholink.pipelines.settings import DataSource
+from rholink.quantum.circuits.names import ANSATZ_NAMES, EMBEDDING_NAMES
+from rholink.quantum.errors import InputError
 
 from .command import Command, Shown
-from .options import TABLE, add_data
+from .options import Options, given, path, updated
+from .sensing_options import add_model, add_table, add_training_noise
 
 
 def _add_options(parser: ArgumentParser) -> None:
-    add_data(parser, TABLE)
-    options.add_train_options(parser)
+    add_table(parser, paper="the paper's baseline: unscaled angles, no input noise, no weight averaging")
+    model = Options(parser, "model", QNNArchitecture())
+    model.add("--ansatz", None, "NAME", ", ".join(ANSATZ_NAMES))
+    model.add("--embedding", None, None, choices=EMBEDDING_NAMES)
+    model.add("--qubits", int, "N")
+    model.add("--layers", int, "N")
+    model.add("--learning-rate", float, "RATE", usual=QNNRecipe.learning_rate)
+    model.add("--angle-scale", float, "FACTOR")
+    model.add("--input-noise", float, "SIGMA", "on training rows", usual=QNNRecipe.input_noise)
+    add_model(model)
+    model.add("--search", path, "RUN", "train a trial of this search, on its data")
+    model.add("--trial", int, "NUMBER", "which trial", usual="the best")
+    where = Options(parser, "where circuits train")
+    add_training_noise(where)
+    where.flag("--gpu", "train on CUDA")
+
+
+def _check(args: Namespace) -> None:
+    if args.search and args.paper:
+        raise InputError("--paper and --search each choose a recipe; give one of them.")
+    if args.trial is not None and not args.search:
+        raise InputError("--trial needs the search's run folder; add --search RUN.")
+    if args.circuit and args.ansatz not in (None, OWN_ANSATZ):
+        raise InputError("--ansatz and --circuit each choose the ansatz; give one of them.")
 
 
 def _run(args: Namespace, run: Run) -> Shown:
-    from rholink.pipelines.sensing import commands, views
+    from rholink.pipelines.sensing.views import training
+    from rholink.pipelines.sensing.workflows import run_training
 
-    return Shown(commands.train(args, run), views)
+    source = updated(DataSource(), args)
+    return Shown(run_training(source, _candidate(args), run, search=args.search, gpu=args.gpu), training)
 
 
-COMMAND = Command("train sensing", "train a quantum classifier on a table", _add_options, _run)
+def _candidate(args: Namespace) -> Candidate:
+    from rholink.pipelines.sensing.circuits import read_own_circuit, with_own_circuit
+    from rholink.pipelines.sensing.noise import TrainingNoise
+    from rholink.pipelines.sensing.origin import search_model
+    from rholink.pipelines.sensing.search.table import read_candidate
+
+    base, noise = PAPER_CANDIDATE if args.paper else Candidate(), {"noise": None, "shots": None}
+    if args.search:
+        base = read_candidate(args.search, args.trial)
+        if searched := search_model(args.search).noise:
+            noise = {"noise": searched.name, "shots": searched.shots}
+    shape = (
+        with_own_circuit(base.architecture, read_own_circuit(args.circuit))
+        if args.circuit
+        else base.architecture
+    )
+    return Candidate(
+        updated(shape, args, qasm=shape.qasm if args.ansatz in (None, OWN_ANSATZ) else None),
+        updated(base.recipe.with_epochs(args.epochs), args),
+        base.seed + args.seed,
+        TrainingNoise.of(**noise | given(args, "noise", "shots")),
+    )
+
+
+COMMAND = Command("train sensing", "train a quantum classifier on a table", _add_options, _run, _check)

@@ -11,6 +11,7 @@ from rholink.pipelines.data.copies import Mask, copied_rows
 from rholink.pipelines.data.dataset import Dataset, Indices, RowFacts, Texts
 from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.names import listed, natural_order, session_name, session_orders, tidy
+from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
 
 TRAIN_SHARE = 4 / 7  # The paper trains on four of its seven sessions.
@@ -29,12 +30,19 @@ class SplitFacts(RowFacts):
 
 @dataclass(frozen=True)
 class Split:
-    """Both parts, and facts about them. `test` is `held_out` less the copies of learned rows."""
+    """Both parts, and facts about them. `test` is `held_out` less the copies of learned rows.
+
+    Attributes:
+        source: What a model that trains on it records, to read it again.
+        inherited: What that model's search learned from besides `train`.
+    """
 
     train: Dataset
     test: Dataset
     held_out: Dataset
     facts: SplitFacts
+    source: DataSource | None = None
+    inherited: tuple[Learned, ...] = ()
 
 
 def split(

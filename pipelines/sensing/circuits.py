@@ -1,5 +1,6 @@
 """From an architecture to its Qiskit circuit, and OpenQASM 3 in both directions."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,9 +12,8 @@ from rholink.quantum import ansatz, embedding
 from rholink.quantum.circuit_size import check_size
 from rholink.quantum.errors import InputError
 
-from .settings import MAX_QUBITS, QNNArchitecture
+from .settings import MAX_QUBITS, OWN_ANSATZ, QNNArchitecture
 
-OWN_ANSATZ = "own"
 MAX_QASM_BYTES = 100_000
 
 
@@ -54,6 +54,10 @@ def read_own_circuit(source: QuantumCircuit | Path | str) -> str:
 
 def own_circuit_qubits(qasm: str) -> int:
     return _parse(qasm).num_qubits
+
+
+def with_own_circuit(architecture: QNNArchitecture, qasm: str) -> QNNArchitecture:
+    return replace(architecture, ansatz=OWN_ANSATZ, qasm=qasm, qubits=own_circuit_qubits(qasm))
 
 
 def export_qasm(parts: Parts, weights: list[float]) -> str:

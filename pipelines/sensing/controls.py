@@ -2,9 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +10,13 @@ from torch import nn
 
 from rholink.classical.baselines import baselines
 from rholink.classical.dnn import ResidualDNN, count_parameters
-from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import stratified_subset
-from rholink.pipelines.verdicts import Contestant, judge
+from rholink.pipelines.scores import Score
 
-from .problem import labels_of
+from .results import ControlScore
 from .settings import PAPER_RECIPE, QNNRecipe
 from .svm import predict_svm
-from .trainer import Rows, Trainer, logits
+from .trainer import Rows, RowTrainer, logits
 
 SVM, DNN = "SVM", "DNN"
 CONTROLS = (*baselines(rows=1), DNN)
@@ -38,8 +35,8 @@ def score_control(
     seed: int,
     length: QNNRecipe,
     max_rows: int | None = MAX_BASELINE_ROWS,
-) -> dict[str, Any]:
-    """Trains one of `CONTROLS` and scores it. Under `right` is whether it got each test row right.
+) -> ControlScore:
+    """Trains one of `CONTROLS` and scores it.
 
     Args:
         length: The DNN follows the paper's recipe, for as many epochs and steps as this one.
@@ -48,8 +45,7 @@ def score_control(
     """
     if name == DNN:
         network = ResidualDNN(train.features.shape[1], classes, seed=seed)
-        recipe = replace(PAPER_RECIPE, epochs=length.epochs, max_steps=length.max_steps)
-        return score_network(name, network, recipe, train, test, seed=seed)
+        return score_network(name, network, PAPER_RECIPE.as_long_as(length), train, test, seed=seed)
     if max_rows is not None:
         train = at_most(train, min(max_rows, affordable_rows(train.features.shape[1], classes)), seed)
     model = baselines(rows=len(train.targets), seed=seed)[name]
@@ -65,14 +61,12 @@ def score_control(
 
 def score_network(
     name: str, network: nn.Module, recipe: QNNRecipe, train: Rows, test: Rows, *, seed: int
-) -> dict[str, Any]:
-    trainer = Trainer(network, recipe, train, seed=seed)
+) -> ControlScore:
+    trainer = RowTrainer(network, recipe, train, seed=seed)
     trainer.train_until(recipe.epochs_for(len(train.targets)))
     right = logits(network, test.features).argmax(1).numpy() == test.targets
-    return _scored(name, train, right) | {
-        "total_parameters": count_parameters(network),
-        "losses": trainer.progress.losses,
-    }
+    scored = _scored(name, train, right)
+    return replace(scored, total_parameters=count_parameters(network), losses=trainer.progress.losses)
 
 
 def at_most(rows: Rows, count: int | None, seed: int) -> Rows:
@@ -87,21 +81,6 @@ def affordable_rows(features: int, classes: int) -> int:
     return max(_FEWEST_ROWS, min(math.isqrt(_MAX_KERNEL_TERMS // features), _MAX_ROW_CLASSES // classes))
 
 
-def verdict_on(qnn: Contestant, rivals: Sequence[Contestant], test: Dataset) -> dict[str, Any]:
-    """The verdict, as a result holds it."""
-    verdict = judge(qnn, rivals, labels_of(test), test.sessions)
-    return {
-        "majority_rate": verdict.majority_rate,
-        "winner": verdict.winner,
-        "leads": {name: asdict(lead) for name, lead in verdict.leads.items()},
-        "verdict": verdict.text,
-    }
-
-
-def _scored(name: str, train: Rows, right: NDArray[np.bool_]) -> dict[str, Any]:
-    return {
-        "name": name,
-        "train_rows": len(train.targets),
-        "test_accuracy": float(right.mean()),
-        "right": right,
-    }
+def _scored(name: str, train: Rows, right: NDArray[np.bool_]) -> ControlScore:
+    accuracy = Score(float(right.mean()))
+    return ControlScore(name=name, train_rows=len(train.targets), test_accuracy=accuracy, right=right)

@@ -1,7 +1,7 @@
 """The QNN and the search as scikit-learn classifiers."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -19,16 +19,18 @@ from rholink.hardware.noise.models import NoiseLike
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.labels import check_classes
 from rholink.pipelines.data.learned import Learned
+from rholink.pipelines.records import Json
 from rholink.quantum.backend import Backend
 
-from .circuits import OWN_ANSATZ, own_circuit_qubits, read_own_circuit
+from .candidate import Candidate
+from .circuits import read_own_circuit, with_own_circuit
 from .model import SensingModel
 from .noise import TrainingNoise
 from .search.autoansatz import retrain_best
 from .search.settings import SearchSettings, Space
 from .search.study import run_study
 from .search.table import trials_frame
-from .settings import Candidate, QNNArchitecture, QNNRecipe
+from .settings import QNNArchitecture, QNNRecipe
 from .train import fit
 from .workers import open_workers
 
@@ -74,12 +76,21 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             labels = list(model.classes)
         self.model_ = replace(model, learned=(Learned.of(train),), labels=labels)
 
+    def _values_for(self, settings: type, *apart: str) -> Json:
+        """The arguments that are fields of `settings`. A grid search's NumPy numbers become Python's."""
+        names = {each.name for each in fields(settings)} - set(apart)
+        given = {name: value for name, value in self.get_params(deep=False).items() if name in names}
+        return {
+            name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()
+        }
+
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
 
 
+@dataclass(eq=False, repr=False)
 class QNNClassifier(_Classifier):
     """Features → scaler → linear → embedding → ansatz → ⟨Z⟩ per qubit → head.
 
@@ -95,60 +106,35 @@ class QNNClassifier(_Classifier):
         loss_curve_: The training loss of each epoch.
     """
 
-    def __init__(
-        self,
-        ansatz: str | QuantumCircuit = QNNArchitecture.ansatz,
-        *,
-        embedding: str = QNNArchitecture.embedding,
-        qubits: int = QNNArchitecture.qubits,
-        layers: int = QNNArchitecture.layers,
-        head: str = QNNArchitecture.head,
-        angle_scale: float = QNNArchitecture.angle_scale,
-        epochs: int | None = None,
-        learning_rate: float = QNNRecipe.learning_rate,
-        weight_decay: float = QNNRecipe.weight_decay,
-        input_noise: float = QNNRecipe.input_noise,
-        noise: NoiseLike = None,
-        shots: int | None = None,
-        backend: Backend | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.ansatz = ansatz
-        self.embedding = embedding
-        self.qubits = qubits
-        self.layers = layers
-        self.head = head
-        self.angle_scale = angle_scale
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.input_noise = input_noise
-        self.noise = noise
-        self.shots = shots
-        self.backend = backend
-        self.random_state = random_state
+    ansatz: str | QuantumCircuit = QNNArchitecture.ansatz
+    _: KW_ONLY
+    embedding: str = QNNArchitecture.embedding
+    qubits: int = QNNArchitecture.qubits
+    layers: int = QNNArchitecture.layers
+    head: str = QNNArchitecture.head
+    angle_scale: float = QNNArchitecture.angle_scale
+    epochs: int | None = None
+    learning_rate: float = QNNRecipe.learning_rate
+    weight_decay: float = QNNRecipe.weight_decay
+    input_noise: float = QNNRecipe.input_noise
+    noise: NoiseLike = None
+    shots: int | None = None
+    backend: Backend | None = None
+    random_state: Any = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        # A grid search hands over NumPy's numbers, and a saved model holds Python's.
-        plain = {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name, value in vars(self).items()
-        }
-        shape = {
-            name: plain[name] for name in ("ansatz", "embedding", "qubits", "layers", "head", "angle_scale")
-        }
+        shape = QNNArchitecture(**self._values_for(QNNArchitecture))
         if isinstance(self.ansatz, QuantumCircuit):
-            qasm = read_own_circuit(self.ansatz)
-            shape.update(ansatz=OWN_ANSATZ, qasm=qasm, qubits=own_circuit_qubits(qasm))
-        recipe = QNNRecipe(**{name: plain[name] for name in ("learning_rate", "weight_decay", "input_noise")})
-        noise = TrainingNoise.of(self.noise, self.shots)
-        candidate = Candidate(QNNArchitecture(**shape), recipe.with_epochs(self.epochs), self._seed(), noise)
+            shape = with_own_circuit(shape, read_own_circuit(self.ansatz))
+        recipe = QNNRecipe(**self._values_for(QNNRecipe, "epochs")).with_epochs(self.epochs)
+        candidate = Candidate(shape, recipe, self._seed(), TrainingNoise.of(self.noise, self.shots))
         train = self._dataset(X, y)
         model, self.loss_curve_ = fit(train, candidate)
         self._keep(model, train)
         return self
 
 
+@dataclass(eq=False, repr=False)
 class AutoAnsatzClassifier(_Classifier):
     """Searches for a QNN on part of the rows, then retrains the best trials on all of them.
 
@@ -167,81 +153,46 @@ class AutoAnsatzClassifier(_Classifier):
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
-    def __init__(
-        self,
-        trials: int = SearchSettings.trials,
-        *,
-        ansatzes: Sequence[str] = Space.ansatzes,
-        embeddings: Sequence[str] = Space.embeddings,
-        qubits: tuple[int, int] = Space.qubits,
-        layers: tuple[int, int] = Space.layers,
-        learning_rate: tuple[float, float] = Space.learning_rate,
-        angle_scale: tuple[float, float] = Space.angle_scale,
-        input_noise: tuple[float, float] = Space.input_noise,
-        circuit: QuantumCircuit | None = None,
-        epochs: int | None = None,
-        max_rows: int | None = SearchSettings.max_rows,
-        max_two_qubit_gates: int | None = None,
-        device: str = SearchSettings.device,
-        max_step_seconds: float = SearchSettings.max_step_seconds,
-        seconds: float | None = None,
-        members: int | None = None,
-        n_jobs: int | None = None,
-        noise: NoiseLike = None,
-        shots: int | None = None,
-        backend: Backend | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.trials = trials
-        self.ansatzes = ansatzes
-        self.embeddings = embeddings
-        self.qubits = qubits
-        self.layers = layers
-        self.learning_rate = learning_rate
-        self.angle_scale = angle_scale
-        self.input_noise = input_noise
-        self.circuit = circuit
-        self.epochs = epochs
-        self.max_rows = max_rows
-        self.max_two_qubit_gates = max_two_qubit_gates
-        self.device = device
-        self.max_step_seconds = max_step_seconds
-        self.seconds = seconds
-        self.members = members
-        self.n_jobs = n_jobs
-        self.noise = noise
-        self.shots = shots
-        self.backend = backend
-        self.random_state = random_state
+    trials: int = SearchSettings.trials
+    _: KW_ONLY
+    ansatzes: Sequence[str] = Space.ansatzes
+    embeddings: Sequence[str] = Space.embeddings
+    qubits: tuple[int, int] = Space.qubits
+    layers: tuple[int, int] = Space.layers
+    learning_rate: tuple[float, float] = Space.learning_rate
+    angle_scale: tuple[float, float] = Space.angle_scale
+    input_noise: tuple[float, float] = Space.input_noise
+    circuit: QuantumCircuit | None = None
+    epochs: int | None = None
+    max_rows: int | None = SearchSettings.max_rows
+    max_two_qubit_gates: int | None = None
+    device: str = SearchSettings.device
+    max_step_seconds: float = SearchSettings.max_step_seconds
+    seconds: float | None = None
+    members: int | None = None
+    n_jobs: int | None = None
+    noise: NoiseLike = None
+    shots: int | None = None
+    backend: Backend | None = None
+    random_state: Any = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Validates on the last quarter of the sessions in `groups`, or else of each class's rows."""
         train, settings = self._dataset(X, y, groups), self._settings()
         with open_workers(effective_n_jobs(self.n_jobs)) as workers:
             study = run_study(train, settings, workers)
-            winners = retrain_best(train, study, settings, workers)
+            winners = retrain_best(train, study, workers)
         self._keep(winners.model, train)
         self.best_trials_ = winners.numbers
         self.trials_ = trials_frame([record.as_row() for record in study.records])
         return self
 
     def _settings(self) -> SearchSettings:
-        ranges = ("ansatzes", "embeddings", "qubits", "layers", "learning_rate", "angle_scale", "input_noise")
-        limits = (
-            "trials",
-            "max_rows",
-            "max_two_qubit_gates",
-            "device",
-            "max_step_seconds",
-            "seconds",
-            "members",
-        )
         qasm = None if self.circuit is None else read_own_circuit(self.circuit)
-        space = Space(**{name: getattr(self, name) for name in ranges}, qasm=qasm)
-        settings = SearchSettings(
-            space=space,
+        return SearchSettings(
+            space=Space(**self._values_for(Space), qasm=qasm),
+            recipe=QNNRecipe().with_epochs(self.epochs),
             noise=TrainingNoise.of(self.noise, self.shots),
             seed=self._seed(),
-            **{name: getattr(self, name) for name in limits},
+            **self._values_for(SearchSettings, "noise"),
         )
-        return replace(settings, recipe=settings.recipe.with_epochs(self.epochs))

@@ -14,14 +14,15 @@ from rholink.pipelines.data.dataset import Dataset, RowFacts
 from rholink.pipelines.data.splits import labels_of, sample_indices
 from rholink.pipelines.evaluation import Evaluation, Subject, Summary, run_stages
 from rholink.pipelines.records import Json, Record, inline
-from rholink.pipelines.scores import ACCURACY, Score, Scores
+from rholink.pipelines.scores import ACCURACY, Scores
 from rholink.pipelines.settings import EvaluationSettings
-from rholink.pipelines.verdicts import grouped_accuracy_error
+from rholink.pipelines.verdicts import grouped_accuracy
 from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Request, Result
 
+from .facts import ModelFacts
 from .problem import Problem
-from .results import BackendScores, ModelFacts, RowScores
+from .results import BackendScores, RowScores
 
 if TYPE_CHECKING:
     from rholink.pipelines.report.page import Picture
@@ -87,11 +88,10 @@ class SensingEvaluation(Evaluation):
         classes = pd.Index([*self._model.problem.classes, *sorted(set(labels[targets < 0].tolist()))])
         confusion = np.zeros((len(classes), len(classes)), dtype=int)
         np.add.at(confusion, (np.where(targets < 0, classes.get_indexer(labels), targets), predicted), 1)
-        right = predicted == targets
         return RowScores(
             origin=outcomes[0].origin,
             test_rows=len(labels),
-            test_accuracy=Score(float(right.mean()), grouped_accuracy_error(right, self.cases.sessions)),
+            test_accuracy=grouped_accuracy(predicted == targets, self.cases.sessions),
             majority_rate=float(confusion.sum(axis=1).max() / len(labels)),
             classes=classes.tolist(),
             confusion=confusion.tolist(),
@@ -131,3 +131,8 @@ class SensingEvaluation(Evaluation):
     @cached_property
     def _targets(self) -> NDArray[np.int64]:
         return self._model.problem.targets(labels_of(self.cases))
+
+
+def score(model: _RowModel, rows: Dataset, *, backend: Backend | None = None) -> BackendScores:
+    """Of all these rows, whether or not the model has learned from them."""
+    return SensingEvaluation(model, rows, EvaluationSettings()).run(backend)[0]

@@ -1,7 +1,7 @@
 """A trained sensing model: one QNN or an ensemble, with all that it needs to read a table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +13,7 @@ from torch import Tensor
 from rholink.classical.dnn import count_parameters
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
-from rholink.pipelines.records import from_data, to_data
+from rholink.pipelines.records import Json, from_data, to_data
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.storage import write_model
 from rholink.quantum import Engine
@@ -21,9 +21,9 @@ from rholink.quantum.backend import Backend, Request, Result
 from rholink.quantum.errors import InputError
 
 from .circuits import export_qasm
+from .facts import DataOrigin, Member, ModelFacts, NoiseFacts
 from .network import QNN
-from .problem import Problem, labels_of
-from .results import Member, ModelFacts, NoiseFacts
+from .problem import Problem
 from .scaler import Scaler
 from .settings import QNNArchitecture
 
@@ -46,7 +46,7 @@ class SensingModel:
     """Features → scaler → each member → the mean of the members' class probabilities.
 
     Attributes:
-        data: Where the training data came from and how it was split, as `origin.py` records it.
+        data: Where the training data came from and how it was split.
         noise: The noise that it was trained under, if any.
         refitted_on: What measured the values that `refit_head` fitted the heads to, if it did.
         learned: Outlines of the rows that it, its search and its refits learned from.
@@ -55,7 +55,7 @@ class SensingModel:
 
     problem: Problem
     members: Sequence[QNN]
-    data: dict[str, Any] = field(default_factory=dict)
+    data: DataOrigin | None = None
     noise: NoiseFacts | None = None
     refitted_on: str | None = None
     learned: tuple[Learned, ...] = ()
@@ -124,10 +124,6 @@ class SensingModel:
             raise InputError(f"There are {len(predicted):,} rows, but {len(targets):,} labels.")
         return float((predicted == targets).mean())
 
-    def correct(self, dataset: Dataset, results: Sequence[Result]) -> NDArray[np.bool_]:
-        predicted = self.classify_results(results).probabilities.argmax(axis=1)
-        return predicted == self.problem.targets(labels_of(dataset))
-
     def to_qasm(self) -> list[str]:
         """Each member's trained circuit as OpenQASM 3. Its inputs are `requests(features)[member].inputs`."""
         return [export_qasm(member.parts, member.circuit.weight.tolist()) for member in self.members]
@@ -154,8 +150,8 @@ class SensingModel:
         settings = {
             "feature_names": self.feature_names,
             "classes": self.classes,
-            "members": [asdict(member.architecture) for member in self.members],
-            "data": self.data,
+            "members": [to_data(member.architecture) for member in self.members],
+            "data": to_data(self.data) or {},
             "noise": to_data(self.noise),
             "refitted_on": self.refitted_on,
             "learned": [table.names() for table in self.learned],
@@ -172,7 +168,7 @@ class SensingModel:
         write_model(folder, "sensing", settings, scaler | outlines | _weights(self.members))
 
     @classmethod
-    def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> "SensingModel":
+    def restore(cls, settings: Json, tensors: Mapping[str, Tensor]) -> "SensingModel":
         scaler = Scaler(*(tensors[f"scaler.{name}"].numpy() for name in _SCALER_ARRAYS))
         problem = Problem(tuple(settings["feature_names"]), tuple(settings["classes"]), scaler)
         members = [QNN(QNNArchitecture(**saved), *problem.shape) for saved in settings["members"]]
@@ -182,9 +178,10 @@ class SensingModel:
             Learned.restore(names, _under(f"learned.{index}.", tensors))
             for index, names in enumerate(settings.get("learned", []))
         )
+        data: DataOrigin | None = from_data(DataOrigin, settings["data"] or None)
         noise: NoiseFacts | None = from_data(NoiseFacts, settings.get("noise"))
         refitted_on, labels = settings.get("refitted_on"), settings.get("labels")
-        return cls(problem, members, settings["data"], noise, refitted_on, learned, labels)
+        return cls(problem, members, data, noise, refitted_on, learned, labels)
 
 
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:

@@ -1,9 +1,8 @@
-"""The noise that a QNN trains and validates under, and what a step costs there."""
+"""The noise that a QNN trains and validates under."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -11,34 +10,38 @@ import torch
 from rholink.hardware.noise.models import Noise, NoiseLike, get_noise
 from rholink.hardware.noise.names import parse_noise
 from rholink.hardware.noisy_engine import NoisyEngine
+from rholink.pipelines.records import inline
 from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Plan, Request, Result
 from rholink.quantum.errors import check_count
 
-from .network import QNN
-from .results import NoiseFacts
-from .settings import MAX_COUNT, QNNArchitecture
+from .facts import NoiseFacts
+from .settings import MAX_COUNT
 
 
+@dataclass(eq=False, init=False)
 class TrainingNoise:
     """A noise, or shots, or both. It travels to workers whole, so they need no file.
 
     Attributes:
-        name: What `--noise` takes to mean this noise again. None for no noise, or for an object.
         identity: Tells this noise from others in a study's name. A file counts by its content.
     """
+
+    facts: NoiseFacts = inline()  # noqa: RUF009 - it makes a field.
 
     def __init__(self, noise: NoiseLike, shots: int | None) -> None:
         if shots is not None:
             check_count("The number of shots", shots, MAX_COUNT)
         self.shots = None if shots is None else int(shots)
         self.channel: Noise | None = None if noise is None else get_noise(noise)
-        self.name: str | Path | None = str(parse_noise(str(noise))) if isinstance(noise, str | Path) else None
-        content = self.name
-        if isinstance(self.name, str) and parse_noise(self.name).kind == "file":
-            path = Path(self.name).resolve()
-            self.name, content = path, hashlib.sha256(path.read_bytes()).hexdigest()
+        content = str(parse_noise(str(noise))) if isinstance(noise, str | Path) else None
+        name: str | Path | None = content
+        if content and parse_noise(content).kind == "file":
+            name, content = Path(content).resolve(), hashlib.sha256(Path(content).read_bytes()).hexdigest()
         self.identity = f"{content}, {self.shots}"
+        parts = [self.channel and self.channel.description, self.shots and _shot_noise(self.shots)]
+        description = " and ".join(map(str, filter(None, parts)))
+        self.facts = NoiseFacts(name=name, shots=self.shots, description=description)
 
     @classmethod
     def of(cls, noise: NoiseLike, shots: int | None) -> "TrainingNoise | None":
@@ -50,11 +53,6 @@ class TrainingNoise:
 
     def backend(self, generator: torch.Generator) -> Backend:
         return self.engine() if self.shots is None else _GaussianShots(self.engine(), self.shots, generator)
-
-    def facts(self) -> NoiseFacts:
-        parts = [self.channel and self.channel.description, self.shots and _shot_noise(self.shots)]
-        description = " and ".join(map(str, filter(None, parts)))
-        return NoiseFacts(name=self.name, shots=self.shots, description=description)
 
 
 @dataclass(frozen=True)
@@ -77,18 +75,6 @@ class _GaussianShots:
         return Result(
             exact.values.addcmul(errors, draws), f"{exact.origin}, plus {_shot_noise(self.shots)}", errors
         )
-
-
-def step_seconds(architecture: QNNArchitecture, noise: TrainingNoise | None, rows: int) -> float:
-    """The engine's estimate for one batch, forward and back. It refuses a circuit that would not fit."""
-    return _step_seconds(replace(architecture, angle_scale=1.0), noise, rows)  # One plan serves every scale.
-
-
-@lru_cache(maxsize=4096)
-def _step_seconds(architecture: QNNArchitecture, noise: TrainingNoise | None, rows: int) -> float:
-    layer = QNN(architecture, 1, 1).circuit
-    request = Request(layer.experiment, torch.zeros(rows, architecture.qubits), layer.weight)
-    return (noise.engine() if noise else Engine()).plan([request], gradients=True).cpu_seconds
 
 
 def _shot_noise(shots: int) -> str:

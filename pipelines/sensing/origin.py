@@ -1,37 +1,35 @@
 """Where a model's data came from, and which rows of a table may score it."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rholink.pipelines.data.copies import Mask, copied_rows
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
-from rholink.pipelines.data.source import simulated_poses_for
+from rholink.pipelines.data.source import load_split, simulated_poses_for
 from rholink.pipelines.data.splits import (
     Split,
     describe_scored,
     describe_split,
     held_out_rows,
     in_named_sessions,
+    labels_of,
     sessions_in_order,
 )
 from rholink.pipelines.data.tables import read_features
 from rholink.pipelines.files import public_name
+from rholink.pipelines.records import from_data, to_data
 from rholink.pipelines.settings import DataSource
+from rholink.pipelines.storage import read_model
 from rholink.quantum.errors import InputError
 
+from .facts import DataOrigin, SplitOptions
 from .model import SensingModel
-from .problem import labels_of
-
-READING = ("label", "session", "sender")
-SPLITTING = ("test", "test_sessions")
-CHOOSING = ("features", "drop")
 
 
 def digest(dataset: Dataset) -> str:
@@ -40,38 +38,53 @@ def digest(dataset: Dataset) -> str:
     return hashlib.sha256(dataset.features.astype("<f4").tobytes() + labels).hexdigest()
 
 
-def record(path: Path | None, options: Mapping[str, Any], split: Split) -> dict[str, Any]:
-    """What `SensingModel.data` holds of a split that `load_split(path, **options)` made.
-
-    The sender is left out, since a MAC address identifies someone's device.
-    """
-    test = options.get("test")
-    options = {name: value for name, value in options.items() if name not in ("sender", *CHOOSING)}
-    return {
-        "path": path and Path(path).resolve(),
-        "options": {**options, "test": test and Path(test).resolve()},
-        "simulated": split.train.simulated,
-        "train_sha256": digest(split.train),
-        "test_sha256": digest(split.held_out),
-        "sketched": True,
-    }
+def read_split(source: DataSource, search: Path | None = None) -> Split:
+    """A search's trials go with that search's data. On other data, what the search saw is not scored."""
+    parent = search_model(search) if search else None
+    if parent and source == DataSource(sender=source.sender):
+        return replace(recorded_split(parent, source.sender), inherited=parent.learned[1:])
+    inherited = learned_by(parent, source.sender) if parent else ()
+    options = {name: value for name, value in vars(source).items() if name != "data"}
+    return replace(load_split(source.data, **options, learned=inherited), source=source, inherited=inherited)
 
 
-def with_origin(
-    model: SensingModel, split: Split, data: dict[str, Any], parents: Sequence[Learned] = ()
-) -> SensingModel:
-    own = Learned.of(split.train, None if split.facts.method == "file" else split.held_out)
-    return replace(model, data=data | {"sketched": True}, learned=(own, *parents))
+def search_model(run: Path) -> SensingModel:
+    if (saved := read_model(run)).kind != "sensing":
+        raise InputError(f"{run} holds no sensing model; name the folder of a finished `rholink search`.")
+    return SensingModel.restore(saved.settings, saved.tensors())
+
+
+def with_origin(model: SensingModel, split: Split) -> SensingModel:
+    """The model, knowing the rows of the split that it was trained on, and where they came from."""
+    if source := split.source:
+        path, test = (each and Path(each).resolve() for each in (source.data, source.test))
+        origin = DataOrigin(
+            path=path,
+            options=from_data(SplitOptions, vars(source) | {"test": test}),
+            simulated=split.train.simulated,
+            train_sha256=digest(split.train),
+            test_sha256=digest(split.held_out),
+            sketched=True,
+        )
+        model = replace(model, data=origin)
+    return replace(model, learned=(_outline(split), *split.inherited))
 
 
 def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True) -> Dataset:
     """A table as the model takes it. Its own label and session columns need not be named again."""
     if source.data is None:
         return simulated_poses_for(model.feature_names)
-    usual = {f"usual_{name}": model.data.get("options", {}).get(name) for name in ("label", "session")}
-    reading = {name: getattr(source, name) for name in READING}
+    usual = model.data.options if model.data else SplitOptions()
     return read_features(
-        source.data, model.feature_names, labelled=labelled, classes=model.classes, **usual, **reading
+        source.data,
+        model.feature_names,
+        label=source.label,
+        session=source.session,
+        sender=source.sender,
+        labelled=labelled,
+        classes=model.classes,
+        usual_label=usual.label,
+        usual_session=usual.session,
     )
 
 
@@ -80,32 +93,27 @@ def recorded_split(model: SensingModel, sender: str | None = None) -> Split:
     saved, cure = model.data, "name a labelled table as DATA"
     if not saved:
         raise InputError(f"This model does not record its data; {cure}.")
-    test_file = saved["options"]["test"]
-    for path in (saved["path"], test_file):
+    for path in (saved.path, saved.options.test):
         if path and not Path(path).exists():
             raise InputError(f"This model's data, {public_name(path)}, is no longer there; {cure}.")
-    table = read_rows(model, DataSource(data=saved["path"], sender=sender))
-    if test_file:
-        splits = [("file", table, read_rows(model, DataSource(data=test_file, sender=sender)))]
+    table = read_rows(model, DataSource(data=saved.path, sender=sender))
+    if saved.options.test:
+        splits = [("file", table, read_rows(model, DataSource(data=saved.options.test, sender=sender)))]
     else:
-        splits = [(how, table.take(~held), table.take(held)) for how, held in _usual_splits(model, table)]
+        splits = [(how, table.take(~held), table.take(held)) for how, held in _usual_splits(saved, table)]
     for method, train, test in splits:
-        if (digest(train), digest(test)) == (saved["train_sha256"], saved["test_sha256"]):
-            return describe_split(train, test, method=method, learned=model.learned)
+        if (digest(train), digest(test)) == (saved.train_sha256, saved.test_sha256):
+            split = describe_split(train, test, method=method, learned=model.learned)
+            return replace(split, source=DataSource(data=saved.path, **to_data(saved.options)))
     raise InputError(f"This model's data, {table.source}, has changed since training; {cure}.")
 
 
 def learned_by(model: SensingModel, sender: str | None = None) -> tuple[Learned, ...]:
     """A model of format 1 knows its rows only as long as its table is where it was."""
-    if model.data and not model.data.get("sketched"):
+    if model.data and not model.data.sketched:
         with suppress(InputError):
-            return with_origin(model, recorded_split(model, sender), {}, model.learned).learned
+            return (_outline(recorded_split(model, sender)), *model.learned)
     return model.learned
-
-
-def rows_to_score(model: SensingModel, path: Path | None, options: Mapping[str, Any]) -> tuple[Dataset, Any]:
-    rows = unseen_rows(model, DataSource(data=path, **options))
-    return rows, rows.facts
 
 
 def unseen_rows(model: SensingModel, source: DataSource) -> Dataset:
@@ -135,21 +143,25 @@ def unseen_rows(model: SensingModel, source: DataSource) -> Dataset:
     return describe_scored(table, seen, learned)
 
 
-def _usual_splits(model: SensingModel, table: Dataset) -> Iterator[tuple[str, Mask]]:
+def _outline(split: Split) -> Learned:
+    return Learned.of(split.train, None if split.facts.method == "file" else split.held_out)
+
+
+def _usual_splits(origin: DataOrigin, table: Dataset) -> Iterator[tuple[str, Mask]]:
     """Held-out rows by the model's own options. Its table's sessions may have gone unrecognised."""
     for each in (table, replace(table, sessions=None)):
         with suppress(InputError):
-            yield held_out_rows(each, model.data["options"].get("test_sessions"))
+            yield held_out_rows(each, origin.options.test_sessions)
 
 
 def _own_training_rows(model: SensingModel, table: Dataset) -> Mask:
     """The part of the table that the model's checksums or its scaler prove to be its training part."""
     if model.data:
-        masks = [~held for _, held in _usual_splits(model, table)] + [np.ones(len(table), dtype=bool)]
+        masks = [~held for _, held in _usual_splits(model.data, table)] + [np.ones(len(table), dtype=bool)]
         for mask in masks:
-            if digest(table.take(mask)) == model.data["train_sha256"]:
+            if digest(table.take(mask)) == model.data.train_sha256:
                 return mask
-        if not model.data.get("sketched"):
+        if not model.data.sketched:
             for mask in (*masks, *_before_additions(model, table)):
                 if model.problem.scaler.describes(table.features[mask]):
                     return mask
@@ -164,13 +176,9 @@ def _before_additions(model: SensingModel, table: Dataset) -> Iterator[Mask]:
         rank = {name: place for place, name in enumerate(sessions_in_order(table))}
         orders.append(np.argsort([rank[name] for name in table.sessions.tolist()], kind="stable"))
         with suppress(InputError):
-            if named := model.data["options"].get("test_sessions"):
+            if model.data and (named := model.data.options.test_sessions):
                 kept = ~in_named_sessions(table, named)
                 orders = [order[kept[order]] for order in orders]
     for order in orders:
         drift = np.median(abs(scaled[order].cumsum(axis=0, dtype=float)), axis=1) / (1 + rows[: len(order)])
         yield np.isin(rows, order[: drift.argmin() + 1] if len(order) else [])
-
-
-def read_for(model: SensingModel, path: Path | None, *, labelled: bool = True, **reading: Any) -> Dataset:
-    return read_rows(model, DataSource(data=path, **reading), labelled=labelled)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.names import class_name, column_key, listed, natural_order
 from rholink.pipelines.data.request import ReadRequest
-from rholink.pipelines.data.splits import labels_of as labels_of
+from rholink.pipelines.data.splits import labels_of
 from rholink.quantum.errors import InputError
 
 from .scaler import Scaler

@@ -1,44 +1,19 @@
-"""What scoring and training a sensing model give."""
+"""What scoring, training, searching and comparing give."""
 
-from pathlib import Path
+import numpy as np
+from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import RowFacts
+from rholink.pipelines.data.splits import SplitFacts
 from rholink.pipelines.evaluation import Summary
-from rholink.pipelines.records import Record, inline, optional
+from rholink.pipelines.records import Record, inline, optional, unsaved
 from rholink.pipelines.scores import Score
+from rholink.pipelines.verdicts import Verdict
 
-from .settings import QNNArchitecture, QNNRecipe
-
-
-class NoiseFacts(Record):
-    """`name` is what `--noise` takes to mean this noise again. It is None for no noise, or for an object."""
-
-    name: str | Path | None
-    shots: int | None
-    description: str
-
-
-class Member(Record):
-    """One QNN of a model. Only the run that trained it knows its recipe, seed and losses."""
-
-    architecture: QNNArchitecture
-    circuit_parameters: int
-    total_parameters: int
-    recipe: QNNRecipe | None = optional()
-    seed: int | None = optional()
-    losses: list[float] | None = optional()
-
-
-class ModelFacts(Record):
-    features: list[str]
-    members: list[Member]
-    circuit_parameters: int
-    total_parameters: int
-    training_noise: NoiseFacts | None
-    refitted_on: str | None
-
-    def keys(self) -> list[str]:
-        return list(self)
+from .candidate import Candidate
+from .facts import ModelFacts, NoiseFacts
+from .search.settings import SearchSettings
+from .search.table import TrialRow
 
 
 class RowScores(Summary):
@@ -66,6 +41,73 @@ class ScoredModel(Record):
     split: RowFacts
     model: ModelFacts = inline()
     scores: BackendScores = inline()
+
+
+class ControlScore(Record):
+    """A rival of the QNN. `right` is whether it got each test row right."""
+
+    name: str
+    train_rows: int
+    test_accuracy: Score
+    circuit_parameters: int | None = optional()
+    total_parameters: int | None = optional()
+    losses: list[float] | None = optional()
+    right: NDArray[np.bool_] = unsaved(default=None, compare=False)
+
+
+class TrainedModel(ScoredModel):
+    split: SplitFacts
+    controls: list[ControlScore]
+    verdict: Verdict = inline()
+
+
+class SearchFacts(Record):
+    settings: SearchSettings
+    seconds: float
+    train_rows: int
+    validation_rows: int
+    validation_sessions: list[str] | None
+    importance: dict[str, float]
+    trials: list[TrialRow]
+    winners: list[int]
+
+
+class SearchedModel(TrainedModel):
+    search: SearchFacts
+
+
+class TouredModel(SearchedModel):
+    """`noisy` is the score of a few test rows on the tour's backend."""
+
+    noisy: BackendScores
+
+
+class AccuracyCurve(Record):
+    """One model of a comparison. `accuracies[size][seed]` have this `mean` and `deviation` over seeds."""
+
+    name: str
+    accuracies: list[list[float]]
+    mean: list[float]
+    deviation: list[float] | None
+    train_rows: list[int]
+    circuit_parameters: int | None
+    total_parameters: int | None
+
+
+class AccuracyCurves(Record):
+    sizes: list[int]
+    seeds: int
+    models: list[AccuracyCurve]
+
+
+class ComparedModels(Record):
+    left_out: int
+    split: SplitFacts
+    features: list[str]
+    searched: Candidate
+    test_accuracy: float
+    verdict: Verdict = inline()
+    comparison: AccuracyCurves
 
 
 class PredictedRows(Record):

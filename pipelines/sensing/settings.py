@@ -1,14 +1,11 @@
-"""What a QNN is made of, and how it is trained."""
+"""What a QNN is made of, and how it is trained. Nothing heavy is imported, so `--help` can read it."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from rholink.quantum.errors import InputError, check_count
 
-if TYPE_CHECKING:
-    from .noise import TrainingNoise
-
+OWN_ANSATZ = "own"
 HEADS = ("linear", "dnn")
 MAX_QUBITS = 200
 MAX_LAYERS = 100
@@ -21,13 +18,12 @@ def check_number(name: str, value: float, *, zero: bool = False) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class QNNArchitecture:
+class QNNShape:
     """linear → embedding → ansatz → ⟨Z⟩ per qubit → head. The defaults are the paper's baseline circuit.
 
     Attributes:
         angle_scale: Multiplies the first linear layer's outputs. Small angles give a smoother model.
         ansatz_seed: Fixes the gates of the `random` ansatz.
-        qasm: A user's own ansatz as OpenQASM 3, repeated `layers` times. `ansatz` is then only its name.
     """
 
     embedding: str = "angle"
@@ -37,7 +33,6 @@ class QNNArchitecture:
     head: str = "linear"
     angle_scale: float = 0.3
     ansatz_seed: int = 42
-    qasm: str | None = None
 
     def __post_init__(self) -> None:
         check_count("The number of qubits", self.qubits, MAX_QUBITS, smallest=2)
@@ -48,6 +43,13 @@ class QNNArchitecture:
 
     def __str__(self) -> str:
         return f"{self.embedding} + {self.ansatz}, {self.qubits} qubits × {self.layers}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class QNNArchitecture(QNNShape):
+    """`qasm` is a user's own ansatz, repeated `layers` times. `ansatz` is then only its name."""
+
+    qasm: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,19 +91,30 @@ class QNNRecipe:
         """A user's number of epochs, which no limit on steps cuts short. None changes nothing."""
         return self if epochs is None else replace(self, epochs=epochs, max_steps=None)
 
+    def as_long_as(self, other: "QNNRecipe") -> "QNNRecipe":
+        return replace(self, epochs=other.epochs, max_steps=other.max_steps)
+
 
 PAPER_ARCHITECTURE = QNNArchitecture(angle_scale=1.0)
 PAPER_RECIPE = QNNRecipe(weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None)
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """All that decides a trained QNN, apart from the data."""
+@dataclass(frozen=True, kw_only=True)
+class ComparisonSettings:
+    """Every network trains for the epochs and steps of `length`. No `sizes` means five, up to all rows."""
 
-    architecture: QNNArchitecture = QNNArchitecture()
-    recipe: QNNRecipe = QNNRecipe()
+    length: QNNRecipe = QNNRecipe()
+    sizes: tuple[int, ...] = ()
+    seeds: int = 3
     seed: int = 0
-    noise: "TrainingNoise | None" = None
 
     def __post_init__(self) -> None:
-        check_count("The seed", self.seed, 2**63 - 2, smallest=0)
+        check_count("The number of seeds", self.seeds, 1000)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerSettings:
+    """A number of local processes, by default one a core, or else the address of a Dask scheduler."""
+
+    workers: int | None = None
+    scheduler: str | None = None

@@ -1,13 +1,14 @@
 """The sensing half of `rholink simulate`."""
 
 from dataclasses import replace
-from typing import Any
 
-from rholink.pipelines.data.splits import Split
+from rholink.pipelines.data.splits import Split, sample_indices
 from rholink.quantum.backend import Backend
 
+from .evaluation import score
 from .model import SensingModel
-from .scoring import sample_indices, score_beside_exact
+from .origin import with_origin
+from .results import TouredModel
 from .search.autoansatz import search_sensing
 from .search.settings import SearchSettings, Space
 from .settings import QNNRecipe
@@ -28,11 +29,8 @@ _MAX_SVM_ROWS = 4000
 
 def tour_sensing(
     split: Split, backend: Backend, *, samples: int = 24, seed: int = 0, progress: bool = False
-) -> tuple[SensingModel, dict[str, Any]]:
-    """A short search beside an SVM and the DNN, in bounded time; then `samples` test rows run on `backend`.
-
-    The result is that of `search_sensing`, with the backend's score under `noisy`.
-    """
+) -> tuple[SensingModel, TouredModel]:
+    """A search in bounded time, beside an SVM and the DNN. Then `samples` rows run on `backend`."""
     train = split.train.take(sample_indices(split.train, _MAX_TRAIN_ROWS, seed))
     test = split.test.take(sample_indices(split.test, _MAX_TEST_ROWS, seed))
     notes = [
@@ -55,5 +53,5 @@ def tour_sensing(
         baseline_rows=len(train) if train.simulated else _MAX_SVM_ROWS,
         progress=progress,
     )
-    few = test.take(sample_indices(test, samples, seed))
-    return model, result | {"noisy": score_beside_exact(model, few, backend)}
+    noisy = score(model, test.take(sample_indices(test, samples, seed)), backend=backend)
+    return with_origin(model, split), TouredModel(**vars(result), noisy=noisy)

@@ -1,28 +1,31 @@
 """Training a QNN, and reporting it beside its classical controls."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import torch
 from tqdm import trange
 
 from rholink.pipelines.data.dataset import Dataset
-from rholink.pipelines.data.splits import Split
+from rholink.pipelines.data.splits import Split, labels_of
 from rholink.pipelines.gpu import check_gpu
-from rholink.pipelines.records import to_data
-from rholink.pipelines.verdicts import Contestant, grouped_accuracy_error
+from rholink.pipelines.scores import ACCURACY
+from rholink.pipelines.settings import EvaluationSettings
+from rholink.pipelines.verdicts import Contestant, grouped_accuracy, judge
 from rholink.quantum import Engine
+from rholink.quantum.backend import Request
 from rholink.quantum.errors import InputError
 
-from .controls import DNN, SVM, score_control, verdict_on
+from .candidate import Candidate
+from .controls import DNN, SVM, score_control
 from .model import SensingModel
 from .network import QNN
-from .noise import step_seconds
+from .noise import TrainingNoise
 from .problem import Problem
-from .scoring import score, score_results
-from .settings import Candidate
-from .trainer import Progress, Rows, Trainer
+from .results import ControlScore, TrainedModel
+from .settings import QNNArchitecture
+from .trainer import Progress, Rows, RowTrainer
 
 SIMPLE_CONTROLS = (SVM, DNN)
 _MAX_NOISY_SECONDS = 3600
@@ -30,12 +33,12 @@ _MAX_NOISY_SECONDS = 3600
 
 def qnn_trainer(
     candidate: Candidate, rows: Rows, classes: int, progress: Progress | None = None, *, device: str = "cpu"
-) -> Trainer[QNN]:
+) -> RowTrainer[QNN]:
     network = QNN(candidate.architecture, rows.features.shape[1], classes, seed=candidate.seed)
     generator = torch.Generator()
     if candidate.noise:
         network.circuit.backend = candidate.noise.backend(generator)
-    return Trainer(
+    return RowTrainer(
         network,
         candidate.recipe,
         rows,
@@ -50,7 +53,7 @@ def model_of(problem: Problem, networks: Sequence[QNN], candidate: Candidate) ->
     """The model records the training noise. Its networks drop it, and so equal those of a loaded model."""
     for network in networks:
         network.circuit.backend = Engine()
-    return SensingModel(problem, networks, noise=candidate.noise.facts() if candidate.noise else None)
+    return SensingModel(problem, networks, noise=candidate.noise.facts if candidate.noise else None)
 
 
 def fit(
@@ -72,6 +75,18 @@ def fit(
     return model_of(problem, [trainer.network], candidate), trainer.progress.losses
 
 
+def step_seconds(architecture: QNNArchitecture, noise: TrainingNoise | None, rows: int) -> float:
+    """The engine's estimate for one batch, forward and back. It refuses a circuit that would not fit."""
+    return _step_seconds(replace(architecture, angle_scale=1.0), noise, rows)  # One plan serves every scale.
+
+
+@lru_cache(maxsize=4096)
+def _step_seconds(architecture: QNNArchitecture, noise: TrainingNoise | None, rows: int) -> float:
+    layer = QNN(architecture, 1, 1).circuit
+    request = Request(layer.experiment, torch.zeros(rows, architecture.qubits), layer.weight)
+    return (noise.engine() if noise else Engine()).plan([request], gradients=True).cpu_seconds
+
+
 def _check_time(candidate: Candidate, rows: int) -> None:
     recipe = candidate.recipe
     step = step_seconds(candidate.architecture, candidate.noise, min(rows, recipe.batch_size))
@@ -85,7 +100,7 @@ def _check_time(candidate: Candidate, rows: int) -> None:
 
 def train_sensing(
     split: Split, candidate: Candidate, *, gpu: bool = False, progress: bool = False
-) -> tuple[SensingModel, dict[str, Any]]:
+) -> tuple[SensingModel, TrainedModel]:
     """Trains a QNN, an SVM and the DNN, and scores each once on the test rows."""
     model, losses = fit(split.train, candidate, gpu=gpu, progress=progress)
     rows = (model.problem.rows(split.train), model.problem.rows(split.test), len(model.classes))
@@ -99,25 +114,26 @@ def training_result(
     model: SensingModel,
     split: Split,
     candidates: Sequence[Candidate],
-    losses: Sequence[Sequence[float]],
-    controls: Sequence[Mapping[str, Any]],
-) -> dict[str, Any]:
+    losses: Sequence[list[float]],
+    controls: Sequence[ControlScore],
+) -> TrainedModel:
     """A model that was trained under a noise is scored under it, beside its `exact_accuracy` without."""
-    noise, test = candidates[0].noise, split.test
+    noise, test, facts = candidates[0].noise, split.test, model.describe()
     backend = noise.backend(torch.Generator().manual_seed(candidates[0].seed)) if noise else None
-    measured = model.measure(test.features, backend=backend)
-    result = {
-        "split": to_data(split.facts),
-        **to_data(model.describe()),
-        **score_results(model, test, measured),
-    }
-    if noise:
-        result["exact_accuracy"] = score(model, test)["test_accuracy"]
-    for member, candidate, curve in zip(result["members"], candidates, losses, strict=True):
-        member.update(recipe=asdict(candidate.recipe), seed=candidate.seed, losses=curve)
-    qnn = Contestant("QNN", model.correct(test, measured), len(split.train))
-    rivals = [Contestant(control["name"], control["right"], control["train_rows"]) for control in controls]
-    scores = [dict(control) for control in controls]
-    for scored in scores:
-        scored["test_accuracy_error"] = grouped_accuracy_error(scored.pop("right"), test.sessions)
-    return result | {"controls": scores, **verdict_on(qnn, rivals, test)}
+    scores, by_row = model.evaluation(test, EvaluationSettings()).run(backend)
+    members = [
+        replace(member, recipe=candidate.recipe, seed=candidate.seed, losses=curve)
+        for member, candidate, curve in zip(facts.members, candidates, losses, strict=True)
+    ]
+    qnn = Contestant("QNN", by_row.by_case[ACCURACY.key] > 0, len(split.train))
+    rivals = [Contestant(each.name, each.right, each.train_rows) for each in controls]
+    return TrainedModel(
+        left_out=split.facts.left_out,
+        split=split.facts,
+        model=replace(facts, members=members),
+        scores=scores,
+        controls=[
+            replace(each, test_accuracy=grouped_accuracy(each.right, test.sessions)) for each in controls
+        ],
+        verdict=judge(qnn, rivals, labels_of(test), test.sessions),
+    )

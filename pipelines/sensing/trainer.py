@@ -53,7 +53,7 @@ class Progress:
     losses: list[float] = field(default_factory=list)
 
 
-class Trainer(Generic[Network]):
+class RowTrainer(Generic[Network]):
     """Trains `network` in place. Between calls it holds the weights to use: the average, if there is one.
 
     The weights are views of one vector, and AdamW is written out on that vector. `torch.optim` takes

@@ -9,6 +9,8 @@ from qiskit.circuit import ParameterVector
 
 from rholink.quantum.errors import InputError
 
+from .names import ANSATZ_NAMES, check_name
+
 # A gate's name and qubits. Every rotation takes the next weight.
 Step = tuple[Any, ...]
 Layer = Callable[[int, int, np.random.Generator], Iterator[Step]]
@@ -75,7 +77,6 @@ _LAYERS: dict[str, Layer] = {
     "strong": _strong,
     "random": _random,
 }
-ANSATZ_NAMES = tuple(_LAYERS)
 
 
 def ansatz(name: str, qubits: int, layers: int = 1, *, seed: int = 42, prefix: str = "w") -> QuantumCircuit:
@@ -85,8 +86,7 @@ def ansatz(name: str, qubits: int, layers: int = 1, *, seed: int = 42, prefix: s
         name: One of `ANSATZ_NAMES`.
         seed: Fixes the gates of `random`; the other ansätze ignore it.
     """
-    if name not in _LAYERS:
-        raise InputError(f"Unknown ansatz {name!r}; choose from {', '.join(ANSATZ_NAMES)}.")
+    check_name("ansatz", name, ANSATZ_NAMES)
     if qubits < 2 or layers < 1:
         raise InputError(f"An ansatz needs at least 2 qubits and 1 layer, got {qubits} and {layers}.")
     rng = np.random.default_rng(seed)

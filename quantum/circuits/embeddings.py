@@ -7,7 +7,7 @@ from qiskit.circuit import ParameterVector
 
 from rholink.quantum.errors import InputError
 
-EMBEDDING_NAMES = ("angle", "iqp")
+from .names import EMBEDDING_NAMES, check_name
 
 
 def embedding(name: str, qubits: int, *, prefix: str = "x") -> QuantumCircuit:
@@ -15,8 +15,7 @@ def embedding(name: str, qubits: int, *, prefix: str = "x") -> QuantumCircuit:
 
     `angle` is RY(xᵢ) on each qubit. `iqp` is H and RZ(xᵢ) on each qubit, then RZZ(xᵢxⱼ) on all pairs.
     """
-    if name not in EMBEDDING_NAMES:
-        raise InputError(f"Unknown embedding {name!r}; choose from {', '.join(EMBEDDING_NAMES)}.")
+    check_name("embedding", name, EMBEDDING_NAMES)
     if qubits < 1:
         raise InputError(f"An embedding needs at least 1 qubit, got {qubits}.")
     circuit = QuantumCircuit(qubits, name=name)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -12,10 +11,12 @@ from rholink.classical.dnn import ResidualDNN, count_parameters
 from rholink.hardware.noise.fake_devices import fake_target
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
+from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.controls import CONTROLS, MAX_BASELINE_ROWS, score_control
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.problem import Problem
-from rholink.pipelines.sensing.settings import Candidate, QNNRecipe
+from rholink.pipelines.sensing.results import SearchedModel, SearchFacts
+from rholink.pipelines.sensing.settings import QNNRecipe
 from rholink.pipelines.sensing.train import model_of, qnn_trainer, training_result
 from rholink.pipelines.sensing.trainer import Progress, Rows
 from rholink.pipelines.sensing.workers import Workers
@@ -23,8 +24,8 @@ from rholink.pipelines.sensing.workers import Workers
 from .costs import two_qubit_gates
 from .importance import importance
 from .settings import SearchSettings
-from .study import Study, run_study
-from .table import COMPLETE, Record
+from .study import FinishedStudy, run_study
+from .table import COMPLETE, FinishedTrial, trials_frame
 
 _SHARE_OF_DNN = 0.1
 _MAX_DEFAULT_MEMBERS = 8
@@ -50,27 +51,27 @@ def search_sensing(
     controls: Sequence[str] = CONTROLS,
     baseline_rows: int = MAX_BASELINE_ROWS,
     progress: bool = False,
-) -> tuple[SensingModel, dict[str, Any]]:
+) -> tuple[SensingModel, SearchedModel]:
     """Searches on the training rows alone, and scores the model once, beside the classical `controls`."""
     fake_target(settings.device)  # An unknown device is refused before any trial.
     study = run_study(split.train, settings, workers, storage=storage, progress=progress)
-    winners = retrain_best(split.train, study, settings, workers, progress=progress)
+    winners = retrain_best(split.train, study, workers, progress=progress)
     problem, length = winners.model.problem, winners.candidates[0].recipe
     rows = (problem.rows(split.train), problem.rows(split.test), len(problem.classes))
     scoring = [
         workers.submit(score_control, name, *rows, seed=settings.seed, length=length, max_rows=baseline_rows)
         for name in controls
     ]
-    search = _describe(study, settings) | {"winners": winners.numbers}
+    search = _describe(study, winners.numbers)
     scores = [future.result() for future in scoring]
     result = training_result(winners.model, split, winners.candidates, winners.losses, scores)
-    return winners.model, result | {"search": search}
+    return winners.model, SearchedModel(**vars(result), search=search)
 
 
 def retrain_best(
-    train: Dataset, study: Study, settings: SearchSettings, workers: Workers, *, progress: bool = False
+    train: Dataset, study: FinishedStudy, workers: Workers, *, progress: bool = False
 ) -> Winners:
-    problem = Problem.of(train)
+    problem, settings = Problem.of(train), study.settings
     rows, classes = problem.rows(train), len(problem.classes)
     if settings.members is None:
         best = choose_members(study.ranking(), _SHARE_OF_DNN * count_parameters(ResidualDNN(*problem.shape)))
@@ -90,21 +91,22 @@ def retrain_best(
     return Winners(model, [one.number for one in best], candidates, [one.progress.losses for one in trained])
 
 
-def choose_members(ranking: Sequence[Record], room: float) -> list[Record]:
+def choose_members(ranking: Sequence[FinishedTrial], room: float) -> list[FinishedTrial]:
     """The winner, and trials nearly as accurate that fit beside it in `room` parameters.
 
     Among good trials, an ensemble gains more from variety than from rank, so the ansätze take turns.
     """
-    floor = ranking[0].facts["validation_accuracy"] - _ACCURACY_TOLERANCE
-    by_ansatz: dict[str, list[Record]] = {}
+    floor = (ranking[0].facts.validation_accuracy or 0) - _ACCURACY_TOLERANCE
+    by_ansatz: dict[str, list[FinishedTrial]] = {}
     for record in ranking:
-        if record.facts["validation_accuracy"] >= floor:
+        if (record.facts.validation_accuracy or 0) >= floor:
             by_ansatz.setdefault(record.candidate.architecture.ansatz, []).append(record)
-    members: list[Record] = []
+    members: list[FinishedTrial] = []
     for record in filter(None, chain.from_iterable(zip_longest(*by_ansatz.values()))):
-        if not members or record.facts["total_parameters"] <= room:
+        size = record.facts.total_parameters or 0
+        if not members or size <= room:
             members.append(record)
-            room -= record.facts["total_parameters"]
+            room -= size
     return members[:_MAX_DEFAULT_MEMBERS]
 
 
@@ -114,17 +116,20 @@ def _train(candidate: Candidate, rows: Rows, classes: int) -> Progress:
     return trainer.progress
 
 
-def _describe(study: Study, settings: SearchSettings) -> dict[str, Any]:
-    trials = [record.as_row() for record in study.records]
-    for trial, record in zip(trials, study.records, strict=True):
-        if record.state == COMPLETE or settings.max_two_qubit_gates is not None:
-            trial["two_qubit_gates"] = two_qubit_gates(record.candidate.architecture, settings.device)
-    return {
-        "settings": settings.as_data(),
-        "seconds": study.seconds,
-        "train_rows": len(study.data.train.targets),
-        "validation_rows": len(study.data.validation.targets),
-        "validation_sessions": study.data.validation_sessions,
-        "importance": importance(trials, seed=settings.seed),
-        "trials": trials,
-    }
+def _describe(study: FinishedStudy, winners: list[int]) -> SearchFacts:
+    settings, data, trials = study.settings, study.data, []
+    for each in study.records:
+        counted = each.state == COMPLETE or settings.max_two_qubit_gates is not None
+        trials.append(
+            each.as_row(two_qubit_gates(each.candidate.architecture, settings.device) if counted else None)
+        )
+    return SearchFacts(
+        settings=settings,
+        seconds=study.seconds,
+        train_rows=len(data.train.targets),
+        validation_rows=len(data.validation.targets),
+        validation_sessions=data.validation_sessions,
+        importance=importance(trials_frame(trials), seed=settings.seed),
+        trials=trials,
+        winners=winners,
+    )

@@ -8,8 +8,8 @@ from rholink.hardware.device import Template
 from rholink.hardware.noise.fake_devices import fake_target
 from rholink.hardware.transpile import route
 from rholink.pipelines.sensing.circuits import build_circuit
-from rholink.pipelines.sensing.noise import step_seconds
 from rholink.pipelines.sensing.settings import QNNArchitecture
+from rholink.pipelines.sensing.train import step_seconds
 from rholink.quantum.errors import InputError
 
 from .settings import SearchSettings

@@ -8,6 +8,8 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import TPESampler
 from optuna.trial import FrozenTrial
 
+from rholink.pipelines.records import Json
+
 RANDOM_TRIALS = 10
 
 
@@ -20,7 +22,7 @@ class RepeatableTPE(TPESampler):
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
-    ) -> dict[str, Any]:
+    ) -> Json:
         return self._seeded(trial).sample_relative(study, trial, search_space)
 
     def sample_independent(
@@ -31,7 +33,5 @@ class RepeatableTPE(TPESampler):
         )
 
     def _seeded(self, trial: FrozenTrial, choice: str = "") -> TPESampler:
-        (seed,) = np.random.SeedSequence([self._search_seed, trial.number, *choice.encode()]).generate_state(
-            1
-        )
-        return TPESampler(seed=int(seed), n_startup_trials=RANDOM_TRIALS)
+        seeds = np.random.SeedSequence([self._search_seed, trial.number, *choice.encode()])
+        return TPESampler(seed=int(seeds.generate_state(1)[0]), n_startup_trials=RANDOM_TRIALS)

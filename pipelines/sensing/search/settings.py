@@ -1,24 +1,26 @@
-"""What a search explores, and for how long."""
+"""What a search explores, and for how long. Nothing heavy is imported, so `--help` can read it."""
 
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from optuna import Trial
-
-from rholink.pipelines.records import to_data
-from rholink.pipelines.sensing.circuits import OWN_ANSATZ, build_circuit, own_circuit_qubits
-from rholink.pipelines.sensing.noise import TrainingNoise
+from rholink.pipelines.records import Json
+from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.settings import (
     MAX_COUNT,
+    OWN_ANSATZ,
     PAPER_ARCHITECTURE,
     PAPER_RECIPE,
-    Candidate,
     QNNArchitecture,
     QNNRecipe,
     check_number,
 )
-from rholink.quantum import ANSATZ_NAMES, EMBEDDING_NAMES
+from rholink.quantum.circuits.names import ANSATZ_NAMES, EMBEDDING_NAMES, check_name
 from rholink.quantum.errors import InputError, check_count
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+    from rholink.pipelines.sensing.noise import TrainingNoise
 
 MAX_TRIALS = 100_000
 
@@ -57,9 +59,9 @@ class Space:
             raise InputError(f"The ansatz {OWN_ANSATZ!r} needs a circuit; give one with --circuit.")
         # Unknown names are refused now, and not in some later trial.
         for name in set(self.ansatzes) - {OWN_ANSATZ}:
-            build_circuit(QNNArchitecture(ansatz=name, qubits=2))
+            check_name("ansatz", name, ANSATZ_NAMES)
         for name in self.embeddings:
-            build_circuit(QNNArchitecture(embedding=name, qubits=2))
+            check_name("embedding", name, EMBEDDING_NAMES)
 
     @property
     def ansatz_choices(self) -> tuple[str, ...]:
@@ -69,9 +71,11 @@ class Space:
         """Puts the user's circuit, at its own width, where the ansatz is `own`."""
         if architecture.ansatz != OWN_ANSATZ or self.qasm is None:
             return architecture
-        return replace(architecture, qasm=self.qasm, qubits=own_circuit_qubits(self.qasm))
+        from rholink.pipelines.sensing.circuits import with_own_circuit
 
-    def draw(self, trial: Trial) -> dict[str, Any]:
+        return with_own_circuit(architecture, self.qasm)
+
+    def draw(self, trial: "Trial") -> Json:
         """The trial's choices. One that was interrupted keeps those it had made."""
         return {
             "ansatz": trial.suggest_categorical("ansatz", self.ansatz_choices),
@@ -87,6 +91,8 @@ class Space:
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings:
     """One search. Apart from `trials`, `seconds` and `members`, other settings make another study.
+
+    Stored studies take the default of a field that is added, so that default must change no trial.
 
     Attributes:
         architecture, recipe: Whatever the space leaves open, such as the head and the epochs.
@@ -112,7 +118,7 @@ class SearchSettings:
     first_rung: int = 3
     max_two_qubit_gates: int | None = None
     device: str = "fake_fez"
-    noise: TrainingNoise | None = None
+    noise: "TrainingNoise | None" = None
     max_step_seconds: float = 0.004
     seed: int = 0
     trials: int = 200
@@ -137,14 +143,7 @@ class SearchSettings:
         if self.seconds is not None:
             check_number("time limit", self.seconds)
 
-    def as_data(self) -> dict[str, Any]:
-        """Without a noise, its settings are left out: the names of stored studies depend on that."""
-        data = asdict(replace(self, noise=None))
-        if self.noise:
-            return data | {"noise": to_data(self.noise.facts())}
-        return {name: value for name, value in data.items() if name not in ("noise", "max_step_seconds")}
-
-    def candidate(self, choices: dict[str, Any], number: int) -> Candidate:
+    def candidate(self, choices: Json, number: int) -> Candidate:
         """What trial `number` trains, given its draw from the space."""
         shape = {name: choices[name] for name in ("ansatz", "embedding", "qubits", "layers", "angle_scale")}
         architecture = self.space.shaped(replace(self.architecture, **shape))

@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import optuna
 from filelock import FileLock, Timeout
 from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import BaseJournalBackend
 
+from rholink.pipelines.records import Json
 from rholink.pipelines.sensing.workers import INSTALL_CLUSTER
 from rholink.quantum.errors import InputError
 
@@ -28,12 +29,12 @@ class _Journal(BaseJournalBackend):
         if self._unread and not self._unread[-1].endswith(b"\n"):
             file.truncate(file.tell() - len(self._unread.pop()))
 
-    def read_logs(self, log_number_from: int) -> Iterator[dict[str, Any]]:
+    def read_logs(self, log_number_from: int) -> Iterator[Json]:
         """The one reader asks for each line once, so none is kept."""
         lines, self._unread = self._unread, []
         return map(json.loads, lines)
 
-    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+    def append_logs(self, logs: list[Json]) -> None:
         lines = [f"{json.dumps(log, separators=(',', ':'))}\n".encode() for log in logs]
         self._file.writelines(lines)
         self._file.flush()

@@ -9,13 +9,11 @@ The storage holds each trial's present leg, and so that clock. Each step here ca
 done again with the same effect, so a resumed search goes on exactly as an unbroken one would.
 """
 
-import hashlib
 import heapq
-import json
 import math
 import time
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
 
@@ -25,16 +23,18 @@ from optuna.trial import FrozenTrial, TrialState
 from tqdm import tqdm
 
 from rholink.pipelines.data.dataset import Dataset
-from rholink.pipelines.sensing.settings import Candidate
+from rholink.pipelines.records import from_data, to_data
+from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.trainer import Progress
 from rholink.pipelines.sensing.workers import Workers
 from rholink.quantum.errors import InputError
 
 from .costs import check_affordable, checked_step_seconds
+from .identity import find_study, store_settings, study_name
 from .sampler import RANDOM_TRIALS, RepeatableTPE
 from .settings import SearchSettings
 from .storage import open_storage, quiet_optuna
-from .table import COMPLETE, DIVERGED, PRUNED, REFUSED, Record
+from .table import COMPLETE, DIVERGED, PRUNED, REFUSED, FinishedTrial, TrialFacts
 from .trial import Leg, TrialData, run_leg
 
 _REDUCTION = 3
@@ -47,20 +47,23 @@ _STEP_OVERHEAD = 3e-4
 
 
 @dataclass(frozen=True)
-class Study:
-    records: list[Record]
+class FinishedStudy:
+    """`settings` are those that the study began with, though defaults may have changed since."""
+
+    records: list[FinishedTrial]
+    settings: SearchSettings
     data: TrialData
     seconds: float
 
-    def ranking(self) -> list[Record]:
+    def ranking(self) -> list[FinishedTrial]:
         """The trials that trained to the end, best first."""
         complete = [record for record in self.records if record.state == COMPLETE]
         if not complete:
             states = {record.state for record in self.records}
             cure = "lower --learning-rate" if DIVERGED in states else "allow more time or trials"
-            reasons = [record.facts["reason"] for record in self.records if record.state == REFUSED]
+            reasons = [record.facts.reason or "" for record in self.records if record.state == REFUSED]
             raise InputError(f"No trial trained to the end; {cure}. {''.join(reasons[-1:])}".strip())
-        return sorted(complete, key=lambda record: record.facts["validation_loss"])
+        return sorted(complete, key=lambda record: record.facts.validation_loss or 0)
 
 
 def run_study(
@@ -70,7 +73,7 @@ def run_study(
     *,
     storage: Path | str | None = None,
     progress: bool = False,
-) -> Study:
+) -> FinishedStudy:
     """Runs trials until `storage` holds `settings.trials` of them, or the time is up.
 
     Args:
@@ -79,13 +82,14 @@ def run_study(
     start = time.monotonic()
     check_affordable(settings)
     data = TrialData.of(train, settings)
-    name = study_name(data, settings)
-    with quiet_optuna(), open_storage(storage, name) as store:
+    with quiet_optuna(), open_storage(storage, study_name(data, settings)) as store:
+        name, data, used = find_study(store, train, data, settings)
         if isinstance(storage, Path) and any(other.study_name != name for other in store.get_all_studies()):
             raise InputError(f"{storage} holds a search of other data or settings; search somewhere new.")
-        coordinator = _Coordinator(store, name, data, settings, workers)
+        coordinator = _Coordinator(store, name, data, used, workers)
+        store_settings(store, name, settings, used)
         coordinator.run(start + (settings.seconds or math.inf), progress)
-        return Study(coordinator.records(), data, time.monotonic() - start)
+        return FinishedStudy(coordinator.records(), used, data, time.monotonic() - start)
 
 
 class _PlannedLeg(TypedDict):
@@ -134,13 +138,19 @@ class _Coordinator:
             trial.state.is_finished() and trial.user_attrs[_OUTCOME]["state"] != REFUSED for trial in earlier
         )
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[FinishedTrial]:
         records = []
         for trial in self._study.get_trials(deepcopy=False):
             if trial.state.is_finished():
-                facts, curve = trial.user_attrs[_OUTCOME], sorted(trial.intermediate_values.items())
-                candidate = self._settings.candidate(trial.params, trial.number)
-                records.append(Record(trial.number, facts["state"], candidate, facts, [*map(list, curve)]))
+                outcome, curve = (
+                    trial.user_attrs[_OUTCOME],
+                    [*map(list, sorted(trial.intermediate_values.items()))],
+                )
+                candidate, facts = (
+                    self._settings.candidate(trial.params, trial.number),
+                    from_data(TrialFacts, outcome),
+                )
+                records.append(FinishedTrial(trial.number, outcome["state"], candidate, facts, curve))
         return records
 
     def run(self, deadline: float, progress: bool) -> None:
@@ -178,7 +188,7 @@ class _Coordinator:
         try:
             running.step_seconds = checked_step_seconds(running.candidate.architecture, settings)
         except InputError as error:
-            self._finish(running, REFUSED, {"reason": str(error)})
+            self._finish(running, REFUSED, TrialFacts(reason=str(error)))
         else:
             leg = trial.user_attrs.get(_LEG) or self._next_leg(running, max(reported, default=0))
             self._submit(running, None, leg)
@@ -201,14 +211,14 @@ class _Coordinator:
         heapq.heappush(self._running, (leg["end"], running.trial.number, future, running))
 
     def _collect(self, leg: Leg, running: _Running) -> None:
-        running.seconds += leg.seconds
-        facts = leg.facts | {"seconds": round(running.seconds, 3)}
-        if leg.progress is None:
+        running.seconds += leg.facts.seconds or 0
+        facts = replace(leg.facts, seconds=round(running.seconds, 3))
+        if leg.progress is None or facts.validation_loss is None:
             self._finish(running, leg.failure, facts)
             return
         epoch = len(leg.progress.losses)
         if epoch not in running.reported:
-            running.trial.report(facts["validation_loss"], epoch)
+            running.trial.report(facts.validation_loss, epoch)
         if epoch == self._rungs[-1]:
             self._finish(running, COMPLETE, facts)
         elif self._should_prune(running, epoch):
@@ -230,24 +240,14 @@ class _Coordinator:
         copy.add_trials(trials)
         return pruner.prune(copy, copy.trials[own.number])
 
-    def _finish(self, running: _Running, state: str, facts: dict) -> None:
-        running.trial.set_user_attr(_OUTCOME, facts | {"state": state})
+    def _finish(self, running: _Running, state: str, facts: TrialFacts) -> None:
+        known = {name: value for name, value in to_data(facts).items() if value is not None}
+        running.trial.set_user_attr(_OUTCOME, known | {"state": state})
         if state == COMPLETE:
-            self._study.tell(running.trial, facts["validation_loss"])
+            self._study.tell(running.trial, facts.validation_loss)
         elif state == REFUSED and self._trained < RANDOM_TRIALS:
             # Refusals end at once. With no better trials to learn from, TPE would imitate them.
             self._study.tell(running.trial, state=TrialState.FAIL)
         else:  # TPE ignores a failed trial, but learns to avoid a pruned one.
             self._study.tell(running.trial, state=TrialState.PRUNED)
         self._trained += state != REFUSED
-
-
-def study_name(data: TrialData, settings: SearchSettings) -> str:
-    """Covers all that decides a trial's outcome, so not how many trials run or are kept."""
-    decisive = settings.as_data() | dict.fromkeys(("trials", "seconds", "members"))
-    if settings.noise:
-        decisive["noise"] = settings.noise.identity
-    fingerprint = hashlib.sha256(json.dumps(decisive, sort_keys=True, default=float).encode())
-    for array in (*data.train, *data.validation):
-        fingerprint.update(array.tobytes())
-    return f"autoansatz-{fingerprint.hexdigest()[:16]}"

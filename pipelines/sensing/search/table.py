@@ -1,56 +1,80 @@
 """`trials.csv`: every trial of a search, with enough of its settings to train it again."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from rholink.pipelines.sensing.circuits import OWN_ANSATZ, read_own_circuit
-from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture, QNNRecipe
+from rholink.pipelines.records import Json, Record, inline
+from rholink.pipelines.sensing.candidate import Candidate
+from rholink.pipelines.sensing.circuits import read_own_circuit
+from rholink.pipelines.sensing.settings import OWN_ANSATZ, QNNArchitecture, QNNRecipe, QNNShape
 from rholink.quantum.errors import InputError
 
 TRIALS = "trials.csv"
 OWN_CIRCUIT = "own-circuit.qasm"
 COMPLETE, PRUNED, DIVERGED, REFUSED = "complete", "pruned", "diverged", "refused"
-_FACTS = (
-    "validation_loss",
-    "validation_accuracy",
-    "epochs_trained",
-    "circuit_parameters",
-    "total_parameters",
-    "two_qubit_gates",
-    "seconds",
-    "reason",
-)
 
 
-@dataclass(frozen=True)
-class Record:
-    """A finished trial.
+class TrialFacts(Record):
+    """What a trial reached. One that diverged or was refused has a `reason` in place of scores."""
 
-    Attributes:
-        curve: The validation loss at each rung that it reached, as `[epoch, loss]`.
-    """
+    validation_loss: float | None = None
+    validation_accuracy: float | None = None
+    epochs_trained: int | None = None
+    circuit_parameters: int | None = None
+    total_parameters: int | None = None
+    two_qubit_gates: int | None = None
+    seconds: float | None = None
+    reason: str | None = None
+
+
+class TrialRow(Record):
+    """A finished trial. `curve` has the validation loss at each rung that it reached, as `[epoch, loss]`."""
 
     number: int
     state: str
-    candidate: Candidate
-    facts: dict[str, Any]
+    facts: TrialFacts = inline()
+    shape: QNNShape = inline()
+    recipe: QNNRecipe = inline()
+    seed: int
     curve: list[list[float]]
 
-    def as_row(self) -> dict[str, Any]:
-        settings = vars(self.candidate.architecture) | vars(self.candidate.recipe)
-        del settings["qasm"]
-        facts = {name: self.facts.get(name) for name in _FACTS}
-        identity = {"number": self.number, "state": self.state}
-        return identity | facts | settings | {"seed": self.candidate.seed, "curve": self.curve}
+
+@dataclass(frozen=True)
+class FinishedTrial:
+    number: int
+    state: str
+    candidate: Candidate
+    facts: TrialFacts
+    curve: list[list[float]]
+
+    def as_row(self, two_qubit_gates: int | None = None) -> TrialRow:
+        candidate = self.candidate
+        return TrialRow(
+            number=self.number,
+            state=self.state,
+            facts=replace(self.facts, two_qubit_gates=two_qubit_gates),
+            shape=QNNShape(**_values(candidate.architecture, QNNShape)),
+            recipe=candidate.recipe,
+            seed=candidate.seed,
+            curve=self.curve,
+        )
 
 
-def trials_frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+def trials_frame(trials: Sequence[TrialRow]) -> pd.DataFrame:
+    rows = [
+        {"number": each.number, "state": each.state, **_values(each.facts, TrialFacts)}
+        | {**vars(each.shape), **vars(each.recipe), "seed": each.seed}
+        for each in trials
+    ]
     counts = ("epochs_trained", "circuit_parameters", "total_parameters", "two_qubit_gates", "max_steps")
-    return pd.DataFrame(rows).drop(columns="curve").astype(dict.fromkeys(counts, "Int64"))
+    return pd.DataFrame(rows).astype(dict.fromkeys(counts, "Int64"))
+
+
+def _values(holder: object, kind: type) -> Json:
+    return {each.name: getattr(holder, each.name) for each in fields(kind)}
 
 
 def read_candidate(run: Path, number: int | None = None) -> Candidate:

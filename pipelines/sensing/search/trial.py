@@ -4,20 +4,19 @@ import math
 import time
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
 
 from rholink.classical.dnn import count_parameters
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import validation_indices
+from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.controls import at_most
 from rholink.pipelines.sensing.problem import Problem
-from rholink.pipelines.sensing.settings import Candidate
 from rholink.pipelines.sensing.train import qnn_trainer
 from rholink.pipelines.sensing.trainer import DivergenceError, Progress, Rows, loss_and_accuracy
 from rholink.quantum.errors import InputError
 
 from .settings import SearchSettings
-from .table import DIVERGED, REFUSED
+from .table import DIVERGED, REFUSED, TrialFacts
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,11 @@ class Leg:
 
     Attributes:
         progress: Where the next leg starts, or None if the trial ends in the state `failure`.
-        facts: What `trials.csv` says of the trial if it ends here.
+        facts: What `trials.csv` says of the trial if it ends here, with the seconds of this leg alone.
     """
 
     progress: Progress | None
-    facts: dict[str, Any]
-    seconds: float
+    facts: TrialFacts
     failure: str = ""
 
 
@@ -69,12 +67,13 @@ def run_leg(candidate: Candidate, data: TrialData, progress: Progress | None, ep
             raise DivergenceError("The validation loss is not a number.")
     except InputError as error:  # The engine refuses, for one, a circuit that would not fit in memory.
         failure = DIVERGED if isinstance(error, DivergenceError) else REFUSED
-        return Leg(None, {"reason": str(error)}, time.perf_counter() - start, failure)
-    facts = {
-        "validation_loss": loss,
-        "validation_accuracy": accuracy,
-        "epochs_trained": epoch,
-        "circuit_parameters": len(trainer.network.parts.weights),
-        "total_parameters": count_parameters(trainer.network),
-    }
-    return Leg(trainer.progress, facts, time.perf_counter() - start)
+        return Leg(None, TrialFacts(reason=str(error), seconds=time.perf_counter() - start), failure)
+    facts = TrialFacts(
+        validation_loss=loss,
+        validation_accuracy=accuracy,
+        epochs_trained=epoch,
+        circuit_parameters=len(trainer.network.parts.weights),
+        total_parameters=count_parameters(trainer.network),
+        seconds=time.perf_counter() - start,
+    )
+    return Leg(trainer.progress, facts)

@@ -10,7 +10,8 @@ from rholink.pipelines.report.figures import circuit_diagram, confusion_picture
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.scores import ACCURACY
 from rholink.pipelines.sensing.circuits import build_ansatz, build_circuit
-from rholink.pipelines.sensing.results import BackendScores, NoiseFacts, ScoredModel
+from rholink.pipelines.sensing.facts import NoiseFacts
+from rholink.pipelines.sensing.results import BackendScores, ScoredModel
 from rholink.pipelines.sensing.settings import QNNArchitecture
 
 COUNT_COLUMNS = ("Circuit parameters", "All parameters")

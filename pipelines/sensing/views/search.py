@@ -1,5 +1,6 @@
 """The paper's figures of a search, and the front of accuracy against two-qubit gates."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations, cycle
 from typing import Any
@@ -13,10 +14,11 @@ from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
 
 from rholink.pipelines.report.figures import COLORS, new_figure, percent_limits
 from rholink.pipelines.report.page import Picture, Section, Table
+from rholink.pipelines.sensing.results import SearchedModel, SearchFacts, TouredModel
 from rholink.pipelines.sensing.search.importance import LOGARITHMIC, varied_choices
-from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED
+from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED, REFUSED, trials_frame
 
-from .models import trials_text
+from . import scored, training
 
 _LOSS = "Validation loss (nats)"
 _STYLES = {PRUNED: ("#9aa1ab", 0.6), COMPLETE: (COLORS[0], 0.8)}
@@ -29,12 +31,21 @@ _CONTOUR_GRID = 40
 _CONTOUR_WIDTH = 0.12
 
 
-def sections(search: Mapping[str, Any], *, has_table: bool) -> list[Section]:
-    trials = pd.DataFrame(search["trials"]).dropna(subset="validation_loss")
+def summary(result: SearchedModel) -> Table:
+    noisy = scored.score_text(result.noisy) if isinstance(result, TouredModel) else ""
+    return training.summary(result, [trials_text(result.search), noisy])
+
+
+def sections(result: SearchedModel, *, has_table: bool = True) -> list[Section]:
+    search = result.search
+    trials = trials_frame(search.trials).assign(curve=[trial.curve for trial in search.trials])
+    trials = trials.dropna(subset="validation_loss").astype(
+        {"two_qubit_gates": float, "circuit_parameters": int}
+    )
     complete = trials[trials["state"] == COMPLETE].sort_values("validation_loss", kind="stable")
-    choices, device = varied_choices(trials.to_dict("records")), search["settings"]["device"]
+    choices, device = varied_choices(trials), search.settings.device
     items: list[Table | Picture] = [
-        _table(complete.head(_TOP_TRIALS), search["winners"], "The best trials by validation loss."),
+        _table(complete.head(_TOP_TRIALS), search.winners, "The best trials by validation loss."),
         Picture(
             "search-curves",
             _curves(trials),
@@ -57,19 +68,30 @@ def sections(search: Mapping[str, Any], *, has_table: bool) -> list[Section]:
             axes.xaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=[1, 2, 5]))
             axes.xaxis.set_major_formatter("{x:g}")
         caption = "The line joins the trials that none beats with as few gates: try those on a device."
-        table = _table(front, search["winners"], "The trials on that line, from the fewest gates up.")
+        table = _table(front, search.winners, "The trials on that line, from the fewest gates up.")
         items += [Picture("search-gates", figure, caption), table]
     if choices:
         caption = "Each trial's last loss. Where the cloud's lower edge dips, that value is a good choice."
         items.append(Picture("search-slices", _slices(trials, choices), caption))
-    if len(search["importance"]) > 1:
+    if len(search.importance) > 1:
         caption = "Loss over pairs of the weightiest choices, smoothed between trials (dots). Dark is better."
-        ranked = list(search["importance"])[:_CONTOUR_CHOICES]
+        ranked = list(search.importance)[:_CONTOUR_CHOICES]
         items.append(Picture("search-contours", _contours(trials, ranked), caption))
         caption = "fANOVA of the log loss at which trials ended. A longer bar is a choice that mattered more."
-        items.append(Picture("search-importance", _importance(search["importance"]), caption))
+        items.append(Picture("search-importance", _importance(search.importance), caption))
     again = "\n\nTo train any trial of trials.csv: rholink train sensing --search RUN --trial NUMBER"
-    return [Section("The search", _text(search) + (again if has_table else ""), items)]
+    found = Section("The search", _text(search) + again * has_table, items)
+    return [*training.sections(result, summary(result)), found]
+
+
+def trials_text(search: SearchFacts) -> str:
+    states = Counter(trial.state for trial in search.trials)
+    skipped = states.pop(REFUSED, 0)
+    counts = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+    text = f"The search trained {states.total():,} trials: {counts}."
+    if skipped:
+        text += f" It skipped {skipped:,} more that it could not afford; trials.csv gives each one's reason."
+    return text
 
 
 def gate_front(complete: pd.DataFrame) -> pd.DataFrame:
@@ -79,16 +101,16 @@ def gate_front(complete: pd.DataFrame) -> pd.DataFrame:
     return ranked[ranked["validation_accuracy"] > ranked["validation_accuracy"].cummax().shift(fill_value=-1)]
 
 
-def _text(search: Mapping[str, Any]) -> str:
-    noise = search["settings"].get("noise")
-    engine = f"the exact engine with {noise['description']}" if noise else "the exact engine"
-    sessions = search["validation_sessions"]
+def _text(search: SearchFacts) -> str:
+    noise = search.settings.noise
+    engine = f"the exact engine with {noise.facts.description}" if noise else "the exact engine"
+    sessions = search.validation_sessions
     held = f"session {', '.join(sessions)}" if sessions else "the end of each class"
-    loss = " at the softmax's best temperature" if search["settings"]["calibrated"] else ""
+    loss = " at the softmax's best temperature" if search.settings.calibrated else ""
     return (
         f"{trials_text(search)} Each trial ran on {engine}. "
-        f"It trained on {search['train_rows']:,} rows, and was validated on "
-        f"{search['validation_rows']:,} rows from {held} of the training part. "
+        f"It trained on {search.train_rows:,} rows, and was validated on "
+        f"{search.validation_rows:,} rows from {held} of the training part. "
         f"The loss is the cross-entropy{loss}. No trial saw the test rows."
     )
 

@@ -1,4 +1,10 @@
 import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -55,3 +61,27 @@ def rholink(tmp_path_factory):
         return out, json.loads((out / "results.json").read_text())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if found is None:
+        pytest.skip("PostgreSQL is not installed.")
+    programs = Path(found).resolve().parent
+    user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *words):
+            subprocess.run(
+                [programs / program, "-D", f"{folder}/data", *words], user=user, cwd=folder, check=True
+            )
+
+        run("initdb", "--username=rholink", "--auth=trust", "--no-sync")
+        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
+        yield f"postgresql://rholink@127.0.0.1:{port}/postgres"
+        run("pg_ctl", "stop", "-m", "immediate")

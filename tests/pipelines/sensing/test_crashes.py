@@ -11,10 +11,10 @@ import pytest
 
 from rholink.pipelines import load_model
 from rholink.pipelines.cli import main
-from rholink.pipelines.sensing import views
 from rholink.pipelines.sensing.search.settings import SearchSettings, Space
 from rholink.pipelines.sensing.search.study import run_study
 from rholink.pipelines.sensing.settings import QNNRecipe
+from rholink.pipelines.sensing.views import search, training
 from rholink.pipelines.sensing.workers import Workers
 
 SMALL = "--qubits 2 --layers 1 --epochs 1"
@@ -27,7 +27,8 @@ SMALL = "--qubits 2 --layers 1 --epochs 1"
 def test_the_same_command_finishes_after_a_full_disk_or_a_kill_at_any_file(
     command, table, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr(views, "sections", lambda result: [])  # Pictures are slow, and files like any other.
+    for views in (search, training):  # Pictures are slow, and files like any other.
+        monkeypatch.setattr(views, "sections", lambda result: [])
 
     def run(folder):
         return main([*command.split(), str(table), "--out", str(folder)])

@@ -9,14 +9,17 @@ from qiskit_aer.noise import NoiseModel, ReadoutError
 
 from rholink.hardware import get_backend
 from rholink.pipelines import AutoAnsatzClassifier, QNNClassifier, load_model
-from rholink.pipelines.sensing.noise import TrainingNoise, step_seconds
+from rholink.pipelines.records import to_data
+from rholink.pipelines.sensing.candidate import Candidate
+from rholink.pipelines.sensing.evaluation import score
+from rholink.pipelines.sensing.noise import TrainingNoise
 from rholink.pipelines.sensing.problem import Problem
-from rholink.pipelines.sensing.scoring import score
+from rholink.pipelines.sensing.search.identity import study_name
 from rholink.pipelines.sensing.search.settings import SearchSettings, Space
-from rholink.pipelines.sensing.search.study import run_study, study_name
+from rholink.pipelines.sensing.search.study import run_study
 from rholink.pipelines.sensing.search.trial import TrialData, run_leg
-from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture, QNNRecipe
-from rholink.pipelines.sensing.train import fit, qnn_trainer
+from rholink.pipelines.sensing.settings import QNNArchitecture, QNNRecipe
+from rholink.pipelines.sensing.train import fit, qnn_trainer, step_seconds
 from rholink.pipelines.sensing.workers import Workers
 from rholink.quantum.errors import InputError
 
@@ -111,7 +114,7 @@ def test_the_commands_record_the_noise_and_score_with_and_without_it(rholink, ta
         "fake_manila",
     )
     out, result = rholink("search", table, *options, "--noise", HARSH, "--shots", 512)
-    assert load_model(out).noise == result["training_noise"]
+    assert to_data(load_model(out).noise) == result["training_noise"]
     assert (result["training_noise"]["name"], result["training_noise"]["shots"]) == (HARSH, 512)
     assert "readout error" in result["origin"] and "512 shots" in result["origin"]
     assert result["exact_accuracy"] == score(load_model(out), split.test)["test_accuracy"]

@@ -5,9 +5,10 @@ import pytest
 
 from rholink.hardware import get_backend
 from rholink.pipelines import load_model
+from rholink.pipelines.sensing.candidate import Candidate
+from rholink.pipelines.sensing.evaluation import score
 from rholink.pipelines.sensing.refit import refit_head, refit_head_to
-from rholink.pipelines.sensing.scoring import score
-from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture, QNNRecipe
+from rholink.pipelines.sensing.settings import QNNArchitecture, QNNRecipe
 from rholink.pipelines.sensing.train import fit
 from rholink.quantum.errors import InputError
 

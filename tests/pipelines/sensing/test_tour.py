@@ -2,16 +2,20 @@ import json
 from dataclasses import replace
 
 from rholink.hardware import get_backend
+from rholink.pipelines.records import from_data, to_data
 from rholink.pipelines.sensing import tour
+from rholink.pipelines.sensing.results import TouredModel
 from rholink.pipelines.sensing.settings import QNNRecipe
-from rholink.pipelines.sensing.views import sections, summary
+from rholink.pipelines.sensing.views.search import sections, summary
 
 
 def test_the_tour_states_its_caps_and_its_noise(split, monkeypatch):
     monkeypatch.setattr(tour, "_SEARCH", replace(tour._SEARCH, recipe=QNNRecipe(max_steps=60), trials=6))
     monkeypatch.setattr(tour, "_MAX_SVM_ROWS", 50)
     _, result = tour.tour_sensing(split, get_backend("aer", noise="depolarizing:0.001"), samples=3)
-    result = json.loads(json.dumps(result))
+    saved = json.loads(json.dumps(to_data(result)))
+    assert from_data(TouredModel, saved) == result
+    result = from_data(TouredModel, saved)
     assert result["noisy"]["test_rows"] == 3 and result["test_accuracy"] > 0.9
     text = summary(result).as_text()
     assert all(

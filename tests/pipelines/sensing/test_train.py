@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,13 @@ from rholink.pipelines import load_model
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.data.splits import describe_split
+from rholink.pipelines.sensing.candidate import Candidate
+from rholink.pipelines.sensing.evaluation import score
 from rholink.pipelines.sensing.noise import TrainingNoise
 from rholink.pipelines.sensing.origin import recorded_split
-from rholink.pipelines.sensing.scoring import score
-from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture, QNNRecipe
+from rholink.pipelines.sensing.settings import QNNArchitecture, QNNRecipe
 from rholink.pipelines.sensing.train import fit, train_sensing
-from rholink.pipelines.sensing.views import sections, summary
+from rholink.pipelines.sensing.views.training import sections, summary
 from rholink.quantum.errors import InputError
 
 BEAMS = Path(__file__).parents[4] / "shared/data/deepsense_s1/beams.csv"
@@ -72,7 +74,7 @@ def test_a_table_of_nearly_one_class_has_no_winner():
 
 def test_the_report_lists_the_features_and_the_majority_rate(split):
     _, result = train_sensing(split, Candidate(QNNArchitecture(qubits=2), QNNRecipe(epochs=1)))
-    table = summary(result | {"features": list("abcdefgh")})
+    table = summary(replace(result, model=replace(result.model, features=list("abcdefgh"))))
     assert "Features (8): a, b, c, …, f, g, h." in table.caption
     assert table.rows[-1][:2] == ["Always the commonest class", "33.3%"]
     assert "Features (4): a, b, c, d." in sections(result)[1].text

@@ -6,12 +6,18 @@ import pytest
 
 from rholink.pipelines import QNNClassifier, load_model
 from rholink.pipelines.cli import main
-from rholink.pipelines.sensing.origin import rows_to_score
+from rholink.pipelines.sensing.origin import unseen_rows
 from rholink.pipelines.sensing.refit import refit_head
+from rholink.pipelines.settings import DataSource
 from rholink.quantum import Engine
 from rholink.quantum.errors import InputError
 
 TINY = ("--qubits", 2, "--epochs", 1)
+
+
+def rows_to_score(model, path, options):
+    rows = unseen_rows(model, DataSource(data=path, **options))
+    return rows, rows.facts
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +30,8 @@ def model(request, trained):
     model = load_model(trained)
     if request.param == "today":
         return model
-    data = {name: value for name, value in model.data.items() if name != "sketched"}
-    return replace(
-        model, learned=(), data=data | ({"path": trained / "gone"} if "gone" in request.param else {})
-    )
+    path = trained / "gone" if "gone" in request.param else model.data.path
+    return replace(model, learned=(), data=replace(model.data, sketched=False, path=path))
 
 
 def test_training_sessions_are_never_scored(model, table):

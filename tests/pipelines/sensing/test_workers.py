@@ -2,11 +2,8 @@
 
 import json
 import os
-import shutil
-import socket
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -30,9 +27,9 @@ SETTINGS = SearchSettings(space=Space(qubits=(2, 3)), recipe=QNNRecipe(epochs=9)
 STALL = """
 import os, time
 from pathlib import Path
-from rholink.pipelines.sensing.trainer import Trainer
+from rholink.pipelines.sensing.trainer import RowTrainer
 
-def stall_once(self, epoch, train_until=Trainer.train_until):
+def stall_once(self, epoch, train_until=RowTrainer.train_until):
     if self.progress.losses:
         try:
             Path({marker!r}).symlink_to(str(os.getpid()))
@@ -41,7 +38,7 @@ def stall_once(self, epoch, train_until=Trainer.train_until):
             pass
     train_until(self, epoch)
 
-Trainer.train_until = stall_once
+RowTrainer.train_until = stall_once
 """
 
 
@@ -59,30 +56,6 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
-
-
-@pytest.fixture(scope="module")
-def postgresql():
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if found is None:
-        pytest.skip("PostgreSQL is not installed.")
-    programs = Path(found).resolve().parent
-    user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *words):
-            subprocess.run(
-                [programs / program, "-D", f"{folder}/data", *words], user=user, cwd=folder, check=True
-            )
-
-        run("initdb", "--username=rholink", "--auth=trust", "--no-sync")
-        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
-        yield f"postgresql://rholink@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "stop", "-m", "immediate")
 
 
 @pytest.fixture

@@ -1,16 +1,17 @@
 import pytest
 
+from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.search.autoansatz import choose_members
-from rholink.pipelines.sensing.search.table import Record
-from rholink.pipelines.sensing.settings import Candidate, QNNArchitecture
+from rholink.pipelines.sensing.search.table import FinishedTrial, TrialFacts
+from rholink.pipelines.sensing.settings import QNNArchitecture
 
 TRIALS = [("mps", 0.90, 400), ("mps", 0.91, 400), ("s2d", 0.88, 500), ("ttn", 0.70, 100), ("mps", 0.89, 100)]
 RANKING = [
-    Record(
+    FinishedTrial(
         n,
         "complete",
         Candidate(QNNArchitecture(ansatz=name)),
-        {"validation_accuracy": score, "total_parameters": size},
+        TrialFacts(validation_accuracy=score, total_parameters=size),
         [],
     )
     for n, (name, score, size) in enumerate(TRIALS)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 
 from rholink.pipelines.sensing.search.importance import importance
 
@@ -19,6 +20,7 @@ def test_finds_the_choice_that_sets_the_loss():
                 "validation_loss": loss,
             }
         )
+    trials = pd.DataFrame(trials)
     shares = importance(trials, seed=0)
     assert list(shares) == ["ansatz", "qubits", "learning_rate"] and shares["ansatz"] > 0.9
     assert importance(trials[:3], seed=0) == {}

@@ -90,7 +90,7 @@ def test_a_search_cut_off_after_any_kind_of_record_ends_as_an_unbroken_one(split
         return max(end for end in range(1, len(lines)) if words in lines[end - 1] and then in lines[end])
 
     cuts = {
-        "inside a random draw": 4,
+        "inside a random draw": 5,
         "after asking": last(b"datetime_start"),
         "inside a draw of TPE": last(b'"qubits"'),
         "after a loss": last(b"intermediate_value", then=b"completed_rung"),

@@ -1,0 +1,43 @@
+"""The options that several of the sensing commands have."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from rholink.hardware.noise.names import parse_noise
+from rholink.pipelines.sensing.settings import HEADS, QNNArchitecture, QNNRecipe
+
+from .options import TABLE, Options, add_data, add_tables, checked, path
+
+
+def add_table(parser: ArgumentParser, *, paper: str) -> None:
+    """DATA and its options, and `--paper` with this meaning."""
+    add_data(parser, TABLE)
+    add_tables(parser, choosing=True)
+    parser.add_argument("--paper", action="store_true", help=paper)
+
+
+def add_model(options: Options) -> None:
+    options.add("--circuit", path, "FILE", "your own ansatz, in OpenQASM 3")
+    options.add("--head", None, None, "what follows the circuit", choices=HEADS, usual=QNNArchitecture.head)
+    add_epochs(options)
+
+
+def add_epochs(options: Options) -> None:
+    options.add("--epochs", int, "N", usual=f"{QNNRecipe.epochs}, or fewer on a large table")
+
+
+def add_training_noise(options: Options) -> None:
+    meaning = "train under a noise such as depolarizing:0.01, or a fake device such as fake_fez"
+    options.add("--noise", _noise, "NAME", meaning)
+    options.add("--shots", int, "N", "add the noise of this many shots")
+
+
+def add_workers(options: Options) -> None:
+    options.add("--workers", int, "N", "processes", usual="one a core")
+    options.add("--scheduler", None, "ADDRESS", "use the workers of this Dask scheduler")
+
+
+def _noise(text: str) -> str | Path:
+    """A file becomes a path, so that a run whose file has changed does not resume."""
+    name = parse_noise(checked(str, parse_noise)(text))
+    return Path(text) if name.kind == "file" else str(name)

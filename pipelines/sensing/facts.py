@@ -1,0 +1,55 @@
+"""What a model says of itself, in its own files and in results."""
+
+from pathlib import Path
+
+from rholink.pipelines.records import Record, optional
+
+from .settings import QNNArchitecture, QNNRecipe
+
+
+class NoiseFacts(Record):
+    """`name` is what `--noise` takes to mean this noise again. It is None for no noise, or for an object."""
+
+    name: str | Path | None
+    shots: int | None
+    description: str
+
+
+class Member(Record):
+    """One QNN of a model. Only the run that trained it knows its recipe, seed and losses."""
+
+    architecture: QNNArchitecture
+    circuit_parameters: int
+    total_parameters: int
+    recipe: QNNRecipe | None = optional()
+    seed: int | None = optional()
+    losses: list[float] | None = optional()
+
+
+class ModelFacts(Record):
+    features: list[str]
+    members: list[Member]
+    circuit_parameters: int
+    total_parameters: int
+    training_noise: NoiseFacts | None
+    refitted_on: str | None
+
+
+class SplitOptions(Record):
+    """Of a `DataSource`. The sender is left out, since a MAC address identifies someone's device."""
+
+    label: str | None = optional()
+    session: str | None = optional()
+    test_sessions: str | None = optional()
+    test: Path | None = None
+
+
+class DataOrigin(Record):
+    """Where a model's rows came from. A model of format 1 is not `sketched`: it has no outline of them."""
+
+    path: Path | None
+    options: SplitOptions
+    simulated: bool
+    train_sha256: str
+    test_sha256: str
+    sketched: bool = False

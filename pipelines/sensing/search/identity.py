@@ -1,0 +1,111 @@
+"""Which stored study a search goes on with, and under which settings.
+
+A study stores its settings, and which of them were chosen, that is, not the defaults of its day. So a search
+finds it again after defaults have changed or settings have been added, and takes up its values.
+"""
+
+import hashlib
+import json
+from dataclasses import fields, is_dataclass, replace
+from importlib.resources import files
+from typing import Any
+
+from optuna.storages import BaseStorage
+
+from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.records import Json, Record, from_data, to_data
+from rholink.quantum.errors import InputError
+
+from .settings import SearchSettings
+from .trial import TrialData
+
+STUDY_FORMAT = 2
+_ATTRIBUTE = "rholink"
+_ADJUSTABLE = ("trials", "seconds", "members")
+
+
+class StoredSettings(Record):
+    """`settings` has those that decide a trial's outcome, under names such as `space.qubits`."""
+
+    format: int = STUDY_FORMAT
+    settings: Json
+    chosen: list[str]
+
+    @classmethod
+    def of(cls, settings: SearchSettings) -> "StoredSettings":
+        values, usual = _decisive(settings), _decisive(SearchSettings())
+        return cls(settings=values, chosen=[name for name in values if values[name] != usual[name]])
+
+
+# Format 1 stored no settings. Those that its user did not choose had these values.
+_FORMAT_1 = json.loads(files(__package__).joinpath("format-1.json").read_bytes())
+
+
+def find_study(
+    store: BaseStorage, train: Dataset, data: TrialData, asked: SearchSettings
+) -> tuple[str, TrialData, SearchSettings]:
+    """The name, rows and settings of the study that `asked` means. `data` are the rows of a new one."""
+    now, new_name = StoredSettings.of(asked), study_name(data, asked)
+    # The study of exactly these settings comes first.
+    for study in sorted(studies := store.get_all_studies(), key=lambda each: each.study_name != new_name):
+        saved = study.user_attrs.get(_ATTRIBUTE, {"format": 1, "settings": _FORMAT_1, "chosen": []})
+        if saved["format"] > STUDY_FORMAT:
+            if study.study_name == new_name or len(studies) == 1:
+                raise InputError(f"The study has format {saved['format']}, which is newer. Upgrade rholink.")
+            continue
+        then = from_data(StoredSettings, saved)
+        kept = {name: value for name, value in then.settings.items() if name not in now.chosen + then.chosen}
+        settings = asked if study.study_name == new_name and then.format == 1 else _with_values(asked, kept)
+        rows = data if settings == asked else TrialData.of(train, settings)
+        changed = [name for name in now.chosen if then.settings.get(name, ...) != now.settings[name]]
+        if study.study_name == study_name(rows, settings, then.chosen + changed):
+            return study.study_name, rows, settings
+    return new_name, data, asked
+
+
+def store_settings(store: BaseStorage, name: str, asked: SearchSettings, used: SearchSettings) -> None:
+    """Completes a new study, or migrates one of format 1."""
+    study = store.get_study_id_from_name(name)
+    if _ATTRIBUTE not in store.get_study_user_attrs(study):
+        stored = replace(StoredSettings.of(asked), settings=_decisive(used))
+        store.set_study_user_attr(study, _ATTRIBUTE, to_data(stored))
+
+
+def study_name(data: TrialData, settings: SearchSettings, chosen: list[str] | None = None) -> str:
+    """A fingerprint of the rows, the settings of format 1, and any later ones that were chosen.
+
+    Hyperband deals trials into brackets by this name, so its layout never changes.
+    """
+    values, layout = _decisive(settings), dict[str, Any].fromkeys(_ADJUSTABLE)
+    for name in values.keys() & {
+        *_FORMAT_1,
+        *(StoredSettings.of(settings).chosen if chosen is None else chosen),
+    }:
+        part, _, key = name.rpartition(".")
+        if settings.noise or name not in ("noise", "max_step_seconds"):
+            (layout.setdefault(part, {}) if part else layout)[key] = values[name]
+    fingerprint = hashlib.sha256(json.dumps(layout, sort_keys=True).encode())
+    for array in (*data.train, *data.validation):
+        fingerprint.update(array.tobytes())
+    return f"autoansatz-{fingerprint.hexdigest()[:16]}"
+
+
+def _decisive(settings: SearchSettings) -> Json:
+    flat: Json = {}
+    for name, value in (to_data(settings) | {"noise": settings.noise and settings.noise.identity}).items():
+        if isinstance(value, dict):
+            flat |= {f"{name}.{key}": each for key, each in value.items()}
+        elif name not in _ADJUSTABLE:
+            flat[name] = value
+    return flat
+
+
+def _with_values(settings: Any, values: Json, prefix: str = "") -> Any:
+    changes = {}
+    for each in fields(settings):
+        name, part = prefix + each.name, getattr(settings, each.name)
+        if name in values:
+            changes[each.name] = from_data(each.type, values[name])
+        elif is_dataclass(part) and name != "noise":
+            changes[each.name] = _with_values(part, values, f"{name}.")
+    return replace(settings, **changes)
