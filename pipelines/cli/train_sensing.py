@@ -10,7 +10,7 @@ from rholink.quantum.circuits.names import ANSATZ_NAMES, EMBEDDING_NAMES
 from rholink.quantum.errors import InputError
 
 from .command import Command, Shown
-from .options import Options, given, path, updated
+from .options import Options, path, updated
 from .sensing_options import add_model, add_table, add_training_noise
 
 
@@ -55,11 +55,11 @@ def _candidate(args: Namespace) -> Candidate:
     from rholink.pipelines.sensing.origin import search_model
     from rholink.pipelines.sensing.search.table import read_candidate
 
-    base, noise = PAPER_CANDIDATE if args.paper else Candidate(), {"noise": None, "shots": None}
+    base, noise, shots = PAPER_CANDIDATE if args.paper else Candidate(), args.noise, args.shots
     if args.search:
         base = read_candidate(args.search, args.trial)
         if searched := search_model(args.search).noise:
-            noise = {"noise": searched.name, "shots": searched.shots}
+            noise, shots = noise or searched.name, searched.shots if shots is None else shots
     shape = (
         with_own_circuit(base.architecture, read_own_circuit(args.circuit))
         if args.circuit
@@ -69,7 +69,7 @@ def _candidate(args: Namespace) -> Candidate:
         updated(shape, args, qasm=shape.qasm if args.ansatz in (None, OWN_ANSATZ) else None),
         updated(base.recipe.with_epochs(args.epochs), args),
         base.seed + args.seed,
-        TrainingNoise.of(**noise | given(args, "noise", "shots")),
+        TrainingNoise.of(noise, shots),
     )
 
 

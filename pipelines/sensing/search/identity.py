@@ -53,7 +53,7 @@ def find_study(
             if study.study_name == new_name or len(studies) == 1:
                 raise InputError(f"The study has format {saved['format']}, which is newer. Upgrade rholink.")
             continue
-        then = from_data(StoredSettings, saved)
+        then: StoredSettings = from_data(StoredSettings, saved)
         kept = {name: value for name, value in then.settings.items() if name not in now.chosen + then.chosen}
         settings = asked if study.study_name == new_name and then.format == 1 else _with_values(asked, kept)
         rows = data if settings == asked else TrialData.of(train, settings)
@@ -76,7 +76,8 @@ def study_name(data: TrialData, settings: SearchSettings, chosen: list[str] | No
 
     Hyperband deals trials into brackets by this name, so its layout never changes.
     """
-    values, layout = _decisive(settings), dict[str, Any].fromkeys(_ADJUSTABLE)
+    layout: Json = dict.fromkeys(_ADJUSTABLE)
+    values = _decisive(settings)
     for name in values.keys() & {
         *_FORMAT_1,
         *(StoredSettings.of(settings).chosen if chosen is None else chosen),
@@ -101,7 +102,7 @@ def _decisive(settings: SearchSettings) -> Json:
 
 
 def _with_values(settings: Any, values: Json, prefix: str = "") -> Any:
-    changes = {}
+    changes: Json = {}
     for each in fields(settings):
         name, part = prefix + each.name, getattr(settings, each.name)
         if name in values:

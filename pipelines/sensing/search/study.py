@@ -142,15 +142,12 @@ class _Coordinator:
         records = []
         for trial in self._study.get_trials(deepcopy=False):
             if trial.state.is_finished():
-                outcome, curve = (
-                    trial.user_attrs[_OUTCOME],
-                    [*map(list, sorted(trial.intermediate_values.items()))],
+                outcome, curve = trial.user_attrs[_OUTCOME], sorted(trial.intermediate_values.items())
+                candidate = self._settings.candidate(trial.params, trial.number)
+                facts: TrialFacts = from_data(TrialFacts, outcome)
+                records.append(
+                    FinishedTrial(trial.number, outcome["state"], candidate, facts, [*map(list, curve)])
                 )
-                candidate, facts = (
-                    self._settings.candidate(trial.params, trial.number),
-                    from_data(TrialFacts, outcome),
-                )
-                records.append(FinishedTrial(trial.number, outcome["state"], candidate, facts, curve))
         return records
 
     def run(self, deadline: float, progress: bool) -> None:
