@@ -40,6 +40,7 @@ class _RowModel(Protocol):
 
 class SensingRunFacts(Record):
     kind: str = "sensing"
+    left_out: int | None
     split: RowFacts | None
     model: ModelFacts = inline()
     shots: int | None
@@ -68,7 +69,7 @@ class SensingEvaluation(Evaluation):
             simulated_data=self.cases.simulated,
             notes=self.cases.notes,
             title="QNN",
-            noun="rows",
+            noun=f"{self._use} rows",
             conditions=f"with {self._shots:,} shots each" if self._shots else "",
             value_name="⟨Z⟩",
         )
@@ -108,15 +109,20 @@ class SensingEvaluation(Evaluation):
         return BackendScores(**vars(best), raw=raw, exact_accuracy=exact), stages.best.scores
 
     def facts(self) -> SensingRunFacts:
-        return SensingRunFacts(split=self.cases.facts, model=self._model.describe(), shots=self._shots)
+        split = self.cases.facts
+        return SensingRunFacts(
+            left_out=split.left_out if split else None,
+            split=split,
+            model=self._model.describe(),
+            shots=self._shots,
+        )
 
     def pictures(self, stages: Mapping[str, Summary]) -> "list[Picture]":
         from rholink.pipelines.report.figures import confusion_picture
 
         best = cast(RowScores, list(stages.values())[-1])
         caption = (
-            "Test rows by true and predicted class, after any correction. Mistakes lie off the diagonal. "
-            f"The majority rate is {best.majority_rate:.1%}."
+            "Test rows by true and predicted class, after any correction. Mistakes lie off the diagonal."
         )
         return [confusion_picture("ibm-sensing-confusion", best.confusion, best.classes, caption)]
 

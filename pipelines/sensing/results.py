@@ -28,6 +28,9 @@ class RowScores(Summary):
     classes: list[str]
     confusion: list[list[int]]
 
+    def remark(self) -> str:
+        return f" The majority rate is {self.majority_rate:.1%}."
+
 
 class BackendScores(RowScores):
     """`raw` is before the backend's mitigation, and `exact_accuracy` without its noise, if it has any."""

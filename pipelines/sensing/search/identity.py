@@ -77,11 +77,8 @@ def study_name(data: TrialData, settings: SearchSettings, chosen: list[str] | No
     Hyperband deals trials into brackets by this name, so its layout never changes.
     """
     layout: Json = dict.fromkeys(_ADJUSTABLE)
-    values = _decisive(settings)
-    for name in values.keys() & {
-        *_FORMAT_1,
-        *(StoredSettings.of(settings).chosen if chosen is None else chosen),
-    }:
+    values, chosen = _decisive(settings), StoredSettings.of(settings).chosen if chosen is None else chosen
+    for name in values.keys() & {*_FORMAT_1, *chosen}:
         part, _, key = name.rpartition(".")
         if settings.noise or name not in ("noise", "max_step_seconds"):
             (layout.setdefault(part, {}) if part else layout)[key] = values[name]
