@@ -15,10 +15,12 @@ from .compile.frames import Frames, absorb_cx
 from .compile.fuse import Fused
 from .compile.graph import Graph, build_graph
 from .compile.schedule import Schedule, schedule
+from .compile.trellis import TrellisPlan, plan_trellis
 from .cpu.runner import CpuRunner
 from .gpu.graph import GraphSteps
-from .gpu.runner import TorchRunner
+from .gpu.runner import Steps, TorchRunner
 from .gpu.state import StateSteps, states_stored
+from .gpu.trellis import TrellisSteps
 
 # A block and its adjoint should fit in a core's second-level cache.
 _BLOCK_BYTES = 512 << 10
@@ -28,6 +30,10 @@ _MOST_STATE_QUBITS = 40
 _TRIPLE_CYCLES, _FACTOR_CYCLES = 20, 80
 # Looking for a graph may take about 10 ms, or a fraction of one step on the state vector.
 _QUICK_TRIPLES, _SEARCH_CYCLES_PER_TRIPLE, _MOST_TRIPLES = 70_000, 1000, 4_000_000
+# Beside a trellis, which always works, a graph is worth a search of about 0.1 s.
+_TRIPLES_BESIDE_TRELLIS = 500_000
+# Planning a trellis takes as long as 50 steps that spend this on each rotation.
+_PLANNING_CYCLES = 3000
 # A GPU launches a few operations per rotor of a graph, so it prefers any state vector up to this size.
 _GPU_STATE_QUBITS = 16
 
@@ -48,7 +54,8 @@ class Compiled:
         self._on_cpu: dict[tuple[torch.dtype, int], CpuRunner] = {}
         self._in_torch: dict[tuple[torch.dtype, torch.device], TorchRunner] = {}
         self._graph: Graph | None = None
-        self._triples_tried = 0
+        self._trellis: TrellisPlan | None = None
+        self._triples_tried, self._cycles_tried = 0, 0.0
 
     def on_cpu(self, dtype: torch.dtype, rows: int, gradients: bool) -> CpuRunner:
         # Beyond a few rows, the choice no longer depends on their number.
@@ -71,9 +78,11 @@ class Compiled:
     def _cpu_runner(self, dtype: torch.dtype, rows: int) -> CpuRunner:
         fused, overhead = self.fused, _FACTOR_CYCLES * len(self.fused.axes)
         plan = min(self._state_plans(dtype, rows), default=None, key=lambda plan: plan.cycles)
-        graph = self._graph_within(plan.cycles if plan else None)
-        if graph and (plan is None or len(graph.triples) * _TRIPLE_CYCLES < plan.cycles):
-            return CpuRunner(fused, graph, LANES, overhead + len(graph.triples) * _TRIPLE_CYCLES, dtype)
+        method = self._cheaper_than(plan.cycles if plan else math.inf)
+        if isinstance(method, Graph):
+            return CpuRunner(fused, method, LANES, overhead + len(method.triples) * _TRIPLE_CYCLES, dtype)
+        if method:
+            return CpuRunner(fused, method.trellis, LANES, overhead + method.cycles, dtype)
         self._require_state(plan.schedule.bits if plan else fused.qubits, 2, dtype, torch.device("cpu"))
         assert plan is not None
         layout = blocks.lay_out(fused, plan.schedule, plan.block_bits)
@@ -98,22 +107,43 @@ class Compiled:
             plans.append(_StatePlan(cycles, moves, block_bits, tile_rows))
         return plans
 
-    def _graph_within(self, state_cycles: float | None) -> Graph | None:
-        """The graph, unless it is too large to beat a state vector of this cost."""
-        most = _MOST_TRIPLES
-        if state_cycles is not None:
-            affordable = max(_QUICK_TRIPLES, state_cycles / _SEARCH_CYCLES_PER_TRIPLE)
-            most = int(min(most, affordable, state_cycles / _TRIPLE_CYCLES + 1))
+    def _cheaper_than(self, state_cycles: float) -> Graph | TrellisPlan | None:
+        """The graph or the trellis, if one of them beats a state vector of this cost."""
+        graph_cycles = self._graph_cycles(state_cycles, _QUICK_TRIPLES)
+        trellis = self._trellis_within(min(state_cycles, graph_cycles))
+        rival = min(state_cycles, trellis.estimate) if trellis else state_cycles
+        affordable = max(
+            rival / _SEARCH_CYCLES_PER_TRIPLE, _TRIPLES_BESIDE_TRELLIS if rival < state_cycles else 0
+        )
+        graph_cycles = self._graph_cycles(rival, min(affordable, _MOST_TRIPLES))
+        least = min(state_cycles, graph_cycles)
+        if trellis and trellis.estimate < least and trellis.cycles < least:
+            return trellis
+        return self._graph if graph_cycles < state_cycles else None
+
+    def _graph_cycles(self, rival_cycles: float, most_triples: float) -> float:
+        """Infinite if the graph outgrows the search, which also stops once the rival is cheaper."""
+        most = int(min(most_triples, rival_cycles / _TRIPLE_CYCLES + 1))
         if self._graph is None and most > self._triples_tried:
             self._graph, self._triples_tried = build_graph(self.fused, most), most
-        return self._graph
+        return len(self._graph.triples) * _TRIPLE_CYCLES if self._graph else math.inf
 
-    def _torch_steps(self, dtype: torch.dtype, device: torch.device) -> GraphSteps | StateSteps:
+    def _trellis_within(self, rival_cycles: float) -> TrellisPlan | None:
+        worthwhile = max(self._cycles_tried, _PLANNING_CYCLES * len(self.fused.axes))
+        if self._trellis is None and rival_cycles > worthwhile:
+            self._trellis, self._cycles_tried = plan_trellis(self.fused, rival_cycles), rival_cycles
+        return self._trellis
+
+    def _torch_steps(self, dtype: torch.dtype, device: torch.device) -> Steps:
         qubits = self.fused.qubits
         if qubits > _GPU_STATE_QUBITS:
-            graph = self._graph_within(None if qubits > _MOST_STATE_QUBITS else _TRIPLE_CYCLES * 2.0**qubits)
-            if graph:
-                return GraphSteps(self.fused, graph, dtype, device)
+            method = self._cheaper_than(
+                math.inf if qubits > _MOST_STATE_QUBITS else _TRIPLE_CYCLES * 2.0**qubits
+            )
+            if isinstance(method, Graph):
+                return GraphSteps(self.fused, method, dtype, device)
+            if method:
+                return TrellisSteps(self.fused, method, dtype, device)
         self._require_state(qubits, 4, dtype, device)
         moves = schedule(self.fused, self._frames, qubits + 1, in_layers=True)
         self._require_state(qubits, 2 * math.ceil(states_stored(moves)), dtype, device)

@@ -16,11 +16,10 @@ from rholink.classical.simd.lanes import LANES
 from rholink.quantum.engine.compile.blocks import NO_BLOCKS, Blocks
 from rholink.quantum.engine.compile.fuse import Rotors
 from rholink.quantum.engine.compile.graph import NO_GRAPH, Graph
-from rholink.quantum.engine.compile.tapes import Tapes
 from rholink.quantum.memory import require, spare_bytes
 
 from .state import state_vectors
-from .tiles import BACK, BACK_FROM_KEPT, FORWARD, FORWARD_KEEP, Call, Program, run_tiles
+from .tiles import BACK, BACK_FROM_KEPT, FORWARD, FORWARD_KEEP, Call, Method, Program, run_tiles
 from .workspaces import give_back, take_workspace
 
 # Up to this size a forward pass keeps its states for the backward pass.
@@ -36,13 +35,13 @@ class CpuRunner:
     def __init__(
         self,
         rotors: Rotors,
-        method: Blocks | Graph | Tapes,
+        method: Blocks | Method,
         tile_rows: int,
         tile_cycles: float,
         dtype: torch.dtype,
     ) -> None:
         blocks, graph = (method, NO_GRAPH) if isinstance(method, Blocks) else (NO_BLOCKS, method)
-        if isinstance(graph, Tapes):
+        if not isinstance(graph, Graph):
             kept, scratch = graph.kept_size, graph.scratch_size
         else:
             kept, scratch = (graph.nodes, graph.nodes) if graph.nodes else state_vectors(blocks, tile_rows)

@@ -22,19 +22,22 @@ from rholink.classical.simd.lanes import (
 from rholink.quantum.engine.compile.blocks import Blocks
 from rholink.quantum.engine.compile.graph import Graph
 from rholink.quantum.engine.compile.tapes import Tapes
+from rholink.quantum.engine.compile.trellis import Trellis
 
 from .amplitudes import load_state, load_state_slopes, restore_sign, store_start_slopes, store_state
 from .density import sweep_density
 from .graph import evaluate_graph, undo_graph
 from .rotors import Factors, add_column_slopes, evaluate_factors
 from .state import sweep_state
+from .trellis import evaluate_trellis, undo_trellis
 
+Method = Graph | Tapes | Trellis
 # FORWARD_KEEP leaves each tile's state in the workspace for one BACK_FROM_KEPT. BACK computes it again.
 FORWARD, FORWARD_KEEP, BACK, BACK_FROM_KEPT = range(4)
 
 
 class Program(NamedTuple):
-    """A circuit's angles and sizes. With it go `Blocks` and a `Graph` or `Tapes`, one of the two empty.
+    """A circuit's angles and sizes. With it go `Blocks` and another `Method`, one of the two empty.
 
     A workspace holds `scratch_size` vectors for each thread, then `kept_size` for each thread or tile.
     """
@@ -120,15 +123,25 @@ def _sweep_mixed(
     sweep_density(graph, actions, factors, kept, scratch, outputs)
 
 
+def _sweep_trellis(
+    blocks: Blocks, graph: Any, factors: Factors, memory: Any, tile_rows: int, mode: int, back: bool
+) -> None:
+    kept, scratch, outputs = memory
+    if back:
+        undo_trellis(graph, factors, kept, scratch, outputs)
+    else:
+        evaluate_trellis(graph, factors, kept, scratch, outputs)
+
+
 @overload(_sweep, jit_options=OPTIONS, strict=False)
 def _choose_sweep(blocks: Any, graph: Any, *others: Any) -> Any:
-    """Chosen by type, so that the kernels for channels are compiled only for those who use them."""
-    return _sweep_mixed if graph.instance_class is Tapes else _sweep
+    """Chosen by type, so that the kernels for channels or a trellis are compiled only for those who use them."""
+    return {Graph: _sweep, Tapes: _sweep_mixed, Trellis: _sweep_trellis}[graph.instance_class]
 
 
 @kernel
 def _run_thread(
-    program: Program, blocks: Blocks, graph: Graph | Tapes, call: Call, like: np.ndarray, thread: int
+    program: Program, blocks: Blocks, graph: Method, call: Call, like: np.ndarray, thread: int
 ) -> None:
     tile_rows, width, count = program.tile_rows, program.per_row, len(program.axes)
     column_count, pitch = 1 + program.weights + width, width + blocks.loaded
@@ -196,7 +209,7 @@ def _sum_weight_slopes(program: Program, call: Call, like: np.ndarray) -> None:
 def _compile(sources: str) -> Any:
     @entry_point
     def run_tiles(
-        program: Program, blocks: Blocks, graph: Graph | Tapes, call: Call, like: np.ndarray, parallel: bool
+        program: Program, blocks: Blocks, graph: Method, call: Call, like: np.ndarray, parallel: bool
     ) -> None:
         _ = sources
         if parallel:
