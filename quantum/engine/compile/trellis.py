@@ -52,8 +52,8 @@ class Trellis(NamedTuple):
 
 
 class Branches(NamedTuple):
-    """The vectors that reach a site from one side. Each comes by these moves from a vector at the site before,
-    its parent, where it reads an effect."""
+    """The vectors that reach a site from one side. Each comes by these moves from its parent, a vector at
+    the site before, and reads an effect there."""
 
     moves: range
     parents: np.ndarray

@@ -135,7 +135,7 @@ def _sweep_trellis(
 
 @overload(_sweep, jit_options=OPTIONS, strict=False)
 def _choose_sweep(blocks: Any, graph: Any, *others: Any) -> Any:
-    """Chosen by type, so that the kernels for channels or a trellis are compiled only for those who use them."""
+    """Chosen by type, so that the rarer kernels are compiled only for those who use them."""
     return {Graph: _sweep, Tapes: _sweep_mixed, Trellis: _sweep_trellis}[graph.instance_class]
 
 

@@ -53,7 +53,7 @@ def _gather(trellis: Trellis, number: int, weights: Pointer, source: Pointer, ta
 def _undo(
     trellis: Trellis, number: int, weights: Pointer, slopes: Pointer, source: Pointer, out: Pointer
 ) -> Lanes:
-    """From the target's slopes to the source's, at `out`, which may be `source`. Returns the angle's slope."""
+    """Writes the source's slopes to `out`, which may be `source`, and returns the angle's slope."""
     move = trellis.moves[len(trellis.moves) - 1 - number]
     size, width, entries = move.size, move.width, trellis.entries[move.start :]
     derivatives, torque = ahead(weights, _DERIVATIVES), filled(weights, 0.0)
