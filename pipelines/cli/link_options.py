@@ -1,5 +1,44 @@
 """The options that a transcoder's commands share."""
 
-from rholink.pipelines.transcoding.options import add_evaluate_options
+import math
+from argparse import ArgumentParser, ArgumentTypeError
 
-add_sending = add_evaluate_options
+from rholink.pipelines.settings import EvaluationSettings
+from rholink.pipelines.transcoding.settings import TASKS, Architecture
+
+from .options import Options, number
+
+
+def add_sending(parser: ArgumentParser) -> None:
+    usual = EvaluationSettings()
+    options = Options(parser, "transcoder", usual)
+    add_epsilon(options, usual.epsilon)
+    options.add("--copies", copies, "C", "for an image, or exact", usual="as in training")
+    meaning, ways = "how circuits make a mixed state", ("columns", "purification")
+    options.add("--preparation", None, None, meaning, choices=ways, default=usual.preparation)
+
+
+def add_training(parser: ArgumentParser, epochs: str) -> Options:
+    options = Options(parser, "images and training", Architecture())
+    options.add("--size", int, "PIXELS", "a multiple of 32")
+    options.add("--channels", int, None, "grey or colour", choices=(1, 3), usual="as the images")
+    options.add("--task", None, None, choices=TASKS)
+    options.add("--epochs", int, "N", usual=epochs)
+    options.flag("--paper", "the paper's recipe: AdamW at 1e-4, 50 epochs")
+    return options
+
+
+def add_epsilon(options: Options, default: float) -> None:
+    strength, meaning = (
+        number(0, 1, "ε must lie between 0 and 1"),
+        "the channel's strength for scores and pictures",
+    )
+    options.add("--epsilon", strength, "E", meaning, default=default, usual=default)
+
+
+def copies(text: str) -> float:
+    if text.lower() == "exact":
+        return math.inf
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"needs a whole number of at least 1, or the word exact; got {text!r}")
+    return int(text)

@@ -15,7 +15,7 @@ from rholink.quantum.states.density import density_matrix, lower_triangle
 from rholink.quantum.states.observables import Observables, hermitian
 from rholink.quantum.states.outcomes import draw_frequencies, populations
 
-from .measurement import Measurement, eigensystems, split_copies
+from .measurement import LinkMeasurement, eigensystems, split_copies
 from .settings import Architecture, Recipe
 
 # Each further qubit multiplies the columns, the gates and the density matrix of a noisy step.
@@ -59,7 +59,7 @@ class TrainingChannel:
                     f"Training under noise takes states of up to {MAX_NOISY_DIMENSION} levels, got "
                     f"{shape.dimension}. Use a latent size of at most {MAX_NOISY_DIMENSION**2}."
                 )
-            self.fixed = Measurement(observables, shape)
+            self.fixed = LinkMeasurement(observables, shape)
             anything = self.fixed.factors(torch.ones(shape.latent_size, dtype=torch.float32))
             self.replaced = self.fixed.link.measure(anything, 1.0, backend=noisy).values
 

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from rholink.pipelines.scores import METRICS
+
 CONFIDENCE = 0.95
 
 
@@ -23,9 +25,9 @@ class Difference:
         return True if self.low > 0 else False if self.high < 0 else None
 
     def describe(self, score: str) -> str:
-        factor, unit = (1, "dB") if score == "psnr" else (100, "points")
-        mean, low, high = (f"{factor * value:+z.2f}" for value in (self.mean, self.low, self.high))
-        return f"{mean} {unit} (95% interval {low} to {high})"
+        metric = METRICS[score]
+        mean, low, high = (f"{metric.scale * value:+z.2f}" for value in (self.mean, self.low, self.high))
+        return f"{mean}{metric.difference_unit} (95% interval {low} to {high})"
 
 
 def paired_difference(

@@ -9,18 +9,18 @@ import numpy as np
 from torch import Tensor
 
 from rholink.pipelines.data.images import Images
-from rholink.pipelines.evaluation import Evaluation, Subject, Summary
-from rholink.pipelines.records import Json, from_data, to_data
-from rholink.pipelines.scores import ACCURACY, PSNR, Scores
+from rholink.pipelines.evaluation import Evaluation, Subject, Summary, run_stages
+from rholink.pipelines.records import Json
+from rholink.pipelines.scores import Scores
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.quantum.backend import Backend, Request, Result
 from rholink.quantum.states.channels import check_epsilon
 
-from .findings import describe_images, judge, show
-from .link import Transcoder
+from .findings import closed_form_price, describe_images, show
 from .measurement import Circuits
-from .results import ImageFacts, LinkRunFacts, Price, Received
-from .scores import image_psnr
+from .results import CircuitDelivery, Delivery, LinkRunFacts, Price, Received
+from .scores import score_images
+from .sending import ImageLink, Reception
 
 if TYPE_CHECKING:
     from rholink.pipelines.report.page import Picture
@@ -33,7 +33,7 @@ class TranscoderEvaluation(Evaluation):
         copies: Those of each image, or None for exact values.
     """
 
-    def __init__(self, model: Transcoder, images: Images, settings: EvaluationSettings) -> None:
+    def __init__(self, model: ImageLink, images: Images, settings: EvaluationSettings) -> None:
         check_epsilon(settings.epsilon)
         self.model, self.settings, self.epsilon = model, settings, settings.epsilon
         self.copies = model.copies_under(settings)
@@ -72,19 +72,47 @@ class TranscoderEvaluation(Evaluation):
 
     def score(self, outcomes: Sequence[Result], told: float | None = None) -> Scores:
         """The receiver is `told` an ε, which by default is the channel's."""
-        reception, scores = self.model.decode(outcomes[0], self.epsilon if told is None else told), {}
-        if reception.squares is not None:
-            scores[PSNR.key] = image_psnr(self.cases, reception.squares)
-        if reception.labels is not None and self.cases.labels is not None:
-            scores[ACCURACY.key] = (reception.labels == self.cases.labels).astype(float)
-        return Scores(scores)
+        reception = self.model.decode(outcomes[0], self.epsilon if told is None else told)
+        return score_images(self.cases, reception.squares, reception.labels, similarity=False)
 
     def summary(self, outcomes: Sequence[Result]) -> Received:
-        return from_data(Received, judge(self.cases, self.model.decode(outcomes[0], self.epsilon)))
+        return self._judge(self.model.decode(outcomes[0], self.epsilon))
+
+    def transmit(self, backend: Backend | None = None) -> Reception:
+        """Without a backend in closed form, which equals the noiseless circuits and costs far less."""
+        return self.model.transmit(
+            self.cases,
+            self.epsilon,
+            backend=backend,
+            copies=self.copies or math.inf,
+            seed=self.settings.seed,
+            preparation=self.settings.preparation,
+        )
+
+    @cached_property
+    def closed_form(self) -> Delivery:
+        price = closed_form_price(self.model.dimension, self.epsilon, self.copies)
+        return Delivery(**vars(self._by_formula), **vars(price), images=len(self.cases))
+
+    def run(self, backend: Backend) -> CircuitDelivery:
+        stages = run_stages(self, backend)
+        measured, errors = stages.best.outcomes[0].values, stages.best.outcomes[0].errors
+        return CircuitDelivery(
+            **vars(stages.best.summary),
+            epsilon=self.epsilon,
+            copies=self.copies,
+            images=len(self.cases),
+            preparation=self.settings.preparation,
+            sent=show(self.cases, self.cases.pixels, self.cases.labels),
+            closed_form=self._by_formula,
+            raw=self.summary(stages.raw.outcomes) if stages.corrected else None,
+            outcome_rms_difference=_rms(measured - self.expected()[0].values),
+            outcome_rms_error=_rms(errors) if errors is not None and errors.isfinite().all() else None,
+        )
 
     def facts(self) -> LinkRunFacts:
         return LinkRunFacts(
-            about=from_data(ImageFacts, describe_images(self.model, self.cases)),
+            about=describe_images(self.model, self.cases),
             price=Price(epsilon=self.epsilon, copies=self.copies),
             preparation=self.settings.preparation,
         )
@@ -97,7 +125,7 @@ class TranscoderEvaluation(Evaluation):
             "copies, so what a row loses against Exact, beyond chance, is the device's noise."
         )
         rows = {
-            label: to_data(cast(Received, stage).received)
+            label: cast(Received, stage).received
             for label, stage in stages.items()
             if not label.startswith("Predicted, corrected")
         }
@@ -135,6 +163,17 @@ class TranscoderEvaluation(Evaluation):
         return [self._measure(total, self.copies, int(generator.integers(2**62)))]
 
     @cached_property
+    def _by_formula(self) -> Received:
+        return self._judge(self.transmit())
+
+    def _judge(self, reception: Reception) -> Received:
+        squares, labels = reception.squares, reception.labels
+        scores = score_images(self.cases, squares, labels).means()
+        return Received(
+            origin=reception.outcomes.origin, **scores, received=show(self.cases, squares, labels)
+        )
+
+    @cached_property
     def _latents(self) -> Tensor:
         return self.model.encode(self.cases, self.epsilon)
 
@@ -159,3 +198,7 @@ class TranscoderEvaluation(Evaluation):
             seed=seed,
             preparation=self.settings.preparation,
         )
+
+
+def _rms(values: Tensor) -> float:
+    return float(values.square().mean().sqrt())

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rholink.pipelines.data.images import Images
-from rholink.pipelines.data.likeness import Sketches, distinct, near_copies, sketch
+from rholink.pipelines.data.images.likeness import Sketches, distinct, near_copies, sketch
 from rholink.quantum.errors import InputError
 
 LEFT_OUT = "Images left out because the model trained on them, or on copies of them: {:,}."

@@ -1,76 +1,47 @@
-"""`Transcoder`: images → states → a noisy channel → outcomes → pictures and labels."""
+"""`Transcoder`: a link for images that can be trained, evaluated, saved and restored."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
-from itertools import chain
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
+from tqdm import tqdm
 
 from rholink.hardware import get_backend
-from rholink.pipelines.data.images import Images, as_images
-from rholink.pipelines.data.likeness import SKETCH_LENGTH
+from rholink.pipelines.data.images import Images
+from rholink.pipelines.data.names import natural_order
 from rholink.pipelines.files import public_name
-from rholink.pipelines.settings import EvaluationSettings
+from rholink.pipelines.gpu import check_gpu
+from rholink.pipelines.records import Json
+from rholink.pipelines.scores import ACCURACY, PSNR
+from rholink.pipelines.settings import DEFAULT_EPSILON, EvaluationSettings
 from rholink.pipelines.storage import write_model
-from rholink.quantum.backend import Backend, Result
-from rholink.quantum.errors import InputError, check_count
-from rholink.quantum.states.channels import check_epsilon
-from rholink.quantum.states.outcomes import as_frequencies, as_generator, check_histograms
+from rholink.quantum.backend import Backend
+from rholink.quantum.errors import InputError
 
-from .fitting import fit
+from .channel import TrainingChannel
+from .checkpoints import Checkpoint
+from .evaluation import TranscoderEvaluation
 from .learned import LearnedImages
-from .measurement import Circuits, Measurement
 from .model import TranscoderNetwork
+from .scores import score_images
+from .sending import ImageLink
 from .settings import Architecture, Recipe
+from .train import LinkTrainer
 
 if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel
 
-    from .evaluation import TranscoderEvaluation
-
-PILOT_COPIES = 2**16
-_IMAGES_AT_ONCE = 256
-# No mean of an observable with tr O² = 1 exceeds 1. Mitigation may overshoot that.
-_MAX_MEAN = 1.5
+MAX_VALIDATION_IMAGES = 200
+_VALIDATION = {PSNR.key: "validation_psnr", ACCURACY.key: "validation_accuracy"}
 
 
-@dataclass(frozen=True)
-class Reception:
-    """What the receiver makes of one transmission.
-
-    Attributes:
-        squares: `(images, channels, size, size)`, from 0 to 1, or None for a model that only classifies.
-        labels, confidences: The likeliest class and its probability, or None for a model without classes.
-        outcomes: What was read, `(images, outcomes)`, with its standard errors and origin.
-        sent: The images, where they are known. `decode` sees outcomes alone.
-    """
-
-    squares: NDArray[np.float32] | None
-    labels: NDArray[np.str_] | None
-    confidences: NDArray[np.float32] | None
-    outcomes: Result
-    sent: Images | None = field(default=None, repr=False)
-
-    @cached_property
-    def pictures(self) -> NDArray[np.float32] | list[NDArray[np.float32]] | None:
-        """`squares`, or if an image was padded, each in its original shape: a list if those differ."""
-        if self.squares is None or self.sent is None:
-            return self.squares
-        shapes = {(original.height, original.width) for original in self.sent.originals}
-        if all(height == width for height, width in shapes):
-            return self.squares
-        pictures = list(self.sent.in_original_shapes(self.squares))
-        return pictures if len(shapes) > 1 else np.stack(pictures)
-
-
-class Transcoder:
+class Transcoder(ImageLink):
     """Sends images through a depolarizing channel as n-level states. One model serves every ε.
 
     Images are `Images`, or an array `(images, height, width)` that `as_images` can convert.
@@ -87,43 +58,6 @@ class Transcoder:
         data: Where the training and test images lie, if `rholink train transcoder` read them, or the
             name of a built-in set.
     """
-
-    def __init__(
-        self, architecture: Architecture | None = None, recipe: Recipe | None = None, *, seed: int = 0
-    ) -> None:
-        check_count("The seed", seed, 2**63 - 1, smallest=0)
-        self.architecture = architecture or Architecture()
-        self.recipe = recipe or Recipe()
-        if self.recipe.copies is not None:
-            self.architecture.check_copies(self.recipe.copies)
-        self.seed = seed
-        self.classes: tuple[str, ...] = ()
-        self.history: dict[str, list[float]] = {}
-        self.learned = LearnedImages(np.empty(0, np.int64), np.empty((0, SKETCH_LENGTH), np.float16))
-        self.brightness_range = (0.0, 1.0)
-        self.noise: str | None = None
-        self.data: Path | str | None = None
-        self._network: TranscoderNetwork | None = None
-        self._random = as_generator(seed)
-        self._measurements: dict[str, tuple[Tensor, Measurement]] = {}
-
-    @property
-    def network(self) -> TranscoderNetwork:
-        if self._network is None:
-            raise InputError("This transcoder is not trained. Call fit, or open a saved one with load_model.")
-        return self._network
-
-    @network.setter
-    def network(self, network: TranscoderNetwork) -> None:
-        self._network = network
-
-    @property
-    def fingerprints(self) -> NDArray[np.int64]:
-        return self.learned.fingerprints
-
-    @property
-    def dimension(self) -> int:
-        return self.architecture.dimension
 
     def fit(
         self,
@@ -150,146 +84,55 @@ class Transcoder:
         noisy = None if noise is None else get_backend("exact", noise=noise)
         name = noise if noise is None or isinstance(noise, str) else "a custom noise model"
         self.noise = name and public_name(name)
-        path = None if checkpoint is None else Path(checkpoint)
         images = self._images(images, labels)
-        fit(
-            self,
-            images,
-            start=start,
-            backend=backend,
-            noisy=noisy,
-            checkpoint=path,
-            gpu=gpu,
-            progress=progress,
+        check_gpu(gpu)
+        if (
+            start is not None
+            and replace(start.architecture, task=self.architecture.task) != self.architecture
+        ):
+            raise InputError("A model that starts from another must have the same architecture.")
+        kept, held = images.hold_out_indices(min(MAX_VALIDATION_IMAGES, len(images) // 20), self.seed)
+        validation, rows = images.take(held), torch.from_numpy(kept)
+        if start is not None:
+            validation = validation.take(np.flatnonzero(~start.learned.include(validation)))
+        self._prepare(images, start)
+        self.network.to("cuda" if gpu else "cpu")
+        targets = None
+        if self.classes and images.labels is not None:
+            names, places = np.unique(images.labels, return_inverse=True)
+            targets = torch.tensor([self.classes.index(name) for name in names])[places]
+
+        shape, recipe, observables = self.architecture, self.recipe, self.network.receiver.observables
+        observables.requires_grad_(noisy is None)  # The noisy circuits measure them as they are now.
+        channel = TrainingChannel(observables, shape, recipe, backend=backend, noisy=noisy)
+        trainer = LinkTrainer(
+            self.network, channel, recipe, images=len(rows), seed=self.seed, afresh=start is None
         )
+        saved = None
+        if checkpoint is not None:
+            saved = Checkpoint(Path(checkpoint), self._identity(images, channel), shape, recipe)
+        if saved and (state := saved.read()):
+            trainer.resume(state["trainer"])
+            self.history = state["history"]
+        done = len(self.history.get("loss", ()))
+        with tqdm(
+            total=trainer.epochs * trainer.batches,
+            initial=done * trainer.batches,
+            desc="Training the transcoder",
+            unit="step",
+            disable=not progress,
+            mininterval=1,
+        ) as bar:
+            for epoch in range(done, trainer.epochs):
+                loss = trainer.epoch(epoch, torch.from_numpy(images.pixels), rows, targets, bar)
+                for name, value in {"loss": loss, **self._validate(validation, noisy)}.items():
+                    self.history.setdefault(name, []).append(value)
+                if saved:
+                    saved.save_if_due(trainer=trainer.state(), history=self.history)
+        self.network.cpu().requires_grad_()
         return self
 
-    def unseen(self, images: Images) -> Images:
-        """What a score may count: the images less those that it or a parent learned, and their copies."""
-        return self.learned.leave_out(self._images(images))
-
-    @torch.no_grad()
-    def encode(self, images: Images | ArrayLike, epsilon: float) -> Tensor:
-        """The sender: `(images, B·N)`, a unit vector for each state, for a channel of strength ε."""
-        check_epsilon(epsilon)
-        pixels = torch.from_numpy(self._images(images).pixels)
-        return torch.cat([self._send(batch, epsilon) for batch in pixels.split(_IMAGES_AT_ONCE)])
-
-    @torch.no_grad()
-    def circuits(
-        self,
-        latents: Tensor,
-        epsilon: float,
-        *,
-        copies: float | None = None,
-        seed: int | None = None,
-        preparation: str = "columns",
-    ) -> Circuits:
-        """The requests that prepare, depolarize and measure the states, and how to read their results."""
-        measurement, latents = self._measurement(preparation), self._latents(latents)
-        measurement.check_size(len(latents))
-        shares = measurement.copies(self.copies_for(copies), len(latents))
-        factors, random = measurement.factors(latents.double()), self._generator(seed)
-        sending = measurement.link.circuits(factors, epsilon, copies=shares, seed=random)
-        return Circuits(measurement, sending)
-
-    @torch.no_grad()
-    def measure(
-        self,
-        latents: Tensor,
-        epsilon: float,
-        *,
-        backend: Backend | None = None,
-        copies: float | None = None,
-        seed: int | None = None,
-        preparation: str = "columns",
-    ) -> Result:
-        """The channel: outcomes `(images, outcomes)`, from circuits on a backend, or else in closed form."""
-        latents = self._latents(latents)
-        if backend is not None:
-            # All images go at once, so that they share the backend's jobs and its budget.
-            count = self.copies_for(copies, backend) or math.inf
-            circuits = self.circuits(latents, epsilon, copies=count, seed=seed, preparation=preparation)
-            return circuits.outcomes(backend.run(circuits.requests))
-        return self._closed_form(latents.split(_IMAGES_AT_ONCE), len(latents), epsilon, copies, seed)
-
-    @torch.no_grad()
-    def decode(self, outcomes: Result | ArrayLike, epsilon: float) -> Reception:
-        """The receiver, which sees the outcomes and ε, and nothing else. Histograms may hold counts."""
-        check_epsilon(epsilon)
-        if not isinstance(outcomes, Result):  # What a backend measured is taken however noisy it is.
-            outcomes = Result(self._checked_outcomes(torch.as_tensor(outcomes)), "given outcomes")
-        values = _matrix(outcomes.values, self.architecture.outcomes, "Outcomes").float()
-        if self.architecture.histograms:
-            values = as_frequencies(values.unflatten(1, (-1, self.dimension))).flatten(1)
-        heads = (self.network.receiver(*self._told(each, epsilon)) for each in values.split(_IMAGES_AT_ONCE))
-        pictures, logits = _joined_columns(heads, len(values))
-        reception = Reception(None if pictures is None else pictures.numpy(), None, None, outcomes)
-        if logits is None:
-            return reception
-        confidences, numbers = logits.softmax(dim=1).max(dim=1)
-        return replace(
-            reception, labels=np.array(self.classes)[numbers.numpy()], confidences=confidences.numpy()
-        )
-
-    @torch.no_grad()
-    def transmit(
-        self,
-        images: Images | ArrayLike,
-        epsilon: float,
-        *,
-        backend: Backend | None = None,
-        copies: float | None = None,
-        seed: int | None = None,
-        preparation: str = "columns",
-    ) -> Reception:
-        """`encode`, `measure` and `decode`, one after the other."""
-        images = self._images(images)
-        if backend is not None:
-            self._measurement(preparation).check_size(len(images))
-            options: dict[str, Any] = {"copies": copies, "seed": seed, "preparation": preparation}
-            outcomes = self.measure(self.encode(images, epsilon), epsilon, backend=backend, **options)
-            return replace(self.decode(outcomes, epsilon), sent=images)
-        # The latent vectors of all images at once could take more memory than the images.
-        check_epsilon(epsilon)
-        batches = (
-            self._send(each, epsilon) for each in torch.from_numpy(images.pixels).split(_IMAGES_AT_ONCE)
-        )
-        outcomes = self._closed_form(batches, len(images), epsilon, copies, seed)
-        return replace(self.decode(outcomes, epsilon), sent=images)
-
-    def estimate_epsilon(
-        self,
-        epsilon: float,
-        *,
-        backend: Backend | None = None,
-        copies: int = PILOT_COPIES,
-        seed: int | None = None,
-    ) -> tuple[float, float]:
-        """The ε that known pilot states meet, a backend's noise included, and its standard error."""
-        link = self._measurement("columns").link
-        return link.estimate_epsilon(epsilon, copies=copies, backend=backend, seed=self._generator(seed))
-
-    def copies_for(self, copies: float | None = None, backend: Backend | None = None) -> int | None:
-        """The copies that an image gets, or None for exact values."""
-        return self.copies_under(EvaluationSettings(copies=copies, backend_shots=backend and backend.shots))
-
-    def copies_under(self, settings: EvaluationSettings) -> int | None:
-        """Those asked for, or else the shots asked for, or those trained for, or else a backend's shots."""
-        copies, ways = settings.copies, self.architecture.settings
-        if copies is None:
-            asked, offered = (shots and shots * ways for shots in (settings.shots, settings.backend_shots))
-            copies = asked or self.recipe.copies or offered or math.inf
-        if copies != math.inf:
-            self.architecture.check_copies(copies)  # type: ignore[arg-type]
-            return int(copies)
-        if settings.backend_shots:
-            raise InputError("A backend that samples shots gives no exact values. Name a number of copies.")
-        return None
-
-    def evaluation(self, images: Images, settings: EvaluationSettings) -> "TranscoderEvaluation":
-        from .evaluation import TranscoderEvaluation
-
+    def evaluation(self, images: Images, settings: EvaluationSettings) -> TranscoderEvaluation:
         return TranscoderEvaluation(self, self._images(images), settings)
 
     def save(self, folder: str | Path) -> None:
@@ -308,7 +151,7 @@ class Transcoder:
         write_model(folder, "transcoder", settings, tensors)
 
     @classmethod
-    def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
+    def restore(cls, settings: Json, tensors: Mapping[str, Tensor]) -> Self:
         """Rebuilds what `save` wrote. `load_model` reads and checks the files."""
         weights = dict(tensors)
         try:
@@ -329,88 +172,46 @@ class Transcoder:
             ) from error
         return model
 
-    def _images(self, images: Images | ArrayLike, labels: ArrayLike | None = None) -> Images:
-        size, channels = self.architecture.size, self.architecture.channels
-        if not isinstance(images, Images):
-            return as_images(images, labels, size=size, channels=channels)
-        if labels is not None:
-            raise InputError("Images carry their own labels. Pass labels only with an array of pixels.")
-        if images.pixels.shape[1:3] != (channels, size):
-            raise InputError(
-                f"The images have size {images.pixels.shape[2]} and {images.pixels.shape[1]} channel(s). "
-                f"Read them with size={size}, channels={channels}."
-            )
-        return images
-
-    def _checked_outcomes(self, outcomes: Tensor) -> Tensor:
-        values = _matrix(outcomes, self.architecture.outcomes, "Outcomes").float()
-        if self.architecture.histograms:
-            check_histograms(values.unflatten(1, (-1, self.dimension)))
-        elif (typical := float(values.square().mean().sqrt())) > _MAX_MEAN:
-            raise InputError(
-                f"This model takes each observable's mean, from −1 to 1, and got values near {typical:.3g}. "
-                "Divide each sum by its number of copies."
-            )
-        return outcomes
-
-    def _latents(self, latents: Tensor) -> Tensor:
-        return _matrix(latents, self.architecture.numbers, "Latent vectors")
-
-    def _send(self, pixels: Tensor, epsilon: float) -> Tensor:
-        return self.network.sender(*self._told(pixels, epsilon)).flatten(1).cpu()
-
-    def _closed_form(
-        self, batches: Iterable[Tensor], images: int, epsilon: float, copies: float | None, seed: int | None
-    ) -> Result:
-        measurement, count, random = (
-            self._measurement("columns"),
-            self.copies_for(copies),
-            self._generator(seed),
+    def _prepare(self, images: Images, start: ImageLink | None) -> None:
+        """Gives the model its classes, its starting weights and its memory of the training images."""
+        shape = self.architecture
+        classes = natural_order(
+            () if images.labels is None or shape.task == "reconstruct" else set(images.labels)
         )
-        results = (measurement.closed_form(latents, epsilon, count, random) for latents in batches)
-        first = next(results)
-        values, errors = _joined_columns(
-            ((each.values, each.errors) for each in chain([first], results)), images
-        )
-        assert values is not None
-        return Result(values, first.origin, errors)
+        if start is not None and classes and set(classes) <= set(start.classes):
+            classes = list(start.classes)
+        if shape.task == "classify" and len(classes) < 2:
+            raise InputError("To classify, the images need two classes or more. Label them, or reconstruct.")
+        classes = classes if len(classes) > 1 else []
+        network = TranscoderNetwork(shape, len(classes), seed=self.seed)
+        brightness = images.pixels.mean(axis=(1, 2, 3))
+        if start is not None:
+            weights = start.network.state_dict()
+            if tuple(classes) != start.classes:
+                weights = {name: value for name, value in weights.items() if ".classify." not in name}
+            network.load_state_dict(weights, strict=False)
+        self.learned = LearnedImages.of(images, start.learned if start else None)
+        self.network, self.classes = network, tuple(classes)
+        self.brightness_range = (float(brightness.min()), float(brightness.max()))
+        self.history, self.data = {}, None
 
-    def _told(self, batch: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
-        batch = batch.to(self.network.receiver.project.weight.device)
-        return batch, batch.new_full((len(batch),), epsilon)
+    def _identity(self, images: Images, channel: TrainingChannel) -> str:
+        """Covers the seed, the images, the starting weights, and the noise by what it does to a state."""
+        digest = hashlib.sha256(repr((self.seed, self.noise)).encode())
+        weights = (weight.numpy(force=True) for weight in self.network.parameters())
+        parts = [images.fingerprints, images.labels, self.fingerprints, *weights]
+        if channel.noisy is not None:
+            factors = channel.fixed.factors(torch.ones(self.architecture.latent_size, dtype=torch.float64))
+            parts.append(
+                channel.fixed.link.measure(factors, 0.5, backend=channel.noisy).values.numpy().round(8)
+            )
+        for part in parts:
+            digest.update(b"" if part is None else part.tobytes())
+        return digest.hexdigest()
 
-    def _generator(self, seed: int | None) -> np.random.Generator:
-        return self._random if seed is None else as_generator(seed)
-
-    def _measurement(self, preparation: str) -> Measurement:
-        """Kept while the observables stay the same, so that backends transpile its circuits once."""
-        observables = self.network.receiver.observables
-        now, kept = observables.coordinates.detach().cpu(), self._measurements.get(preparation)
-        if kept is None or not torch.equal(kept[0], now):
-            kept = now.clone(), Measurement(observables, self.architecture, preparation)
-            self._measurements[preparation] = kept
-        return kept[1]
-
-
-def _joined_columns(batches: Iterable[Sequence[Tensor | None]], rows: int) -> list[Tensor | None]:
-    """Concatenates each place of the batches on the CPU, without holding the batches as well."""
-    wholes: list[Tensor | None] = []
-    for number, parts in enumerate(batches):
-        if not number:
-            wholes = [
-                part if part is None else part.new_empty((rows, *part.shape[1:]), device="cpu")
-                for part in parts
-            ]
-        for whole, part in zip(wholes, parts, strict=True):
-            if whole is not None and part is not None:
-                whole[number * _IMAGES_AT_ONCE :][: len(part)] = part
-    return wholes
-
-
-def _matrix(values: Tensor, columns: int, name: str) -> Tensor:
-    values = torch.as_tensor(values)
-    if values.ndim != 2 or values.shape[1] != columns or not len(values):
-        raise InputError(f"{name} must have shape (images, {columns}), got {tuple(values.shape)}.")
-    if len(broken := (~values.isfinite()).nonzero()):
-        raise InputError(f"{name} must be finite, but row {int(broken[0, 0])} is not.")
-    return values
+    def _validate(self, images: Images, noisy: Backend | None) -> dict[str, float]:
+        if not len(images):
+            return {}
+        reception = self.transmit(images, DEFAULT_EPSILON, backend=noisy, seed=self.seed)
+        scores = score_images(images, reception.squares, reception.labels, similarity=False).means()
+        return {_VALIDATION[key]: score.value for key, score in scores.items()}

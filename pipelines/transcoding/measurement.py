@@ -35,7 +35,7 @@ def eigensystems(observables: Observables, shape: Architecture) -> tuple[Tensor,
     return values, None if shape.in_one_basis else vectors
 
 
-class Measurement:
+class LinkMeasurement:
     """The observables as they stand now, with the link whose circuits measure them."""
 
     def __init__(self, observables: Observables, shape: Architecture, preparation: str = "columns") -> None:
@@ -96,7 +96,7 @@ class Measurement:
 class Circuits:
     """What a backend must run to send some images, and how to read its results."""
 
-    measurement: Measurement
+    measurement: LinkMeasurement
     transmission: Transmission
 
     @property

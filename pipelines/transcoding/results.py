@@ -1,12 +1,15 @@
-"""What is found out about one transcoder."""
+"""What is found out about a transcoder, or about several that are compared."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rholink.pipelines.evaluation import Summary
-from rholink.pipelines.records import Record, inline
+from rholink.pipelines.records import Record, inline, optional, unsaved
 from rholink.pipelines.scores import Score
 
-from .settings import Architecture
+from .settings import Architecture, Recipe
 
 
 class Strip(Record):
@@ -31,6 +34,30 @@ class Price(Record):
     epsilon: float
     copies: int | None
     capacity_bits: float | None = None
+
+
+class Delivery(Received, Price):
+    """One transmission of some images: what it cost, and what arrived."""
+
+    images: int
+
+
+class CircuitDelivery(Delivery):
+    """Through a backend.
+
+    Attributes:
+        closed_form, raw, before: The same images and copies by the formula, without the backend's
+            mitigation, and through the model that this one started from.
+        outcome_rms_difference, outcome_rms_error: From the exact outcomes, and what shot noise explains.
+    """
+
+    preparation: str
+    sent: Strip
+    closed_form: Received
+    raw: Received | None
+    before: Received | None = optional()
+    outcome_rms_difference: float
+    outcome_rms_error: float | None
 
 
 class LinkFacts(Record):
@@ -61,3 +88,102 @@ class LinkRunFacts(Record):
     about: ImageFacts = inline()
     price: Price = inline()
     preparation: str
+
+
+class LinkHistory(Record):
+    source: str
+    images: int
+    recipe: Recipe
+    loss: list[float]
+    validation_psnr: list[float] | None = optional()
+    validation_accuracy: list[float] | None = optional()
+
+
+class ScoredLink(Record):
+    """Scores at one ε, and in closed form over a `sweep` of ε. `finite_copies` repeats an exact sweep."""
+
+    about: ImageFacts = inline()
+    delivery: Delivery = inline()
+    sweep: list[Delivery]
+    finite_copies: list[Delivery]
+    circuits: CircuitDelivery | None = optional()
+    mean_image_psnr: float | None = optional()
+    training: LinkHistory | None = optional()
+
+
+class SentImages(Record):
+    """`delivery` scores the images that are new to the model, and `about` counts them all."""
+
+    delivery: Delivery = inline()
+    about: ImageFacts = inline()
+    closed_form: bool
+    finite_copies: list[Delivery]
+    labels: list[str] | None
+
+
+class ComparedPoint(Received, Price):
+    """Scores are means over seeds, with the first seed's errors and pictures.
+
+    Attributes:
+        spreads: The standard deviation of each score over seeds, as in `psnr_spread`.
+        by_image: Each score as `(seeds, images)`, so that two methods can be paired.
+    """
+
+    spreads: Mapping[str, float | None] | None = inline(default=None)
+    by_image: Mapping[str, NDArray[np.floating]] = unsaved()
+
+    def scores(self) -> dict[str, Score]:
+        spreads, scores = self.spreads or {}, super().scores()
+        return {key: score.widened(spreads.get(f"{key}_spread") or 0) for key, score in scores.items()}
+
+
+class ComparedMethod(Record):
+    """QPIE has no `model`."""
+
+    label: str
+    model: LinkFacts | None = optional()
+    epochs: int | None = optional()
+    points: Sequence[ComparedPoint]
+
+    def at(self, epsilon: float, copies: int | None = None) -> ComparedPoint:
+        return next(each for each in self.points if (each.epsilon, each.copies) == (epsilon, copies))
+
+
+class PaperClaim(Record):
+    """`reproduced` is None where the test cannot tell."""
+
+    claim: str
+    reproduced: bool | None
+    evidence: str
+
+
+class InvalidShares(Record):
+    """The share of random Bloch vectors that are no state, and its standard error, by where they lie."""
+
+    dimension: int
+    sphere: tuple[float, float]
+    half: tuple[float, float]
+    ball: tuple[float, float]
+
+
+class LinkComparison(Record):
+    """`prices` come from the experiment on copies; `series`, `claims` and `bloch` from that on trends."""
+
+    kind: str = "transcoder"
+    source: str
+    images: int
+    left_out: int
+    training_images: int
+    notes: Sequence[str]
+    epsilon: float
+    copies: int
+    seeds: int
+    paper_recipe: bool
+    experiments: list[str]
+    mean_image_psnr: float
+    sent: Strip
+    models: dict[str, ComparedMethod]
+    prices: list[str] | None = optional()
+    series: dict[str, list[str]] | None = optional()
+    claims: list[PaperClaim] | None = optional()
+    bloch: list[InvalidShares] | None = optional()

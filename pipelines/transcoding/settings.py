@@ -1,7 +1,9 @@
-"""The transcoder's shape and its training recipe. Imports nothing heavy, so that `--help` can read it."""
+"""The transcoder's shape, recipe and commands. Nothing heavy is imported, so that `--help` can read them."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from math import ceil
+from pathlib import Path
 from typing import Any, Self
 
 from rholink.pipelines.settings import DEFAULT_EPSILON as DEFAULT_EPSILON
@@ -21,7 +23,7 @@ MAX_STATES = 1024
 MAX_COPIES = 10**12
 # Bounds the numbers that describe one image, at the sender and at the receiver.
 MAX_NUMBERS = 2**16
-NOISELESS: dict[str, Any] = {"outcome_noise": 0.0, "gate_noise": 0.0}
+COPY_FACTORS = (1 / 16, 1 / 4, 1, 4, 8, 16, 50, 256)
 DEFAULT_EPOCHS = 15
 DEFAULT_STEPS = (900, 15_000)
 
@@ -157,17 +159,68 @@ class Recipe:
     @classmethod
     def paper(cls, **changes: Any) -> Self:
         """Exact expectation values, AdamW at a constant 1e-4, and 50 epochs."""
-        optimiser = {"epochs": 50, "muon": False, "learning_rate": 1e-4, "weight_decay": 0.01}
-        return cls(**{**optimiser, **NOISELESS, "jitter": 0.0, "remix": 0.0, **changes})
+        plain = cls(epochs=50, muon=False, learning_rate=1e-4, weight_decay=0.01, jitter=0.0, remix=0.0)
+        return replace(plain.noiseless(), **changes)
 
     @classmethod
     def fine_tuning(cls, *, noise: bool = False, **changes: Any) -> Self:
         """Lower rates, which keep what a model has learned. A new `noise` asks less of it than new images."""
         rate = 0.0003 if noise else 0.004
-        return cls(
-            **{"matrix_learning_rate": rate, "learning_rate": rate / 3, "weight_decay": 0.0, **changes}
-        )
+        return replace(cls(matrix_learning_rate=rate, learning_rate=rate / 3, weight_decay=0.0), **changes)
+
+    def noiseless(self) -> Self:
+        """On exact values, with nothing added to them."""
+        return replace(self, copies=None, outcome_noise=0.0, gate_noise=0.0)
 
     def epochs_for(self, images: int) -> int:
         fewest, most = (ceil(steps / ceil(images / self.batch_size)) for steps in DEFAULT_STEPS)
         return self.epochs or min(max(DEFAULT_EPOCHS, fewest), most)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkTrainingSettings:
+    """What `train transcoder` reads and how it runs.
+
+    Attributes:
+        channels: Those to read the images in. None is as the images have them.
+        circuits: Trains through a `QuantumLayer`, in place of the channel's formula.
+        epsilon: The channel's strength for the scores.
+    """
+
+    data: Path | None = None
+    channels: int | None = None
+    noise: str | None = None
+    circuits: bool = False
+    gpu: bool = False
+    epsilon: float = DEFAULT_EPSILON
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkComparisonSettings:
+    """What to compare.
+
+    Attributes:
+        epochs: For every model. By default those of a `Recipe` for the copies, and about 900 steps for the
+            trends and ablations.
+        paper: Trains with the paper's optimiser, rate and epochs.
+        epsilon, copies, states: The channel, the price, and the states that our method spreads over.
+        samples: Scores this many of the test images, in place of all.
+    """
+
+    experiments: Sequence[str] = EXPERIMENTS
+    epochs: int | None = None
+    paper: bool = False
+    task: str = "both"
+    epsilon: float = 0.9
+    copies: int = FINITE_COPIES
+    states: int = 32
+    seed: int = 0
+    seeds: int = 2
+    samples: int | None = None
+
+    def __post_init__(self) -> None:
+        check_count("The number of seeds", self.seeds, 100)
+        check_count("The number of copies", self.copies, MAX_COPIES // int(max(COPY_FACTORS)))
+        if not self.experiments or set(self.experiments) - set(EXPERIMENTS):
+            raise InputError(f"Choose experiments from {', '.join(EXPERIMENTS)}; got {self.experiments}.")

@@ -7,7 +7,7 @@ import numpy as np
 from rholink.pipelines.data.images import Images, builtin_digits, load_image_split, read_images
 from rholink.quantum.errors import InputError
 
-from .link import Transcoder
+from .sending import ImageLink
 from .settings import BUILTIN_DIGITS, MNIST
 
 _MNIST_TRAINING_IMAGES = 60_000
@@ -34,7 +34,7 @@ def where(data: str | Path | None) -> Path | str:
     return MNIST if str(data) == MNIST and not Path(data).exists() else Path(data).resolve()
 
 
-def unseen_images(model: Transcoder, data: str | Path | None = None) -> Images:
+def unseen_images(model: ImageLink, data: str | Path | None = None) -> Images:
     """The images in `data` that the model was not trained on. The default is its own test set."""
     size, channels = model.architecture.size, model.architecture.channels
     if data is None and model.data == BUILTIN_DIGITS:

@@ -1,134 +1,133 @@
-"""Trains and scores one transcoder, and returns the findings as plain data for `views` to draw."""
+"""Trains one transcoder, and scores it at one ε and over a sweep of ε."""
 
 import math
 from collections.abc import Iterable
-from dataclasses import asdict
-from typing import Any
+from dataclasses import fields, replace
 
+from rholink.hardware import get_backend
 from rholink.pipelines.data.images import Images
+from rholink.pipelines.evaluation import run_stages
+from rholink.pipelines.runs import CHECKPOINT, Run
+from rholink.pipelines.settings import EvaluationSettings
 from rholink.quantum.backend import Backend
 from rholink.quantum.states.channels import check_epsilon
 
-from .findings import describe_images, judge, price, show, with_notes_of
+from .evaluation import TranscoderEvaluation
+from .findings import describe_images, show, with_notes_of
 from .learned import LearnedImages
 from .link import Transcoder
+from .results import Delivery, LinkHistory, ScoredLink
 from .scores import mean_image_psnr
-from .settings import DEFAULT_EPSILON, FINITE_COPIES, SWEPT_EPSILONS
+from .sending import ImageLink
+from .settings import FINITE_COPIES, SWEPT_EPSILONS, Architecture, LinkTrainingSettings, Recipe
+from .sources import training_split, unseen_images, where
 
 MAX_SWEPT_IMAGES = 10_000
+NOISY_TEST_IMAGES = 1000
 # A model whose best PSNR is no further above the mean image's has learned nothing of the pictures.
 _COLLAPSE_DB = 0.5
 
 
-def train_and_score(
-    model: Transcoder, train: Images, test: Images, *, epsilon: float = DEFAULT_EPSILON, **options: Any
-) -> dict[str, Any]:
-    """Fits the model, with the `options` of `Transcoder.fit`, and scores the test images in closed form."""
-    check_epsilon(epsilon)
-    start = options.get("start")
-    test = LearnedImages.of(train, start and start.learned).leave_out(test)  # If none is left, say so first.
-    model.fit(train, **options)
-    test = with_notes_of(train, test)
-    if not model.classes and model.architecture.task == "both":
-        test = test.noting("The images have fewer than two classes, so the model only reconstructs.")
-    result = _evaluate(model, test, epsilon, None, model.seed)
-    mean_image = mean_image_psnr(train, test)
-    if result["psnr"] is not None and max(row["psnr"] for row in result["sweep"]) < mean_image + _COLLAPSE_DB:
-        result["notes"].append(
-            f"The pictures are no better than the mean training image ({mean_image:.1f} dB). "
-            "Train for more epochs, or with more copies or images."
-        )
-    training = {"source": train.source, "images": len(train), "recipe": asdict(model.recipe), **model.history}
-    return {**result, "mean_image_psnr": mean_image, "training": training}
+def train_transcoder(
+    shape: Architecture, recipe: Recipe, settings: LinkTrainingSettings, start: Transcoder | None, run: Run
+) -> ScoredLink:
+    """Fits a model, saves it in the run's folder, and scores the test images."""
+    shape, recipe = run.pinned("architecture", shape), run.pinned("recipe", recipe)
+    Transcoder(shape, recipe)  # Checks them together, before any image is read.
+    check_epsilon(settings.epsilon)
+    noisy = None if settings.noise is None else get_backend("exact", noise=settings.noise)
+    channels = shape.channels if start else settings.channels
+    train, test = training_split(settings.data, size=shape.size, channels=channels, seed=settings.seed)
+    # If no test image is left, say so before training.
+    test = LearnedImages.of(train, start.learned if start else None).leave_out(test)
+    model = Transcoder(replace(shape, channels=train.channels), recipe, seed=settings.seed).fit(
+        train,
+        start=start,
+        backend=get_backend("exact") if settings.circuits else None,
+        noise=settings.noise,
+        checkpoint=run.folder / CHECKPOINT,
+        gpu=settings.gpu,
+        progress=True,
+    )
+    model.data = where(settings.data)
+    model.save(run.folder / "model")
+    sending = EvaluationSettings(use="input", epsilon=settings.epsilon, seed=settings.seed)
+    result = _after_training(model, train, test, sending)
+    if noisy is None:
+        return result
+    few = replace(sending, samples=NOISY_TEST_IMAGES, copies=recipe.copies or math.inf)
+    circuits = model.evaluation(test, few).run(noisy)
+    if start is not None:
+        before = start.evaluation(test, few)
+        circuits = replace(circuits, before=before.summary(run_stages(before, noisy).best.outcomes))
+    return replace(result, circuits=circuits, delivery=replace(result.delivery, capacity_bits=None))
 
 
 def evaluate_transcoder(
-    model: Transcoder,
-    images: Images,
-    *,
-    epsilon: float = DEFAULT_EPSILON,
-    copies: float | None = None,
-    backend: Backend | None = None,
-    preparation: str = "columns",
-    seed: int = 0,
-) -> dict[str, Any]:
-    """Scores the images at `epsilon`, and over a sweep of ε, all with the same number of copies.
-
-    With a backend, the top-level scores are those of its circuits, and the sweep stays in closed form.
-    """
-    check_epsilon(epsilon)
-    images, count = model.unseen(images), model.copies_for(copies, backend)
-    circuits = backend and run_circuits(
-        model, images, epsilon, backend, copies=copies, preparation=preparation, seed=seed
-    )
-    result = _evaluate(model, images, epsilon, count or math.inf, seed)
-    if not circuits:
-        return result
-    shared = {name: value for name, value in circuits.items() if name in result["sweep"][0]}
-    return {**result, **shared, "circuits": circuits}
+    model: Transcoder, images: Images, settings: EvaluationSettings, backend: Backend | None = None
+) -> ScoredLink:
+    """With a backend, `delivery` is that of its circuits, and the sweep stays in closed form."""
+    evaluation = model.evaluation(images, with_shots_of(backend, settings))
+    if backend is None:
+        return _sweep(evaluation)
+    circuits = evaluation.run(backend)
+    delivery = Delivery(**{each.name: getattr(circuits, each.name) for each in fields(Delivery)})
+    return replace(_sweep(evaluation), delivery=delivery, circuits=circuits)
 
 
-def send(model: Transcoder, images: Images, epsilon: float, copies: int | None, seed: int) -> dict[str, Any]:
-    """One transmission in closed form, from exact values if `copies` is None."""
-    reception = model.transmit(images, epsilon, copies=copies or math.inf, seed=seed)
-    cost = price(model.dimension, epsilon, copies, closed_form=True)
-    return {"images": len(images), **cost, **judge(images, reception)}
+def tour_transcoder(model: Transcoder, backend: Backend, *, samples: int = 20, seed: int = 0) -> ScoredLink:
+    """Scores the model's own test images in closed form, and `samples` of them on `backend`."""
+    test, settings = unseen_images(model), EvaluationSettings(use="input", seed=seed)
+    circuits = model.evaluation(test, replace(with_shots_of(backend, settings), samples=samples)).run(backend)
+    return replace(evaluate_transcoder(model, test, settings), circuits=circuits)
+
+
+def with_shots_of(backend: Backend | None, settings: EvaluationSettings) -> EvaluationSettings:
+    return replace(settings, backend_shots=backend.shots) if backend and backend.shots else settings
 
 
 def at_finite_copies(
-    model: Transcoder, images: Images, epsilons: Iterable[float], seed: int
-) -> list[dict[str, Any]]:
+    model: ImageLink, images: Images, epsilons: Iterable[float], seed: int
+) -> list[Delivery]:
     """What stands beside scores from exact values, which hide what the channel costs."""
     copies = max(FINITE_COPIES, model.architecture.settings)
-    return [send(model, images, epsilon, copies, seed) for epsilon in epsilons]
+    sendings = (EvaluationSettings(use="input", epsilon=each, copies=copies, seed=seed) for each in epsilons)
+    return [TranscoderEvaluation(model, images, each).closed_form for each in sendings]
 
 
-def _evaluate(
-    model: Transcoder, images: Images, epsilon: float, copies: float | None, seed: int
-) -> dict[str, Any]:
-    count = model.copies_for(copies)
-    chosen = send(model, images, epsilon, count, seed)
+def _sweep(chosen: TranscoderEvaluation) -> ScoredLink:
+    model, images, seed = chosen.model, chosen.cases, chosen.settings.seed
     swept = images if len(images) <= MAX_SWEPT_IMAGES else images.sample(MAX_SWEPT_IMAGES, seed)
-    strengths = sorted({*SWEPT_EPSILONS, epsilon})
-    sweep = [
-        chosen if each == epsilon and swept is images else send(model, swept, each, count, seed)
+    strengths = sorted({*SWEPT_EPSILONS, chosen.epsilon})
+    sweep = (
+        chosen
+        if each == chosen.epsilon and swept is images
+        else TranscoderEvaluation(
+            model, swept, replace(chosen.settings, use="input", samples=None, epsilon=each)
+        )
         for each in strengths
-    ]
-    return {
-        **describe_images(model, images),
-        **chosen,
-        "sweep": sweep,
-        "finite_copies": [] if count else at_finite_copies(model, swept, strengths, seed),
-        "sent": show(swept, swept.pixels, swept.labels),
-    }
-
-
-def run_circuits(
-    model: Transcoder,
-    images: Images,
-    epsilon: float,
-    backend: Backend,
-    *,
-    copies: float | None = None,
-    preparation: str = "columns",
-    seed: int = 0,
-) -> dict[str, Any]:
-    """The scores through a backend, beside those of the closed form with the same number of copies."""
-    latents, count = model.encode(images, epsilon), model.copies_for(copies, backend)
-    measured = model.measure(
-        latents, epsilon, backend=backend, copies=count or math.inf, seed=seed, preparation=preparation
     )
-    exact = model.measure(latents, epsilon, copies=math.inf)
-    sampled = model.measure(latents, epsilon, copies=count or math.inf, seed=seed)
-    errors = measured.errors if measured.errors is not None and measured.errors.isfinite().all() else None
-    return {
-        "images": len(images),
-        "preparation": preparation,
-        "sent": show(images, images.pixels, images.labels),
-        **price(model.dimension, epsilon, count),
-        **judge(images, model.decode(measured, epsilon)),
-        "closed_form": judge(images, model.decode(sampled, epsilon)),
-        "raw": measured.raw and judge(images, model.decode(measured.raw, epsilon)),
-        "outcome_rms_difference": float((measured.values - exact.values).square().mean().sqrt()),
-        "outcome_rms_error": None if errors is None else float(errors.square().mean().sqrt()),
-    }
+    return ScoredLink(
+        about=replace(describe_images(model, images), sent=show(swept, swept.pixels, swept.labels)),
+        delivery=chosen.closed_form,
+        sweep=[each.closed_form for each in sweep],
+        finite_copies=[] if chosen.copies else at_finite_copies(model, swept, strengths, seed),
+    )
+
+
+def _after_training(
+    model: Transcoder, train: Images, test: Images, settings: EvaluationSettings
+) -> ScoredLink:
+    test = with_notes_of(train, test)
+    if not model.classes and model.architecture.task == "both":
+        test = test.noting("The images have fewer than two classes, so the model only reconstructs.")
+    result, mean_image = evaluate_transcoder(model, test, settings), mean_image_psnr(train, test)
+    best = max((each.psnr.value for each in result.sweep if each.psnr), default=math.inf)
+    if best < mean_image + _COLLAPSE_DB:
+        note = (
+            f"The pictures are no better than the mean training image ({mean_image:.1f} dB). "
+            "Train for more epochs, or with more copies or images."
+        )
+        result = replace(result, about=replace(result.about, notes=(*result.about.notes, note)))
+    history = LinkHistory(source=train.source, images=len(train), recipe=model.recipe, **model.history)
+    return replace(result, mean_image_psnr=mean_image, training=history)

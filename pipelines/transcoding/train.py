@@ -1,13 +1,13 @@
 """Trains both ends together."""
 
 from math import ceil
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 from torch.optim import AdamW, Optimizer
+from torch.optim.optimizer import StateDict
 from tqdm import tqdm
 
 from rholink.classical.muon import Muon
@@ -28,7 +28,7 @@ EASY_SHARE = 0.2
 FAINTEST_SIGNAL = 0.04
 
 
-class Trainer:
+class LinkTrainer:
     """Holds the optimisers. An epoch's randomness depends on its number alone, so training can resume."""
 
     def __init__(
@@ -46,7 +46,6 @@ class Trainer:
         self.epochs = recipe.epochs_for(images)
         self.batches = ceil(images / recipe.batch_size)
         self.optimisers = _optimisers(network, recipe)
-        self.peak_rates = [group["lr"] for group in self._groups()]
 
     def epoch(self, number: int, pixels: Tensor, rows: Tensor, targets: Tensor | None, bar: tqdm) -> float:
         """One pass over `rows` of the pixels and class numbers. Returns the mean loss."""
@@ -55,8 +54,9 @@ class Trainer:
         total = torch.zeros((), dtype=torch.float32, device=device)
         for step, batch in enumerate(rows[random.permutation(len(rows))].tensor_split(self.batches)):
             progress = (number * self.batches + step) / (self.epochs * self.batches)
-            for group, peak in zip(self._groups(), self.peak_rates, strict=True):
-                group["lr"] = peak * self._rate(progress)
+            for optimiser in self.optimisers:
+                for group in optimiser.param_groups:
+                    group["lr"] = optimiser.defaults["lr"] * self._rate(progress)
             images = jitter(pixels[batch].to(device), self.recipe.jitter, random)
             # A class may depend on colour or direction, so labelled images keep both.
             if targets is None and images.shape[1] == 3:
@@ -74,16 +74,13 @@ class Trainer:
             raise InputError(f"Training diverged in epoch {number + 1}. Lower the learning rates.")
         return float(total) / len(rows)
 
-    def state(self) -> list[dict[str, Any]]:
+    def state(self) -> list[StateDict]:
         return [self.network.state_dict(), *(optimiser.state_dict() for optimiser in self.optimisers)]
 
-    def resume(self, state: list[dict[str, Any]]) -> None:
+    def resume(self, state: list[StateDict]) -> None:
         self.network.load_state_dict(state[0])
         for optimiser, saved in zip(self.optimisers, state[1:], strict=True):
             optimiser.load_state_dict(saved)
-
-    def _groups(self) -> list[dict[str, Any]]:
-        return [group for optimiser in self.optimisers for group in optimiser.param_groups]
 
     def _rate(self, progress: float) -> float:
         if not self.recipe.muon:

@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rholink.pipelines.data import mnist
-from rholink.pipelines.data.images import load_image_split, read_images
+from rholink.pipelines.data.images import load_image_split, mnist, read_images
 from rholink.quantum import InputError
 
 REAL = Path(__file__).parents[4] / "shared" / "data" / "mnist"

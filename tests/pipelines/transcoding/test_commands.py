@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -6,9 +7,13 @@ import pytest
 import torch
 from PIL import Image
 
+from rholink.hardware import get_backend
 from rholink.pipelines import load_model
 from rholink.pipelines.cli import main
+from rholink.pipelines.records import from_data, to_data
 from rholink.pipelines.transcoding import compare
+from rholink.pipelines.transcoding.results import ScoredLink
+from rholink.pipelines.transcoding.study import tour_transcoder
 
 MNIST = Path(__file__).parents[4] / "shared" / "data" / "mnist"
 OLD = Path(__file__).parents[1] / "fixtures" / "transcoder-format-1"
@@ -44,6 +49,11 @@ def test_aer_gives_the_closed_forms_psnr(run):
 def test_shots_count_for_each_setting(run):
     result = run("evaluate", OLD, "--backend", "aer", "--shots", 5, "--samples", 4, *digits_file())
     assert result["copies"] == 5 * result["model"]["observables"]
+
+
+def test_the_tours_result_is_read_back_whole():
+    result = tour_transcoder(load_model("digits"), get_backend("aer", shots=8), samples=1)
+    assert from_data(ScoredLink, json.loads(json.dumps(to_data(result)))) == result
 
 
 def digits_file():

@@ -9,6 +9,7 @@ from PIL import Image
 from rholink.pipelines import Transcoder, load_model
 from rholink.pipelines.cli import main
 from rholink.pipelines.data.images import as_images, builtin_digits
+from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.transcoding.learned import LearnedImages
 from rholink.pipelines.transcoding.settings import Architecture, Recipe
 from rholink.pipelines.transcoding.study import evaluate_transcoder
@@ -73,10 +74,10 @@ def test_a_model_knows_what_its_parents_learned(stored, tmp_path):
     child = Transcoder(model.architecture, model.recipe).fit(
         stored[8:12], start=load_model(tmp_path / "parent")
     )
-    result = evaluate_transcoder(child, as_images(stored[:15], size=32))
+    result = evaluate_transcoder(child, as_images(stored[:15], size=32), EvaluationSettings())
     assert (result["images"], result["left_out"]) == (3, 12)
     with pytest.raises(InputError, match="left to score"):
-        evaluate_transcoder(child, as_images(stored[:12], size=32))
+        evaluate_transcoder(child, as_images(stored[:12], size=32), EvaluationSettings())
 
 
 def test_fine_tuning_scores_no_image_of_the_parent_or_of_the_training_folder(run, stored, capsys):

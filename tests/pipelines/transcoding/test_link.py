@@ -9,7 +9,9 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from rholink.hardware import get_backend
 from rholink.pipelines import Transcoder, load_model
-from rholink.pipelines.transcoding.scores import score
+from rholink.pipelines.data.images import as_images
+from rholink.pipelines.records import to_data
+from rholink.pipelines.transcoding.scores import score_images
 from rholink.pipelines.transcoding.settings import Architecture, Recipe
 from rholink.quantum import InputError, complete_bases, density_matrix, estimate_state
 
@@ -136,7 +138,8 @@ def test_without_classes_it_only_reconstructs(labels):
 
 def test_scores_are_scikit_images():
     sent, received = PIXELS[:3], (PIXELS[:3] + PIXELS[3:] * np.float32([0.1, 0.5, 1])[:, None, None]) / 2
-    scores = score(sent[:, None], received[:, None], np.array(list("abc")), np.array(list("abb")))
+    images = as_images(sent, list("abc"), size=32)
+    scores = to_data(score_images(images, received[:, None], np.array(list("abb"))).means())
     for name, metric in [("psnr", peak_signal_noise_ratio), ("ssim", structural_similarity)]:
         assert scores[name] == pytest.approx(
             np.mean([metric(*pair, data_range=1) for pair in zip(sent, received, strict=True)])

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from rholink.pipelines import Transcoder
 from rholink.pipelines.data.images import load_image_split
 from rholink.pipelines.transcoding import checkpoints, train
 from rholink.pipelines.transcoding.channel import TrainingChannel
-from rholink.pipelines.transcoding.measurement import Measurement
+from rholink.pipelines.transcoding.measurement import LinkMeasurement
 from rholink.pipelines.transcoding.scores import psnr
 from rholink.pipelines.transcoding.settings import Architecture, Recipe
 from rholink.quantum import InputError
@@ -60,7 +60,7 @@ def test_training_sees_the_noise_that_the_receiver_will_meet(shape):
     seen = TrainingChannel(observables, shape, CLEAN)(
         y, torch.full((4000,), 0.3), 50, np.random.default_rng(0)
     )
-    measurement = Measurement(observables, shape)
+    measurement = LinkMeasurement(observables, shape)
     copies = measurement.copies(50, len(y))
     met = measurement.outcomes(
         measurement.link.measure(measurement.factors(y), 0.3, copies=copies, seed=1), copies
@@ -93,7 +93,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypat
     recipe, path, epoch, numbers = (
         Recipe(epochs=4, copies=64),
         tmp_path / "checkpoint",
-        train.Trainer.epoch,
+        train.LinkTrainer.epoch,
         [],
     )
     unbroken = Transcoder(SPREAD, recipe).fit(PIXELS, LABELS)
@@ -105,7 +105,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypat
         return epoch(trainer, number, *rest)
 
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr(train.Trainer, "epoch", fail_once)
+    monkeypatch.setattr(train.LinkTrainer, "epoch", fail_once)
     with pytest.raises(KeyboardInterrupt):
         Transcoder(SPREAD, recipe).fit(PIXELS, LABELS, checkpoint=path)
     with pytest.raises(InputError, match="other settings or images"):
@@ -129,6 +129,19 @@ def test_fine_tuning_keeps_the_start_and_what_still_applies(labels, classes):
     assert len(tuned.fingerprints) == len(PIXELS)
     np.testing.assert_allclose(*(each.transmit(PIXELS, 0.5).pictures for each in (tuned, start)), atol=1e-6)
     assert torch.equal(weights(start), before)
+
+
+def test_a_checkpoint_outlives_a_new_setting_but_not_a_changed_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
+    path, later = (
+        tmp_path / "checkpoint",
+        make_dataclass("Later", [("new", int, 1)], bases=(Recipe,), frozen=True),
+    )
+    checkpoints.Checkpoint(path, "", TINY, Recipe(epochs=3)).save_if_due(epoch=2)
+    assert checkpoints.Checkpoint(path, "", TINY, later(epochs=3)).read() == {"epoch": 2}
+    for changed in (later(epochs=4), later(epochs=3, new=2)):
+        with pytest.raises(InputError, match="other settings"):
+            checkpoints.Checkpoint(path, "", TINY, changed).read()
 
 
 def test_any_changed_byte_of_a_checkpoint_is_damage(tmp_path, monkeypatch):

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
 
+from rholink.pipelines.scores import Score
 from rholink.pipelines.transcoding.claims import judge_claims, judge_copies
 from rholink.pipelines.transcoding.differences import paired_difference
+from rholink.pipelines.transcoding.results import ComparedMethod, ComparedPoint
 from rholink.pipelines.transcoding.settings import SWEPT_EPSILONS
 
 DIFFICULTY = np.random.default_rng(0).normal(scale=5, size=200)
@@ -11,9 +15,9 @@ DIFFICULTY = np.random.default_rng(0).normal(scale=5, size=200)
 
 def model(*seeds, copies=None, label=""):
     values = np.add.outer(seeds, DIFFICULTY)
-    point = {"copies": copies, "psnr": values.mean(), "by_image": {"psnr": values}}
-    points = [point | {"epsilon": epsilon} for epsilon in SWEPT_EPSILONS]
-    return {"label": label, "model": {"trained_copies": copies}, "points": points}
+    point = {"origin": "", "received": None, "psnr": Score(values.mean()), "by_image": {"psnr": values}}
+    points = [ComparedPoint(**point, epsilon=epsilon, copies=copies) for epsilon in SWEPT_EPSILONS]
+    return ComparedMethod(label=label, model=SimpleNamespace(trained_copies=copies), points=points)
 
 
 def test_the_interval_is_that_of_a_paired_t_test():

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-from rholink.pipelines.data.pixels import Stored
 from rholink.quantum.errors import InputError
+
+from .pixels import Stored
 
 MAX_PICTURE_PIXELS = 64_000_000
 MAX_PICTURE_SIDE = 65_535
 
 
-class Batch(NamedTuple):
+class ImageBatch(NamedTuple):
     """Images of one shape. Saved models hold hashes of `identity`, so its bytes must never change."""
 
     stored: Stored
@@ -34,7 +35,7 @@ class ImagePart:
 
     source: str
     count: int
-    read: Callable[[bool, Counter[str]], Iterable[Batch]]
+    read: Callable[[bool, Counter[str]], Iterable[ImageBatch]]
     labels: ArrayLike | None
     names: Sequence[str] | None = None
     stored_bytes: int = 0

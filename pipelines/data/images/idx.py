@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rholink.pipelines.data.files import check_bytes
-from rholink.pipelines.data.image_arrays import stack_part
-from rholink.pipelines.data.image_part import ImagePart
 from rholink.pipelines.data.names import listed
 from rholink.quantum.errors import InputError
+
+from .arrays import stack_part
+from .part import ImagePart
 
 _NAME = re.compile(r"(?!\.)(.*)(images|labels)(.*)idx[13][-_.]ubyte(?:\.gz)?")
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rholink.pipelines.data.pixels import Pixels, fitted_box, resampling
+from .pixels import Pixels, fitted_box, resampling
 
 
 @dataclass(frozen=True)

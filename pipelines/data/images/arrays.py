@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rholink.pipelines.data.image_part import Batch, ImagePart, check_picture_size
 from rholink.pipelines.data.names import listed
 from rholink.pipelines.data.npz import Npz
-from rholink.pipelines.data.pixels import Stored
 from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
+
+from .part import ImageBatch, ImagePart, check_picture_size
+from .pixels import Stored
 
 _BATCH_VALUES = 2**17  # A batch's conversion stays within the processor's cache.
 _PIXEL_NAMES, _LABEL_NAMES = ("images", "X", "x"), ("labels", "y", "Y")
@@ -34,7 +35,7 @@ def stack_part(
     full_shape, axes = _layout(shape, source)
     check_picture_size(full_shape[axes[1]], full_shape[axes[2]], source)
 
-    def read(colour: bool, changes: Counter[str]) -> Iterator[Batch]:
+    def read(colour: bool, changes: Counter[str]) -> Iterator[ImageBatch]:
         stack = load().reshape(full_shape).transpose(axes)
         white = _white(stack, source)
         if len(shape) == 2:
@@ -48,7 +49,7 @@ def stack_part(
         for start in range(0, len(stack), step):
             batch = stack[start : start + step]
             batch = batch if as_stored else np.divide(batch, white, dtype=np.float32)
-            yield Batch(batch.swapaxes(1, 2) if transposed else batch, batch)
+            yield ImageBatch(batch.swapaxes(1, 2) if transposed else batch, batch)
 
     return ImagePart(source, shape[0], read, labels, stored_bytes=stored_bytes)
 

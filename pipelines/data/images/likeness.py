@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from rholink.pipelines.data.pixels import Pixels, Stored
+from .pixels import Pixels, Stored
 
 Sketches = NDArray[np.float16]
 SKETCH_LENGTH = 32

@@ -1,113 +1,35 @@
-"""Images for the transcoder: the built-in digits, IDX folders, NPZ files, and PNG or JPEG files.
+"""From any source of images to `Images`.
 
 Every reader takes the side of the squares as `size`, and `channels`: 1 for grey, 3 for colour, or None for
 3 if any image has real colour and else 1.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from math import ceil
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from rholink.pipelines.data.dataset import Indices, Texts
+from rholink.pipelines.data.dataset import Texts
 from rholink.pipelines.data.files import os_errors_named
-from rholink.pipelines.data.idx import idx_parts
-from rholink.pipelines.data.image_arrays import npz_parts, stack_part
-from rholink.pipelines.data.image_part import ImagePart
-from rholink.pipelines.data.likeness import as_grey_bytes, fingerprints
 from rholink.pipelines.data.names import class_name, lookalike_problem, lookalikes
-from rholink.pipelines.data.originals import Original
-from rholink.pipelines.data.pictures import picture_parts
-from rholink.pipelines.data.pixels import Pixels, has_colour, opaque, squared, to_grey
-from rholink.pipelines.data.splits import stratified_subset
 from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
+
+from .arrays import npz_parts, stack_part
+from .idx import idx_parts
+from .likeness import as_grey_bytes, fingerprints
+from .originals import Original
+from .part import ImagePart
+from .pictures import picture_parts
+from .pixels import has_colour, opaque, squared, to_grey
+from .squares import Images
 
 TEST_SHARE = 0.2
 MAX_PIXEL_BYTES = 8 * 2**30
 _TO_COLOUR = "Grey repeated in three channels"
 _MOVED_AT_ONCE = 256
-
-
-@dataclass(frozen=True)
-class Images:
-    """Square images, grey or RGB.
-
-    Attributes:
-        pixels: `(images, channels, size, size)` in float32, from 0 (black) to 1 (white).
-        names: Each image's path inside its folder, or its position in its file.
-        fingerprints: A hash of each image before conversion, by which a model knows its training images.
-        grey_fingerprints: The same for its 8-bit grey form, which most ways to save it again have in common.
-        originals: The `Original` of each image: its shape before it was resized and padded.
-        source: A name for the images that is fit to share.
-        notes: What was converted or left out on the way.
-        left_out: How many more there were, which a model had learned from.
-    """
-
-    pixels: Pixels
-    labels: Texts | None
-    names: Texts
-    fingerprints: NDArray[np.int64]
-    grey_fingerprints: NDArray[np.int64]
-    originals: NDArray[np.object_]
-    source: str
-    notes: tuple[str, ...] = ()
-    left_out: int = 0
-
-    def __len__(self) -> int:
-        return len(self.pixels)
-
-    @property
-    def channels(self) -> int:
-        return self.pixels.shape[1]
-
-    def take(self, indices: Indices) -> "Images":
-        return self._with_pixels(self.pixels[indices], indices)
-
-    def in_original_shapes(self, squares: Pixels) -> Iterator[Pixels]:
-        """Takes a received square for each image, and yields `(channels, height, width)` pictures."""
-        return (original.restore(square) for original, square in zip(self.originals, squares, strict=True))
-
-    def noting(self, *notes: str) -> "Images":
-        return replace(self, notes=tuple(dict.fromkeys(self.notes + notes)))
-
-    def sample(self, count: int, seed: int) -> "Images":
-        """`count` random images, or all: each class once, and then in proportion."""
-        return self.take(stratified_subset(self._strata(), count, seed))
-
-    def hold_out_indices(self, count: int, seed: int) -> tuple[Indices, Indices]:
-        """The positions of the others, and of about `count` random images.
-
-        Exact copies of an image stay together, and every class keeps an image among the others.
-        """
-        strata = self._strata()
-        distinct = np.sort(np.unique(self.fingerprints, return_index=True)[1])
-        wanted = len(distinct) - ceil(count * len(distinct) / len(self))
-        chosen = stratified_subset(strata[distinct], max(wanted, len(np.unique(strata[distinct]))), seed)
-        kept = np.isin(self.fingerprints, self.fingerprints[distinct[chosen]])
-        lost = ~np.isin(strata, strata[kept])  # Classes that hold only copies of other classes' images.
-        kept |= np.isin(self.fingerprints, self.fingerprints[lost])
-        return np.flatnonzero(kept), np.flatnonzero(~kept)
-
-    def _strata(self) -> Indices:
-        if self.labels is None:
-            return np.zeros(len(self), np.intp)
-        return np.unique(self.labels, return_inverse=True)[1]
-
-    def _with_pixels(self, pixels: Pixels, indices: Indices) -> "Images":
-        return replace(
-            self,
-            pixels=pixels,
-            labels=None if self.labels is None else self.labels[indices],
-            names=self.names[indices],
-            fingerprints=self.fingerprints[indices],
-            grey_fingerprints=self.grey_fingerprints[indices],
-            originals=self.originals[indices],
-        )
 
 
 def as_images(
@@ -135,18 +57,6 @@ def builtin_digits(*, size: int, channels: int | None = 1) -> Images:
     rows = np.loadtxt(DATA_PATH, delimiter=",", dtype=np.uint8)  # A tenth of the cost of `mnist_data`.
     digits = rows[:, :-1].reshape(-1, 28, 28)
     return as_images(digits, rows[:, -1], size=size, channels=channels, source="the built-in MNIST digits")
-
-
-def locate_images(path: str | Path) -> Path:
-    """The path itself, except that `mnist`, where nothing has that name, is full MNIST's download."""
-    path = Path(path)
-    if path.exists():
-        return path
-    if path == Path("mnist"):
-        from rholink.pipelines.data.mnist import download_mnist
-
-        return download_mnist()
-    raise InputError(f"There is no file or folder {path}. Check the path.")
 
 
 def read_images(path: str | Path, *, size: int, channels: int | None = 1) -> Images:
@@ -177,11 +87,18 @@ def load_image_split(
     for start in range(0, len(kept), _MOVED_AT_ONCE):
         front[start : start + _MOVED_AT_ONCE] = pixels[kept[start : start + _MOVED_AT_ONCE]]
     back[:] = held_pixels
-    return images._with_pixels(front, kept), images._with_pixels(back, held)
+    return images.take(kept, pixels=front), images.take(held, pixels=back)
 
 
 def _parts(path: str | Path) -> list[ImagePart]:
-    path = locate_images(path)
+    """Where nothing has that name, `mnist` is full MNIST's download."""
+    path = Path(path)
+    if not path.exists():
+        if path != Path("mnist"):
+            raise InputError(f"There is no file or folder {path}. Check the path.")
+        from .mnist import download_mnist
+
+        path = download_mnist()
     if path.suffix.lower() == ".npz" and path.is_file():
         return npz_parts(path)
     return idx_parts(path) or picture_parts(path)

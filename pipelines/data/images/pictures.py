@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from rholink.pipelines.data.image_part import Batch, ImagePart, check_picture_size, picture_too_large
 from rholink.pipelines.data.names import listed, natural_order
-from rholink.pipelines.data.pixels import TO_GREY
 from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
+
+from .part import ImageBatch, ImagePart, check_picture_size, picture_too_large
+from .pixels import TO_GREY
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif")
 _TRAIN_FOLDERS = ("train", "training")
@@ -59,19 +60,20 @@ def picture_parts(path: Path) -> list[ImagePart]:
 
 def _visible_files(folder: Path) -> list[str]:
     """Paths from the folder. Links are followed, unless they lead back up."""
+    files = []
+    for parent, folders, names in os.walk(folder, onerror=_fail, followlinks=True):
+        inside = Path(parent).relative_to(folder)
+        above = {(folder / each).resolve() for each in (inside, *inside.parents)}
+        folders[:] = [
+            name for name in folders if name[0] != "." and Path(parent, name).resolve() not in above
+        ]
+        prefix = "".join(f"{part}/" for part in inside.parts)
+        files += [prefix + name for name in names if name[0] != "."]
+    return files
 
-    def walk(path: str, prefix: str, above: tuple[str, ...]) -> Iterator[str]:
-        if (real := os.path.realpath(path)) in above:
-            return
-        for entry in list(os.scandir(path)):
-            if entry.name.startswith("."):
-                continue
-            if entry.is_dir():
-                yield from walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
-            else:
-                yield prefix + entry.name
 
-    return list(walk(str(folder), "", ()))
+def _fail(error: OSError) -> None:
+    raise error
 
 
 def _folder_part(folder: Path, names: Sequence[str]) -> ImagePart:
@@ -88,13 +90,13 @@ def _part(folder: Path, names: Sequence[str], labels: Sequence[str] | None, sour
     if garbled := [name for name in names if re.search("[\ud800-\udfff]", name)]:
         raise InputError(f"The name {garbled[0]!a} in {public_name(folder)} is not valid UTF-8. Rename it.")
 
-    def read(colour: bool, changes: Counter[str]) -> Iterator[Batch]:
+    def read(colour: bool, changes: Counter[str]) -> Iterator[ImageBatch]:
         return (_read_picture(folder / name, colour, changes) for name in names)
 
     return ImagePart(source, len(names), read, labels, names)
 
 
-def _read_picture(path: Path, colour: bool, changes: Counter[str]) -> Batch:
+def _read_picture(path: Path, colour: bool, changes: Counter[str]) -> ImageBatch:
     try:
         with Image.open(path, formats=["PNG", "JPEG"]) as image:
             check_picture_size(image.height, image.width, str(path))
@@ -112,12 +114,12 @@ def _read_picture(path: Path, colour: bool, changes: Counter[str]) -> Batch:
         raise InputError(f"{path} cannot be read as a PNG or JPEG image. Replace it, or remove it.") from None
 
 
-def _decode(image: Image.Image, colour: bool, changes: Counter[str]) -> Batch:
+def _decode(image: Image.Image, colour: bool, changes: Counter[str]) -> ImageBatch:
     """An image is known by its grey form, in whichever form it is wanted."""
     if image.mode == "I;16":  # Pillow's `convert` would clip it at 255.
         values = np.asarray(image)
         grey = np.dstack([values, (values != image.info.get("transparency", -1)) * np.uint16(65535)])[None]
-        return Batch(grey, grey)
+        return ImageBatch(grey, grey)
     if image.mode in _MODE_CHANGES:
         changes[_MODE_CHANGES[image.mode]] += 1
     coloured = image.mode not in ("1", "L", "LA")
@@ -126,6 +128,6 @@ def _decode(image: Image.Image, colour: bool, changes: Counter[str]) -> Batch:
         image = image.convert("RGBA")
     grey = np.atleast_3d(np.asarray(image.convert(f"L{alpha}")))[None]
     if coloured and colour:
-        return Batch(np.asarray(image.convert(f"RGB{alpha}"))[None], grey)
+        return ImageBatch(np.asarray(image.convert(f"RGB{alpha}"))[None], grey)
     changes[TO_GREY] += coloured
-    return Batch(grey, grey)
+    return ImageBatch(grey, grey)

@@ -1,0 +1,305 @@
+"""A trained link: images → states → a noisy channel → outcomes → pictures and labels."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from rholink.pipelines.data.images import Images, as_images
+from rholink.pipelines.data.images.likeness import SKETCH_LENGTH
+from rholink.pipelines.settings import EvaluationSettings
+from rholink.quantum.backend import Backend, Result
+from rholink.quantum.errors import InputError, check_count
+from rholink.quantum.states.channels import check_epsilon
+from rholink.quantum.states.outcomes import as_frequencies, as_generator, check_histograms
+
+from .learned import LearnedImages
+from .measurement import Circuits, LinkMeasurement
+from .model import TranscoderNetwork
+from .settings import Architecture, Recipe
+
+PILOT_COPIES = 2**16
+_IMAGES_AT_ONCE = 256
+# No mean of an observable with tr O² = 1 exceeds 1. Mitigation may overshoot that.
+_MAX_MEAN = 1.5
+
+
+@dataclass(frozen=True)
+class Reception:
+    """What the receiver makes of one transmission.
+
+    Attributes:
+        squares: `(images, channels, size, size)`, from 0 to 1, or None for a model that only classifies.
+        labels, confidences: The likeliest class and its probability, or None for a model without classes.
+        outcomes: What was read, `(images, outcomes)`, with its standard errors and origin.
+        sent: The images, where they are known. `decode` sees outcomes alone.
+    """
+
+    squares: NDArray[np.float32] | None
+    labels: NDArray[np.str_] | None
+    confidences: NDArray[np.float32] | None
+    outcomes: Result
+    sent: Images | None = field(default=None, repr=False)
+
+    @cached_property
+    def pictures(self) -> NDArray[np.float32] | list[NDArray[np.float32]] | None:
+        """`squares`, or if an image was padded, each in its original shape: a list if those differ."""
+        if self.squares is None or self.sent is None:
+            return self.squares
+        shapes = {(original.height, original.width) for original in self.sent.originals}
+        if all(height == width for height, width in shapes):
+            return self.squares
+        pictures = list(self.sent.in_original_shapes(self.squares))
+        return pictures if len(shapes) > 1 else np.stack(pictures)
+
+
+class ImageLink:
+    """What a `Transcoder` does once it is trained."""
+
+    def __init__(
+        self, architecture: Architecture | None = None, recipe: Recipe | None = None, *, seed: int = 0
+    ) -> None:
+        check_count("The seed", seed, 2**63 - 1, smallest=0)
+        self.architecture = architecture or Architecture()
+        self.recipe = recipe or Recipe()
+        if self.recipe.copies is not None:
+            self.architecture.check_copies(self.recipe.copies)
+        self.seed = seed
+        self.classes: tuple[str, ...] = ()
+        self.history: dict[str, list[float]] = {}
+        self.learned = LearnedImages(np.empty(0, np.int64), np.empty((0, SKETCH_LENGTH), np.float16))
+        self.brightness_range = (0.0, 1.0)
+        self.noise: str | None = None
+        self.data: Path | str | None = None
+        self._network: TranscoderNetwork | None = None
+        self._random = as_generator(seed)
+        self._measurements: dict[str, tuple[Tensor, LinkMeasurement]] = {}
+
+    @property
+    def network(self) -> TranscoderNetwork:
+        if self._network is None:
+            raise InputError("This transcoder is not trained. Call fit, or open a saved one with load_model.")
+        return self._network
+
+    @network.setter
+    def network(self, network: TranscoderNetwork) -> None:
+        self._network = network
+
+    @property
+    def fingerprints(self) -> NDArray[np.int64]:
+        return self.learned.fingerprints
+
+    @property
+    def dimension(self) -> int:
+        return self.architecture.dimension
+
+    def unseen(self, images: Images) -> Images:
+        """What a score may count: the images less those that it or a parent learned, and their copies."""
+        return self.learned.leave_out(self._images(images))
+
+    @torch.no_grad()
+    def encode(self, images: Images | ArrayLike, epsilon: float) -> Tensor:
+        """The sender: `(images, B·N)`, a unit vector for each state, for a channel of strength ε."""
+        return torch.cat(list(self._send(self._images(images), epsilon)))
+
+    @torch.no_grad()
+    def circuits(
+        self,
+        latents: Tensor,
+        epsilon: float,
+        *,
+        copies: float | None = None,
+        seed: int | None = None,
+        preparation: str = "columns",
+    ) -> Circuits:
+        """The requests that prepare, depolarize and measure the states, and how to read their results."""
+        measurement, latents = self._measurement(preparation), self._latents(latents)
+        measurement.check_size(len(latents))
+        shares = measurement.copies(self.copies_for(copies), len(latents))
+        factors, random = measurement.factors(latents.double()), self._generator(seed)
+        sending = measurement.link.circuits(factors, epsilon, copies=shares, seed=random)
+        return Circuits(measurement, sending)
+
+    @torch.no_grad()
+    def measure(
+        self,
+        latents: Tensor,
+        epsilon: float,
+        *,
+        backend: Backend | None = None,
+        copies: float | None = None,
+        seed: int | None = None,
+        preparation: str = "columns",
+    ) -> Result:
+        """The channel: outcomes `(images, outcomes)`, from circuits on a backend, or else in closed form."""
+        latents = self._latents(latents)
+        if backend is not None:
+            # All images go at once, so that they share the backend's jobs and its budget.
+            count = self.copies_for(copies, backend) or math.inf
+            circuits = self.circuits(latents, epsilon, copies=count, seed=seed, preparation=preparation)
+            return circuits.outcomes(backend.run(circuits.requests))
+        return self._closed_form(latents.split(_IMAGES_AT_ONCE), len(latents), epsilon, copies, seed)
+
+    @torch.no_grad()
+    def decode(self, outcomes: Result | ArrayLike, epsilon: float) -> Reception:
+        """The receiver, which sees the outcomes and ε, and nothing else. Histograms may hold counts."""
+        check_epsilon(epsilon)
+        if not isinstance(outcomes, Result):  # What a backend measured is taken however noisy it is.
+            outcomes = Result(self._checked_outcomes(torch.as_tensor(outcomes)), "given outcomes")
+        values = _matrix(outcomes.values, self.architecture.outcomes, "Outcomes").float()
+        if self.architecture.histograms:
+            values = as_frequencies(values.unflatten(1, (-1, self.dimension))).flatten(1)
+        heads = (self.network.receiver(*self._told(each, epsilon)) for each in values.split(_IMAGES_AT_ONCE))
+        pictures, logits = _joined_columns(heads, len(values))
+        reception = Reception(None if pictures is None else pictures.numpy(), None, None, outcomes)
+        if logits is None:
+            return reception
+        confidences, numbers = logits.softmax(dim=1).max(dim=1)
+        return replace(
+            reception, labels=np.array(self.classes)[numbers.numpy()], confidences=confidences.numpy()
+        )
+
+    @torch.no_grad()
+    def transmit(
+        self,
+        images: Images | ArrayLike,
+        epsilon: float,
+        *,
+        backend: Backend | None = None,
+        copies: float | None = None,
+        seed: int | None = None,
+        preparation: str = "columns",
+    ) -> Reception:
+        """`encode`, `measure` and `decode`, one after the other."""
+        images = self._images(images)
+        if backend is None:  # The latent vectors of all images could take more memory than the images.
+            outcomes = self._closed_form(self._send(images, epsilon), len(images), epsilon, copies, seed)
+        else:
+            self._measurement(preparation).check_size(len(images))
+            latents = self.encode(images, epsilon)
+            outcomes = self.measure(
+                latents, epsilon, backend=backend, copies=copies, seed=seed, preparation=preparation
+            )
+        return replace(self.decode(outcomes, epsilon), sent=images)
+
+    def estimate_epsilon(
+        self,
+        epsilon: float,
+        *,
+        backend: Backend | None = None,
+        copies: int = PILOT_COPIES,
+        seed: int | None = None,
+    ) -> tuple[float, float]:
+        """The ε that known pilot states meet, a backend's noise included, and its standard error."""
+        link = self._measurement("columns").link
+        return link.estimate_epsilon(epsilon, copies=copies, backend=backend, seed=self._generator(seed))
+
+    def copies_for(self, copies: float | None = None, backend: Backend | None = None) -> int | None:
+        """The copies that an image gets, or None for exact values."""
+        shots = backend.shots if backend else None
+        return self.copies_under(EvaluationSettings(copies=copies, backend_shots=shots))
+
+    def copies_under(self, settings: EvaluationSettings) -> int | None:
+        """Those asked for, or else the shots asked for, or those trained for, or else a backend's shots."""
+        copies, ways = settings.copies, self.architecture.settings
+        if copies is None:
+            asked, offered = (shots and shots * ways for shots in (settings.shots, settings.backend_shots))
+            copies = asked or self.recipe.copies or offered or math.inf
+        if copies != math.inf:
+            self.architecture.check_copies(copies)  # type: ignore[arg-type]
+            return int(copies)
+        if settings.backend_shots:
+            raise InputError("A backend that samples shots gives no exact values. Name a number of copies.")
+        return None
+
+    def _images(self, images: Images | ArrayLike, labels: ArrayLike | None = None) -> Images:
+        size, channels = self.architecture.size, self.architecture.channels
+        if not isinstance(images, Images):
+            return as_images(images, labels, size=size, channels=channels)
+        if labels is not None:
+            raise InputError("Images carry their own labels. Pass labels only with an array of pixels.")
+        if images.pixels.shape[1:3] != (channels, size):
+            raise InputError(
+                f"The images have size {images.pixels.shape[2]} and {images.pixels.shape[1]} channel(s). "
+                f"Read them with size={size}, channels={channels}."
+            )
+        return images
+
+    def _checked_outcomes(self, outcomes: Tensor) -> Tensor:
+        values = _matrix(outcomes, self.architecture.outcomes, "Outcomes").float()
+        if self.architecture.histograms:
+            check_histograms(values.unflatten(1, (-1, self.dimension)))
+        elif (typical := float(values.square().mean().sqrt())) > _MAX_MEAN:
+            raise InputError(
+                f"This model takes each observable's mean, from −1 to 1, and got values near {typical:.3g}. "
+                "Divide each sum by its number of copies."
+            )
+        return outcomes
+
+    def _latents(self, latents: Tensor) -> Tensor:
+        return _matrix(latents, self.architecture.numbers, "Latent vectors")
+
+    def _send(self, images: Images, epsilon: float) -> Iterator[Tensor]:
+        check_epsilon(epsilon)
+        for pixels in torch.from_numpy(images.pixels).split(_IMAGES_AT_ONCE):
+            yield self.network.sender(*self._told(pixels, epsilon)).flatten(1).cpu()
+
+    def _closed_form(
+        self, batches: Iterable[Tensor], images: int, epsilon: float, copies: float | None, seed: int | None
+    ) -> Result:
+        measurement = self._measurement("columns")
+        count, random = self.copies_for(copies), self._generator(seed)
+        results = (measurement.closed_form(latents, epsilon, count, random) for latents in batches)
+        first = next(results)
+        values, errors = _joined_columns(
+            ((each.values, each.errors) for each in chain([first], results)), images
+        )
+        assert values is not None
+        return Result(values, first.origin, errors)
+
+    def _told(self, batch: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+        batch = batch.to(self.network.receiver.project.weight.device)
+        return batch, batch.new_full((len(batch),), epsilon)
+
+    def _generator(self, seed: int | None) -> np.random.Generator:
+        return self._random if seed is None else as_generator(seed)
+
+    def _measurement(self, preparation: str) -> LinkMeasurement:
+        """Kept while the observables stay the same, so that backends transpile its circuits once."""
+        observables = self.network.receiver.observables
+        now, kept = observables.coordinates.detach().cpu(), self._measurements.get(preparation)
+        if kept is None or not torch.equal(kept[0], now):
+            kept = now.clone(), LinkMeasurement(observables, self.architecture, preparation)
+            self._measurements[preparation] = kept
+        return kept[1]
+
+
+def _joined_columns(batches: Iterable[Sequence[Tensor | None]], rows: int) -> list[Tensor | None]:
+    """Concatenates each place of the batches on the CPU, without holding the batches as well."""
+    wholes: list[Tensor | None] = []
+    for number, parts in enumerate(batches):
+        if not number:
+            wholes = [
+                part if part is None else part.new_empty((rows, *part.shape[1:]), device="cpu")
+                for part in parts
+            ]
+        for whole, part in zip(wholes, parts, strict=True):
+            if whole is not None and part is not None:
+                whole[number * _IMAGES_AT_ONCE :][: len(part)] = part
+    return wholes
+
+
+def _matrix(values: Tensor, columns: int, name: str) -> Tensor:
+    values = torch.as_tensor(values)
+    if values.ndim != 2 or values.shape[1] != columns or not len(values):
+        raise InputError(f"{name} must have shape (images, {columns}), got {tuple(values.shape)}.")
+    if len(broken := (~values.isfinite()).nonzero()):
+        raise InputError(f"{name} must be finite, but row {int(broken[0, 0])} is not.")
+    return values
