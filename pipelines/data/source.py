@@ -1,8 +1,8 @@
 """From a command's data options to its training and test rows."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from rholink.pipelines.data.beams import FEATURE_NAMES, simulate_poses
 from rholink.pipelines.data.dataset import Dataset
@@ -32,12 +32,12 @@ def load_split(
     """
     if test is not None and test_sessions is not None:
         raise InputError("--test and --test-sessions both choose the test rows; give one of them")
-    reading: dict[str, Any] = {"label": label, "session": session, "sender": sender}
+    read_columns = partial(read_features, label=label, session=session, sender=sender, labelled=True)
     if path is not None and feature_names is not None:
-        dataset = read_features(path, feature_names, **reading, labelled=True)
+        dataset = read_columns(path, feature_names)
     elif path is not None:
-        dataset = read_table(path, **reading, features=features, drop=drop)
-    elif features or drop or (test is None and any(reading.values())):
+        dataset = read_table(path, label=label, session=session, sender=sender, features=features, drop=drop)
+    elif features or drop or (test is None and (label or session or sender)):
         raise InputError(
             "--label, --session, --sender, --features and --drop describe a data file; give its path too"
         )
@@ -46,7 +46,7 @@ def load_split(
     if test is None:
         return split(dataset, test_sessions, learned)
     classes = [] if dataset.labels is None else sorted(set(dataset.labels.tolist()))
-    held_out = read_features(test, dataset.feature_names, **reading, labelled=True, classes=classes)
+    held_out = read_columns(test, dataset.feature_names, classes=classes)
     return describe_split(dataset, held_out, method="file", learned=learned)
 
 

@@ -59,13 +59,13 @@ def checked_program(text: str) -> ast.Program:
             raise InputError(
                 f"The circuit declares over {_MAX_BITS:,} bits, which is the limit; it needs none."
             )
-    counter = _GateCounter(registers)
+    counter = _QasmGateCounter(registers)
     for statement in program.statements:
         counter.add(statement)
     return program
 
 
-class _GateCounter:
+class _QasmGateCounter:
     """Counts the gates in definitions too, since Qiskit builds those whether or not they are used."""
 
     def __init__(self, registers: dict[str, int]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
@@ -36,10 +37,11 @@ class Workers:
     cluster_slots: Callable[[], int] = lambda: 0
 
     def submit(self, task: Callable[..., T], *args: Any, **options: Any) -> Future[T]:
+        call = partial(task, *args, **options)
         if self.executor is not None:
-            return self.executor.submit(_on_one_thread, task, args, options)
+            return self.executor.submit(_on_one_thread, call)
         future: Future[T] = Future()
-        future.set_result(_on_one_thread(task, args, options))
+        future.set_result(_on_one_thread(call))
         return future
 
 
@@ -103,12 +105,12 @@ def _dask(scheduler: str) -> Iterator[Workers]:
             ) from None
 
 
-def _on_one_thread(task: Callable[..., T], args: tuple[Any, ...], options: dict[str, Any]) -> T:
+def _on_one_thread(call: Callable[[], T]) -> T:
     """Sums round differently on several threads, and a result must not depend on who computed it."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        return task(*args, **options)
+        return call()
     finally:
         torch.set_num_threads(threads)
 
