@@ -33,8 +33,6 @@ _FORMAT_1_OPTIONS = {
     "search": f"{_TABLE_OPTIONS} ansatz embedding qubits layers learning_rate angle_scale input_noise "
     "circuit head max_two_qubit_gates device fraction max_rows",
     "compare sensing": f"{_TABLE_OPTIONS} seeds search sizes",
-    "train transcoder": "seed paper data epochs epsilon circuits gpu latent_size observables states "
-    "outcomes copies size channels task width start noise",
 }
 
 
