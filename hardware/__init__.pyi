@@ -1,7 +1,13 @@
+from .device import Counts as Counts
 from .device import Device as Device
+from .ibm.errors import BudgetError as BudgetError
+from .ibm.jobs import cancel_jobs as cancel_jobs
+from .ibm.jobs import list_jobs as list_jobs
+from .ibm.jobs import resume_jobs as resume_jobs
 from .noise.names import NOISE_KINDS as NOISE_KINDS
 from .noise.prediction import predicted_epsilon as predicted_epsilon
 from .registry import BACKEND_NAMES as BACKEND_NAMES
 from .registry import get_backend as get_backend
 from .shots.backend import ShotBackend as ShotBackend
 from .shots.mitigation import Rescaling as Rescaling
+from .transpile import basis_change as basis_change

@@ -17,9 +17,9 @@ def inline(**options: Any) -> Any:
     return field(metadata={"json": "inline"}, **options)
 
 
-def optional(*, default: None = None) -> Any:
+def optional() -> Any:
     """A field that has no key while it is None."""
-    return field(metadata={"json": "optional"}, default=default)
+    return field(metadata={"json": "optional"}, default=None)
 
 
 def unsaved(**options: Any) -> Any:
@@ -27,7 +27,7 @@ def unsaved(**options: Any) -> Any:
     return field(metadata={"json": "unsaved"}, **options)
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(inline, optional, unsaved))
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(inline, unsaved))
 class Record:
     """Each subclass is a frozen dataclass. `record[key]` reads it as results.json has it.
 

@@ -34,7 +34,7 @@ def _check(args: Namespace) -> None:
 
 
 def _run(args: Namespace, run: Run) -> Shown:
-    from rholink.pipelines.models import kind_of, open_workload, restore
+    from rholink.pipelines.models import kind_of, restore
 
     source, settings, where = (
         updated(each(), args) for each in (DataSource, EvaluationSettings, BackendSettings)
@@ -47,6 +47,7 @@ def _run(args: Namespace, run: Run) -> Shown:
         )
     from rholink.pipelines.device.run import DeviceRun
     from rholink.pipelines.device.views import evaluation, planned
+    from rholink.pipelines.device.workload import open_workload
 
     paths, refit = [args.model] if args.model else ["poses", "digits"], getattr(args, "refit", None)
     device_run = DeviceRun([open_workload(each, source, refit) for each in paths], settings, where)

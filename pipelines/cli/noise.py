@@ -1,12 +1,14 @@
 """`rholink noise`."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from rholink.hardware.noise.names import NOISE_KINDS, parse_noise
-from rholink.pipelines.backends import BackendSettings
+from rholink.pipelines.backends import DEVICE_SHOTS, BackendSettings
 from rholink.pipelines.noise import settings
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource
+from rholink.pipelines.storage import BUILTIN_MODELS
 
 from .backends import USUAL_SHOTS, add_device, check_device
 from .command import Command, Shown
@@ -67,19 +69,26 @@ def _check(args: Namespace) -> None:
 
 
 def _run(args: Namespace, run: Run) -> Shown:
-    from rholink.pipelines.noise.device_study import DeviceNoiseStudy
-    from rholink.pipelines.noise.saved import study_saved
-    from rholink.pipelines.noise.views import device, dry_run, study
+    from rholink.pipelines.device.noise_study import DeviceNoiseStudy, study_device
+    from rholink.pipelines.device.views import noise_plan, noise_study
+    from rholink.pipelines.noise.saved import saved_tasks
+    from rholink.pipelines.noise.study import study_noise
+    from rholink.pipelines.noise.views import study
 
-    chosen = updated(
-        settings.NoiseSettings(), args, dimension=2**args.qubits if args.qubits else args.dimension
-    )
-    backend = updated(BackendSettings(), args).open() if args.backend == "ibm" else None
-    result = study_saved(args.model, updated(DataSource(), args), chosen, backend, dry_run=args.dry_run)
-    if isinstance(result, DeviceNoiseStudy):
-        result.device.label_folder(run)
-        return Shown(result, device)
-    return Shown(result, dry_run if args.dry_run else study)
+    device = updated(BackendSettings(), args).open() if args.backend == "ibm" else None
+    usual = settings.NoiseSettings(shots=DEVICE_SHOTS) if device else settings.NoiseSettings()
+    chosen = updated(usual, args, dimension=2**args.qubits if args.qubits else args.dimension)
+    # Device time is spent only on a model that the user names.
+    models = [args.model] if args.model else () if device else BUILTIN_MODELS
+    tasks, levels = saved_tasks(models, updated(DataSource(), args), chosen)
+    shared: dict[str, Any] = {"dimension": levels, "tasks": tasks, "seed": chosen.seed, "progress": True}
+    if not device:
+        return Shown(study_noise(list(dict.fromkeys(chosen.noise)), shots=chosen.shots, **shared), study)
+    result = study_device(device, dry_run=args.dry_run, **shared)
+    if not isinstance(result, DeviceNoiseStudy):
+        return Shown(result, noise_plan)
+    result.device.label_folder(run)
+    return Shown(result, noise_study)
 
 
 COMMAND = Command(

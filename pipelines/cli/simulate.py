@@ -3,11 +3,13 @@
 from argparse import ArgumentParser, Namespace
 
 from rholink.hardware.registry import DEFAULT_SHOTS
+from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.runs import Run
+from rholink.pipelines.settings import DataSource
 
 from .backends import add_sampling
 from .command import Command, Shown
-from .options import TABLE, Options, add_data, add_tables
+from .options import TABLE, Options, add_data, add_tables, updated
 
 TOUR_NOISE = "fake_fez"
 
@@ -20,9 +22,9 @@ def _add_options(parser: ArgumentParser) -> None:
 
 
 def _run(args: Namespace, run: Run) -> Shown:
-    from rholink.pipelines import tour, tour_views
+    from rholink.pipelines.tour import simulate, views
 
-    return Shown(tour.simulate(args, run), tour_views)
+    return Shown(simulate(updated(DataSource(), args), updated(BackendSettings(), args), run), views)
 
 
 COMMAND = Command(

@@ -34,7 +34,6 @@ class MeasuredModel(Record):
     name: str
     available: int
     simulated: bool
-    left_out: int | None
     facts: Record = inline()
     compared: ComparedStages = inline()
     evaluation: Evaluation = unsaved()
@@ -97,7 +96,6 @@ class DeviceRun:
                 name=workload.name,
                 available=len(workload.cases),
                 simulated=device.simulated,
-                left_out=test.subject.left_out,
                 facts=test.facts(),
                 compared=compared,
                 evaluation=test,

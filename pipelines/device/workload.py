@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from rholink.pipelines.evaluation import Cases, Evaluation, Model
+from rholink.pipelines.files import public_name
 from rholink.pipelines.kind import Refitting
-from rholink.pipelines.settings import EvaluationSettings
+from rholink.pipelines.models import kind_of, restore
+from rholink.pipelines.settings import DataSource, EvaluationSettings
+from rholink.pipelines.storage import read_model
 from rholink.quantum.backend import Request
 
 USUAL_SAMPLES = 200
@@ -41,6 +45,16 @@ class Workload:
             count, noun = len(evaluation.cases), evaluation.subject.noun
             parts[f"{self.name}, {count:,} {noun if count > 1 else noun.removesuffix('s')}"] = evaluation
         return parts
+
+
+def open_workload(path: str | Path, source: DataSource, refit: int | None = None) -> Workload:
+    """A saved model with its test cases, for a device. If it can be refitted, `refit` training cases go too."""
+    saved, name = read_model(path), public_name(Path(path).resolve())
+    kind, model = kind_of(saved), restore(saved)
+    if not (refit and kind.refitting):
+        return Workload(name, model, kind.test_cases(model, source), kind.device_samples)
+    training, test = kind.refitting.cases(model, source)
+    return Workload(name, model, test, kind.device_samples, Refit(kind.refitting, training, refit))
 
 
 def requests_of(parts: Iterable[dict[str, Evaluation]]) -> list[Request]:

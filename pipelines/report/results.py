@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rholink.pipelines.files import MAC_ADDRESS, public_name
+from rholink.pipelines.records import Json
 from rholink.pipelines.runs import RESULTS, Run
 
 from .page import Section, render_report
@@ -29,8 +30,8 @@ _LIBRARIES = (
 def finish(
     run: Run,
     command: str,
-    settings: Mapping[str, Any],
-    result: Mapping[str, Any],
+    settings: Mapping[str, object],
+    result: Json,
     sections: Sequence[Section],
 ) -> None:
     """Writes `results.json` last, since that marks the run as finished."""
@@ -52,14 +53,13 @@ def finish(
         "backend": settings.get("backend", "exact"),
         "versions": versions,
         "figures": [name for name in files if name.endswith(".png")],
-        **({"left_out": result["split"]["left_out"]} if "split" in result else {}),
         **result,
         "settings": {**given, **result.get("settings", {})},
     }
     run.write_bytes(RESULTS, to_json(record))
 
 
-def to_json(result: Mapping[str, Any]) -> bytes:
+def to_json(result: Json) -> bytes:
     """NaN and infinity become null: JSON has neither, and strict readers refuse Python's spelling of them."""
     strict = json.loads(json.dumps(result, default=_plain), parse_constant=lambda _: None)
     return json.dumps(strict, indent=2).encode() + b"\n"

@@ -9,7 +9,7 @@ import pytest
 
 from rholink.pipelines import tour
 from rholink.pipelines.cli import main
-from rholink.pipelines.sensing import commands
+from rholink.pipelines.sensing import workflows
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SENSING, TRANSCODER = (str(FIXTURES / f"{kind}-format-1") for kind in ("sensing", "transcoder"))
@@ -103,12 +103,12 @@ def test_train_evaluate_and_predict(capsys):
 def test_an_interrupted_search_finds_its_folder_even_with_more_trials(monkeypatch, capsys):
     folders = []
 
-    def search(args, run):
+    def search(source, settings, run, **_):
         folders.append(run.folder)
         run.write_bytes("study.journal", b"trials")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(commands, "search", search)
+    monkeypatch.setattr(workflows, "run_search", search)
     for options in ([], ["--trials", "9"], ["--seed", "1"]):
         assert main(["search", "t.csv", *options]) == 130
     assert folders[0] == folders[1] != folders[2]

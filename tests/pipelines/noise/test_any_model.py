@@ -9,11 +9,12 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 
 from rholink.hardware import get_backend
+from rholink.pipelines.device.noise_study import study_device
+from rholink.pipelines.device.views import noise_study as device
 from rholink.pipelines.evaluation import Evaluation, Subject
-from rholink.pipelines.noise.device_study import study_device
 from rholink.pipelines.noise.study import study_noise
 from rholink.pipelines.noise.tasks import Task
-from rholink.pipelines.noise.views import device, study
+from rholink.pipelines.noise.views import study
 from rholink.pipelines.scores import ACCURACY, Scores
 from rholink.quantum import Experiment
 from rholink.quantum.backend import Request

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.ibm.orders import JOB_SECONDS
 from rholink.hardware.shots.backend import ShotBackend
-from rholink.pipelines.device.origin import DeviceRecord
-from rholink.pipelines.device.plan import ApprovedPlan, approve
+from rholink.pipelines.noise.cost import describe_task, judge_cost, predict_epsilons
+from rholink.pipelines.noise.findings import Examiner
+from rholink.pipelines.noise.probes import ProbeFacts, Probes
+from rholink.pipelines.noise.settings import DEFAULT_DIMENSION, DEPTHS, check_shots
+from rholink.pipelines.noise.study import NoiseEntry, NoiseStudy
+from rholink.pipelines.noise.tasks import Task
 from rholink.pipelines.records import Record, inline
 from rholink.quantum.backend import Backend, Plan
 from rholink.quantum.errors import InputError
 
-from .cost import describe_task, judge_cost, predict_epsilons
-from .findings import Examiner
-from .probes import ProbeFacts, Probes
-from .settings import DEFAULT_DIMENSION, DEPTHS, check_shots
-from .study import NoiseEntry, NoiseStudy
-from .tasks import Task
+from .origin import DeviceRecord
+from .plan import ApprovedPlan, approve
 
 
 class NoisePlan(Record):

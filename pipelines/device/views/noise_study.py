@@ -1,9 +1,10 @@
 """How a noise study on a device is shown: as one on Aer, with the device named throughout."""
 
-from rholink.pipelines.noise.device_study import DeviceNoiseStudy
+from rholink.pipelines.device.noise_study import DeviceNoiseStudy
+from rholink.pipelines.noise.views import study
 from rholink.pipelines.report.page import Section, Table
 
-from . import dry_run, study
+from . import noise_plan as dry_run
 
 
 def summary(result: DeviceNoiseStudy) -> Table:

@@ -1,6 +1,6 @@
 """How the plan for a noise study on a device is shown."""
 
-from rholink.pipelines.noise.device_study import NoisePlan
+from rholink.pipelines.device.noise_study import NoisePlan
 from rholink.pipelines.noise.verdicts import span
 from rholink.pipelines.report.page import Section, Table
 
