@@ -66,7 +66,7 @@ class Summary(Record):
     origin: str
 
     def scores(self) -> dict[str, Score]:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {key: values[key] for key in METRICS if values.get(key) is not None}
 
     def remark(self) -> str:

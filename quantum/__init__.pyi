@@ -6,7 +6,6 @@ from .circuits.ansatzes import ansatz as ansatz
 from .circuits.embeddings import embedding as embedding
 from .circuits.names import ANSATZ_NAMES as ANSATZ_NAMES
 from .circuits.names import EMBEDDING_NAMES as EMBEDDING_NAMES
-from .circuits.preparation import prepare as prepare
 from .engine.engine import Engine as Engine
 from .errors import InputError as InputError
 from .experiment import Experiment as Experiment
@@ -26,6 +25,7 @@ from .states.link import StateLink as StateLink
 from .states.observables import Observables as Observables
 from .states.outcomes import draw_frequencies as draw_frequencies
 from .states.outcomes import populations as populations
+from .states.preparation import prepare as prepare
 from .states.tomography import complete_bases as complete_bases
 from .states.tomography import estimate_state as estimate_state
 from .states.transmission import Transmission as Transmission

@@ -5,11 +5,11 @@ from qiskit.quantum_info import SparsePauliOp, pauli_basis
 from torch import Tensor, nn
 
 from .backend import Backend
-from .circuits.preparation import depolarized_template, purification_angles
 from .errors import InputError
 from .layer import QuantumLayer
 from .states.channels import check_epsilon
 from .states.density import cholesky_factor, dimension_for, qubits_for
+from .states.preparation import depolarized_template, purification_angles
 
 _MAX_LATENT_SIZE = 64
 # The channel's angle has no derivative at ε = 0 and 1.

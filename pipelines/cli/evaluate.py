@@ -36,9 +36,8 @@ def _check(args: Namespace) -> None:
 def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.models import kind_of, restore
 
-    source, settings, where = (
-        updated(each(), args) for each in (DataSource, EvaluationSettings, BackendSettings)
-    )
+    source, settings = updated(DataSource(), args), updated(EvaluationSettings(), args)
+    where = updated(BackendSettings(), args)
     if not where.on_ibm:
         saved, backend = read_model(args.model), where.open_unless_exact()
         kind, model = kind_of(saved), restore(saved)

@@ -66,7 +66,7 @@ def _build(kind: str | None) -> ArgumentParser:
         description="Hybrid quantum machine learning for radio sensing and communication.",
         epilog="Start with `rholink simulate`. Each command has its own --help.",
     )
-    choices = {"": parser.add_subparsers(title="commands", metavar="COMMAND", required=True)}
+    choices: dict[str, Any] = {"": parser.add_subparsers(title="commands", metavar="COMMAND", required=True)}
 
     def add(family: str, name: str, job: str) -> ArgumentParser:
         return choices[family].add_parser(name, help=job, description=f"{job[0].upper()}{job[1:]}.")

@@ -58,8 +58,8 @@ class ApprovedPlan(Place):
             for each in self.parts + [total] * (len(self.parts) > 1)
         ]
         caption = [
-            f"The plan for {self.place}: about {total.device_seconds:,.1f} s of device time, with a budget of "
-            f"{self.max_qpu_seconds:g} s. Packing is the rows that share a shot."
+            f"The plan for {self.place}: about {total.device_seconds:,.1f} s of device time, with a budget "
+            f"of {self.max_qpu_seconds:g} s. Packing is the rows that share a shot."
         ]
         if sum(each.jobs for each in self.parts) > total.jobs:
             caption.append("The parts share their jobs, and so cost less together.")

@@ -48,7 +48,7 @@ class Workload:
 
 
 def open_workload(path: str | Path, source: DataSource, refit: int | None = None) -> Workload:
-    """A saved model with its test cases, for a device. If it can be refitted, `refit` training cases go too."""
+    """A saved model with its test cases, for a device. One that can be refitted takes `refit` more."""
     saved, name = read_model(path), public_name(Path(path).resolve())
     kind, model = kind_of(saved), restore(saved)
     if not (refit and kind.refitting):

@@ -37,9 +37,9 @@ class Arrival(Record):
 class SweepPoint(Record):
     """A step in depth, or in strength: there, `noise` is the named one times `factor`."""
 
-    factor: float | None = optional(default=None)
-    noise: str | None = optional(default=None)
-    depth: int | None = optional(default=None)
+    factor: float | None = optional()
+    noise: str | None = optional()
+    depth: int | None = optional()
     fit: CountsFit
     arrival: Arrival = inline()
     predicted_epsilon: float

@@ -1,4 +1,4 @@
-"""What scoring, training, searching and comparing give."""
+"""What scoring, training and comparing give."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,6 @@ from rholink.pipelines.verdicts import Verdict
 
 from .candidate import Candidate
 from .facts import ModelFacts, NoiseFacts
-from .search.settings import SearchSettings
-from .search.table import TrialRow
 
 
 class RowScores(Summary):
@@ -62,27 +60,6 @@ class TrainedModel(ScoredModel):
     split: SplitFacts
     controls: list[ControlScore]
     verdict: Verdict = inline()
-
-
-class SearchFacts(Record):
-    settings: SearchSettings
-    seconds: float
-    train_rows: int
-    validation_rows: int
-    validation_sessions: list[str] | None
-    importance: dict[str, float]
-    trials: list[TrialRow]
-    winners: list[int]
-
-
-class SearchedModel(TrainedModel):
-    search: SearchFacts
-
-
-class TouredModel(SearchedModel):
-    """`noisy` is the score of a few test rows on the tour's backend."""
-
-    noisy: BackendScores
 
 
 class AccuracyCurve(Record):

@@ -8,8 +8,8 @@ from rholink.quantum.backend import Backend
 from .evaluation import score
 from .model import SensingModel
 from .origin import with_origin
-from .results import TouredModel
 from .search.autoansatz import search_sensing
+from .search.results import TouredModel
 from .search.settings import SearchSettings, Space
 from .settings import QNNRecipe
 from .train import SIMPLE_CONTROLS

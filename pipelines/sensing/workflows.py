@@ -9,7 +9,8 @@ from rholink.pipelines.settings import DataSource
 from .candidate import Candidate
 from .model import SensingModel
 from .origin import read_split, with_origin
-from .results import ComparedModels, SearchedModel, TrainedModel
+from .results import ComparedModels, TrainedModel
+from .search.results import SearchedModel
 from .search.settings import SearchSettings
 from .search.table import OWN_CIRCUIT, TRIALS, read_candidate, trials_frame
 from .settings import ComparisonSettings, WorkerSettings

@@ -13,7 +13,7 @@ from rholink.pipelines.report.text import printable
 from rholink.pipelines.runs import RESULTS, Run
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.origin import read_split
-from rholink.pipelines.sensing.results import TouredModel
+from rholink.pipelines.sensing.search.results import TouredModel
 from rholink.pipelines.sensing.tour import tour_sensing
 from rholink.pipelines.settings import DataSource
 from rholink.pipelines.storage import read_model

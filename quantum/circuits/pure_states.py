@@ -15,7 +15,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from torch import Tensor
 
-from rholink.quantum.circuits.preparation import nudged
+from rholink.quantum.states.preparation import nudged
 
 
 def pure_state_template(qubits: int) -> QuantumCircuit:

@@ -12,11 +12,6 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from rholink.quantum.backend import Backend, Request, Result
-from rholink.quantum.circuits.preparation import (
-    depolarized_template,
-    preparation_template,
-    purification_angles,
-)
 from rholink.quantum.circuits.pure_states import pure_state_angles, pure_state_template
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment
@@ -33,6 +28,11 @@ from .outcomes import (
     populations,
     share_evenly,
     standard_errors,
+)
+from .preparation import (
+    depolarized_template,
+    preparation_template,
+    purification_angles,
 )
 from .transmission import Part, Transmission, describe_copies
 

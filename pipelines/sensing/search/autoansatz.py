@@ -15,7 +15,6 @@ from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.controls import CONTROLS, MAX_BASELINE_ROWS, score_control
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.problem import Problem
-from rholink.pipelines.sensing.results import SearchedModel, SearchFacts
 from rholink.pipelines.sensing.settings import QNNRecipe
 from rholink.pipelines.sensing.train import model_of, qnn_trainer, training_result
 from rholink.pipelines.sensing.trainer import Progress, Rows
@@ -23,6 +22,7 @@ from rholink.pipelines.sensing.workers import Workers
 
 from .costs import two_qubit_gates
 from .importance import importance
+from .results import SearchedModel, SearchFacts
 from .settings import SearchSettings
 from .study import FinishedStudy, run_study
 from .table import COMPLETE, FinishedTrial, trials_frame

@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
 
 from rholink.pipelines.report.figures import COLORS, new_figure, percent_limits
 from rholink.pipelines.report.page import Picture, Section, Table
-from rholink.pipelines.sensing.results import SearchedModel, SearchFacts, TouredModel
 from rholink.pipelines.sensing.search.importance import LOGARITHMIC, varied_choices
+from rholink.pipelines.sensing.search.results import SearchedModel, SearchFacts, TouredModel
 from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED, REFUSED, trials_frame
 
 from . import scored, training

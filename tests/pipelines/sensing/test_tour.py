@@ -4,7 +4,7 @@ from dataclasses import replace
 from rholink.hardware import get_backend
 from rholink.pipelines.records import from_data, to_data
 from rholink.pipelines.sensing import tour
-from rholink.pipelines.sensing.results import TouredModel
+from rholink.pipelines.sensing.search.results import TouredModel
 from rholink.pipelines.sensing.settings import QNNRecipe
 from rholink.pipelines.sensing.views.search import sections, summary
 

@@ -4,7 +4,7 @@ import torch
 from qiskit.quantum_info import Statevector, partial_trace
 
 from rholink.quantum import InputError, density_matrix, prepare
-from rholink.quantum.circuits.preparation import preparation_angles, preparation_template
+from rholink.quantum.states.preparation import preparation_angles, preparation_template
 
 
 def assert_prepares(circuit, y):

@@ -14,8 +14,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from rholink.quantum.errors import InputError
-from rholink.quantum.states.channels import depolarizing_circuit
-from rholink.quantum.states.density import cholesky_factor, dimension_for, qubits_for
+
+from .channels import depolarizing_circuit
+from .density import cholesky_factor, dimension_for, qubits_for
 
 _NUDGE = 1e-8
 
