@@ -1,9 +1,9 @@
 """A transcoder on some images, as circuits to run and as scores."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 from torch import Tensor
@@ -24,6 +24,8 @@ from .sending import ImageLink, Reception
 
 if TYPE_CHECKING:
     from rholink.pipelines.report.page import Picture
+
+T = TypeVar("T")
 
 
 class TranscoderEvaluation(Evaluation):
@@ -80,14 +82,7 @@ class TranscoderEvaluation(Evaluation):
 
     def transmit(self, backend: Backend | None = None) -> Reception:
         """Without a backend in closed form, which equals the noiseless circuits and costs far less."""
-        return self.model.transmit(
-            self.cases,
-            self.epsilon,
-            backend=backend,
-            copies=self.copies or math.inf,
-            seed=self.settings.seed,
-            preparation=self.settings.preparation,
-        )
+        return self._as_set(self.model.transmit)(self.cases, self.epsilon, backend=backend)
 
     @cached_property
     def closed_form(self) -> Delivery:
@@ -146,21 +141,21 @@ class TranscoderEvaluation(Evaluation):
         ]
 
     def expected(self, engine: Backend | None = None) -> list[Result]:
-        return [self._measure(self.epsilon, None, self.settings.seed, engine)]
+        return [self._measure(self.epsilon, backend=engine, copies=math.inf)]
 
     def simulated(self, engine: Backend | None = None) -> list[Result] | None:
         """The receiver was trained on sampled copies, so it is scored on as many as a backend gets."""
-        return [self._measure(self.epsilon, self.copies, self.settings.seed, engine)] if self.copies else None
+        return [self._measure(self.epsilon, backend=engine)] if self.copies else None
 
     def mixed(self) -> list[Tensor]:
-        return [self._measure(1.0, None, self.settings.seed).values]
+        return [self._measure(1.0, copies=math.inf).values]
 
     def shared_outputs(self) -> int:
         return self.model.dimension if self.model.architecture.histograms else 1
 
     def depolarized(self, epsilons: Sequence[float], generator: np.random.Generator) -> list[Result]:
         total = 1 - (1 - self.epsilon) * (1 - epsilons[0])
-        return [self._measure(total, self.copies, int(generator.integers(2**62)))]
+        return [self._measure(total, seed=int(generator.integers(2**62)))]
 
     @cached_property
     def _by_formula(self) -> Received:
@@ -179,25 +174,16 @@ class TranscoderEvaluation(Evaluation):
 
     @cached_property
     def _circuits(self) -> Circuits:
-        return self.model.circuits(
-            self._latents,
-            self.epsilon,
-            copies=self.copies or math.inf,
-            seed=self.settings.seed,
-            preparation=self.settings.preparation,
-        )
+        return self._as_set(self.model.circuits)(self._latents, self.epsilon)
 
-    def _measure(
-        self, epsilon: float, copies: int | None, seed: int, engine: Backend | None = None
-    ) -> Result:
-        return self.model.measure(
-            self._latents,
-            epsilon,
-            backend=engine,
-            copies=copies or math.inf,
-            seed=seed,
-            preparation=self.settings.preparation,
-        )
+    @property
+    def _measure(self) -> Callable[..., Result]:
+        return partial(self._as_set(self.model.measure), self._latents)
+
+    def _as_set(self, send: Callable[..., T]) -> Callable[..., T]:
+        """One of the model's ways to send, with the copies, seed and preparation of the settings."""
+        copies, settings = self.copies or math.inf, self.settings
+        return partial(send, copies=copies, seed=settings.seed, preparation=settings.preparation)
 
 
 def _rms(values: Tensor) -> float:

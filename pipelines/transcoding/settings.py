@@ -10,7 +10,6 @@ from rholink.pipelines.settings import DEFAULT_EPSILON as DEFAULT_EPSILON
 from rholink.pipelines.storage import BUILTIN_DIGITS as BUILTIN_DIGITS
 from rholink.quantum.errors import InputError, check_count
 
-IMAGE_SIZE = 32
 SWEPT_EPSILONS = (0.0, 0.25, 0.5, 0.75, 0.9, 0.95)
 # What is shown beside a score from exact values, which no real link could deliver.
 FINITE_COPIES = 4096
@@ -51,7 +50,7 @@ class Architecture:
     states: int = 1
     histograms: bool = False
     task: str = "both"
-    size: int = IMAGE_SIZE
+    size: int = 32
     channels: int = 1
     width: int = 24
     heads: int = 1
