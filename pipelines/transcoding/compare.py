@@ -24,7 +24,7 @@ from .findings import closed_form_price, describe_model, show, with_notes_of
 from .learned import LearnedImages
 from .link import Transcoder
 from .qpie import send_qpie
-from .results import ComparedMethod, ComparedPoint, InvalidShares, LinkComparison, Price
+from .results import ComparedMethod, ComparedPoint, InvalidShares, LinkComparison, Price, Received
 from .scores import Labels, Pixels, mean_image_psnr, score_images
 from .settings import (
     COPY_FACTORS,
@@ -206,9 +206,10 @@ def _train_and_score(
 def _point(
     images: Images, squares: Pixels | None, labels: Labels, origin: str, price: Price
 ) -> ComparedPoint:
-    scores, shown = score_images(images, squares, labels), show(images, squares, labels)
+    scores = score_images(images, squares, labels)
+    received = Received(origin=origin, **scores.means(), received=show(images, squares, labels))
     by_image = {key: values[None].astype(np.float32) for key, values in scores.by_case.items()}
-    return ComparedPoint(**vars(price) | scores.means(), origin=origin, received=shown, by_image=by_image)
+    return ComparedPoint(**vars(price), **vars(received), by_image=by_image)
 
 
 def _over_seeds(runs: Sequence[ComparedMethod]) -> ComparedMethod:

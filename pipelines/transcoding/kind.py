@@ -16,7 +16,7 @@ from rholink.quantum.backend import Backend
 from .findings import closed_form_price, describe_images, png_bytes, show
 from .learned import LEFT_OUT
 from .link import Transcoder
-from .results import Delivery, SentImages
+from .results import Delivery, Price, Received, SentImages
 from .scores import score_images
 from .sending import Reception
 from .sources import unseen_images
@@ -48,14 +48,16 @@ def _predict(
         scores = score_images(
             unseen, None if squares is None else squares[new], None if labels is None else labels[new]
         )
-    delivery = Delivery(
-        **vars(closed_form_price(model.dimension, epsilon, copies)) | scores.means(),
-        origin=reception.outcomes.origin,
-        received=show(images, squares, labels),
-        images=len(new),
+    received = Received(
+        origin=reception.outcomes.origin, **scores.means(), received=show(images, squares, labels)
+    )
+    price = (
+        Price(epsilon=epsilon, copies=copies)
+        if backend
+        else closed_form_price(model.dimension, epsilon, copies)
     )
     return SentImages(
-        delivery=delivery if backend is None else replace(delivery, capacity_bits=None),
+        delivery=Delivery(**vars(received), **vars(price), images=len(new)),
         about=describe_images(model, images),
         closed_form=backend is None,
         finite_copies=at_finite_copies(
