@@ -9,8 +9,11 @@ from .circuits.names import EMBEDDING_NAMES as EMBEDDING_NAMES
 from .engine.engine import Engine as Engine
 from .errors import InputError as InputError
 from .experiment import Experiment as Experiment
+from .kernel import FidelityKernel as FidelityKernel
 from .layer import QuantumLayer as QuantumLayer
 from .network import CircuitNetwork as CircuitNetwork
+from .primitives.estimator import Estimator as Estimator
+from .primitives.sampler import Sampler as Sampler
 from .state_layer import StateLayer as StateLayer
 from .states.bloch import bloch_matrix as bloch_matrix
 from .states.bloch import bloch_vector as bloch_vector

@@ -6,6 +6,23 @@ from numbers import Integral
 class InputError(ValueError):
     """Bad data, settings or circuit. The message is one line that names the cause and the cure."""
 
+    # Qiskit's errors put their message in quotes.
+    __str__ = ValueError.__str__
+
+    @property
+    def message(self) -> str:
+        return str(self)
+
+
+def join_qiskit_errors() -> None:
+    """Makes `InputError` a `QiskitMachineLearningError` too, for code that stands in for that library's.
+
+    It cannot be declared as one, since the command line must start without loading Qiskit.
+    """
+    from qiskit_machine_learning import QiskitMachineLearningError
+
+    InputError.__bases__ = (ValueError, QiskitMachineLearningError)
+
 
 def check_count(name: str, value: object, largest: int, *, smallest: int = 1) -> None:
     if not isinstance(value, Integral) or not smallest <= int(value) <= largest:

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit_machine_learning.neural_networks import EstimatorQNN, NeuralNetwork, SamplerQNN
 from torch import Tensor
 
@@ -13,10 +15,13 @@ from .angles import Columns
 from .backend import Backend, Request, Result
 from .drop_in import require_clean_primitives, require_faithful_definitions
 from .engine.engine import Engine
-from .experiment import Experiment
+from .errors import join_qiskit_errors
+from .experiment import Experiment, original_qubits
 from .lower import lower
-from .qnn import translate
+from .qnn import own_backend, translate
 from .transforms import lasting_tensors
+
+join_qiskit_errors()
 
 
 class CircuitNetwork(NeuralNetwork):
@@ -37,7 +42,7 @@ class CircuitNetwork(NeuralNetwork):
     ) -> None:
         shape = output_shape or (experiment.outputs,)
         super().__init__(len(experiment.inputs), len(experiment.weights), False, shape, input_gradients=True)
-        self.experiment = experiment
+        self.experiment, self._circuit = experiment, experiment.circuit
         self.backend: Backend = Engine() if backend is None else backend
         self._bins = None if bins is None else torch.tensor(bins)
         self._row_by_row: Experiment | None = None
@@ -47,9 +52,29 @@ class CircuitNetwork(NeuralNetwork):
         """The network with the same circuit, parameters and outputs as `qnn`."""
         experiment, bins = translate(qnn)
         require_faithful_definitions(experiment.circuit)
-        if backend is None:
+        if backend is None and (backend := own_backend(qnn)) is None:
             require_clean_primitives(qnn)
-        return cls(experiment, backend, bins=bins, output_shape=tuple(qnn.output_shape))
+        network = cls(experiment, backend, bins=bins, output_shape=tuple(qnn.output_shape))
+        network._circuit = qnn.circuit.copy()
+        return network
+
+    @property
+    def circuit(self) -> QuantumCircuit:
+        """A copy, since a change to it would not reach the compiled experiment."""
+        return self._circuit.copy()
+
+    @property
+    def input_params(self) -> list[Parameter]:
+        return list(self.experiment.inputs)
+
+    @property
+    def weight_params(self) -> list[Parameter]:
+        return list(self.experiment.weights)
+
+    @property
+    def num_virtual_qubits(self) -> int:
+        """The qubits of the circuit before any transpiling."""
+        return len(original_qubits(self._circuit))
 
     @cached_property
     def magnifies_weights(self) -> bool:

@@ -5,8 +5,11 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Qubit
 from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 
+from .backend import Backend
 from .errors import InputError
 from .experiment import Experiment, original_qubits
+from .primitives.estimator import Estimator
+from .primitives.sampler import Sampler
 
 # `interpret` is called once for every outcome.
 _MOST_MEASURED = 24
@@ -35,6 +38,12 @@ def translate(qnn: EstimatorQNN | SamplerQNN) -> tuple[Experiment, list[int] | N
     bins = np.arange(np.prod(shape)).reshape(shape)[tuple(keys.T)].tolist()
     unchanged = shape == (len(bins),) and bins == list(range(len(bins)))
     return Experiment(*roles, measured=bits_of), None if unchanged else bins
+
+
+def own_backend(qnn: EstimatorQNN | SamplerQNN) -> Backend | None:
+    """The backend of the QNN's primitive, if that is one of ours."""
+    primitive = qnn.estimator if isinstance(qnn, EstimatorQNN) else qnn.sampler
+    return primitive.backend if isinstance(primitive, Estimator | Sampler) else None
 
 
 def _outcome_bits(circuit: QuantumCircuit) -> dict[int, int]:

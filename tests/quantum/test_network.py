@@ -8,13 +8,15 @@ from qiskit.circuit.library import real_amplitudes, zz_feature_map
 from qiskit.primitives import BackendEstimatorV2
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp
+from qiskit_machine_learning import QiskitMachineLearningError
 from qiskit_machine_learning.algorithms import NeuralNetworkClassifier
 from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 from qiskit_machine_learning.optimizers import L_BFGS_B
 from torch.testing import assert_close
 
-from rholink.quantum import CircuitNetwork, Engine, InputError, QuantumLayer
+from rholink.hardware import get_backend
+from rholink.quantum import CircuitNetwork, Engine, Estimator, InputError, QuantumLayer, Sampler
 
 FEATURES, TRAINED = zz_feature_map(3, reps=1), real_amplitudes(3, reps=1)
 CIRCUIT = FEATURES.compose(TRAINED)
@@ -120,3 +122,33 @@ def test_a_sampler_that_records_a_bit_in_mid_circuit_is_refused():
     circuit.reset(0)
     with pytest.raises(InputError, match="Bit 1 of this SamplerQNN is measured in mid-circuit"):
         QuantumLayer.from_qnn(qnn(SamplerQNN, circuit), backend=Engine())
+
+
+@pytest.mark.parametrize("name", ["layout", "some qubits"])
+def test_our_network_describes_its_circuit_as_the_stock_one_does(name):
+    source = QNNS[name]()
+    network = CircuitNetwork.from_qnn(source)
+    for attribute in ("circuit", "input_params", "weight_params", "num_virtual_qubits"):
+        assert getattr(network, attribute) == getattr(source, attribute)
+
+
+def test_a_handler_for_the_librarys_errors_catches_ours():
+    with pytest.raises(QiskitMachineLearningError, match=r"^The input must have shape") as caught:
+        QuantumLayer.from_qnn(qnn(EstimatorQNN))(torch.zeros(2, 5))
+    assert isinstance(caught.value, InputError) and caught.value.message == str(caught.value)
+
+
+def test_sparse_asks_for_a_sparse_output():
+    source, x = qnn(SamplerQNN), torch.ones(2, 3)
+    dense, sparse = (QuantumLayer.from_qnn(source, np.ones(6), sparse=each)(x) for each in (False, True))
+    assert sparse.is_sparse and not dense.is_sparse
+    assert_close(sparse.to_dense(), dense)
+
+
+def test_a_qnn_on_our_primitive_keeps_its_backend():
+    backend = get_backend("aer")
+    for source in (
+        qnn(EstimatorQNN, estimator=Estimator(backend)),
+        qnn(SamplerQNN, sampler=Sampler(backend)),
+    ):
+        assert QuantumLayer.from_qnn(source).backend is backend

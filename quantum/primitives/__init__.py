@@ -1,0 +1,1 @@
+"""Qiskit's V2 primitives on any backend."""
