@@ -82,7 +82,7 @@ def readout(fused: Fused) -> Readout:
 
     def bits(masks: tuple[int, ...]) -> np.ndarray:
         packed = np.frombuffer(b"".join(mask.to_bytes(size, "little") for mask in masks), np.uint8)
-        return np.unpackbits(packed.reshape(-1, size), axis=1, bitorder="little").T
+        return np.unpackbits(packed.reshape(-1, size), axis=1, count=fused.qubits, bitorder="little").T
 
     return Readout(dict(enumerate(bits(x) + 2 * bits(z))), np.array(outputs), np.array(coefficients))
 

@@ -1,8 +1,27 @@
 """Guesses at how to line the qubits up, so that few gates cross each cut."""
 
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 
-from .fuse import NO_ROTOR, Fused
+from .events import Readout
+from .fuse import NO_ROTOR, Fused, Gate
+
+
+def labellings(fused: Fused, read: Readout) -> Iterator[tuple[Fused, Readout]]:
+    """The circuit with qubits that change names instead of being swapped, if any are; and then as it is."""
+    names, gates = list(range(fused.qubits)), list[Gate]()
+    for qubit, target, rotor in fused.gates:
+        gate = Gate(names[qubit], names[target], rotor)
+        if rotor == NO_ROTOR and gates[-2:] == [gate, Gate(gate.target, gate.qubit, rotor)]:
+            del gates[-2:]
+            names[qubit], names[target] = names[target], names[qubit]
+        else:
+            gates.append(gate)
+    if len(gates) < len(fused.gates):
+        effects = {names[qubit]: each for qubit, each in read.effects.items()}
+        yield replace(fused, gates=gates), read._replace(effects=effects)
+    yield fused, read
 
 
 def lines(fused: Fused) -> list[tuple[int, ...]]:

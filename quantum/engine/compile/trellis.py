@@ -14,7 +14,7 @@ import numpy as np
 
 from .events import EFFECTS, Readout, Site, readout, sites_of
 from .fuse import Fused
-from .lines import lines
+from .lines import labellings, lines
 from .sections import PADDING, Section, sections_of, tables_of
 
 # Forward and back, for each state that a move writes and for the move itself.
@@ -161,14 +161,15 @@ def plan_trellis(fused: Fused, most_cycles: float) -> TrellisPlan | None:
     ):
         return None
     read = readout(fused)
-    sites, best = sites_of(fused, read), None
-    most_states = min(_MOST_STATES, most_cycles / _STATE_CYCLES / _USEFUL_SHARE)
-    for line in lines(fused):
-        lined_up = [sites[qubit] for qubit in line]
-        if sections := sections_of([event for site in lined_up for event in site.events], most_states):
-            best = (lined_up, sections)
-            # Another line has to be clearly better.
-            most_states = 0.9 * sum(1 << section.target_bits for section in sections)
+    best, most_states = None, min(_MOST_STATES, most_cycles / _STATE_CYCLES / _USEFUL_SHARE)
+    for circuit, its_read in labellings(fused, read):
+        sites = sites_of(circuit, its_read)
+        for line in lines(circuit):
+            lined_up = [sites[qubit] for qubit in line]
+            if sections := sections_of([event for site in lined_up for event in site.events], most_states):
+                best = (lined_up, sections)
+                # Another line has to be clearly better.
+                most_states = 0.9 * sum(1 << section.target_bits for section in sections)
     return best and TrellisPlan(*best, read)
 
 
