@@ -55,7 +55,7 @@ class Event(NamedTuple):
     phases: tuple[int, ...]
 
 
-class Readout(NamedTuple):
+class TermEffects(NamedTuple):
     """Term t reads `effects[qubit][t]` on each qubit, and adds that times its coefficient to its output."""
 
     effects: dict[int, np.ndarray]
@@ -70,13 +70,13 @@ class Site(NamedTuple):
     effects: np.ndarray
 
 
-def readout(fused: Fused) -> Readout:
+def term_effects(fused: Fused) -> TermEffects:
     if fused.probabilities:
         outcomes = np.arange(fused.outputs)
         found = {
             q: (_FINDS_ZERO + (outcomes >> k & 1)).astype(np.uint8) for k, q in enumerate(fused.measured)
         }
-        return Readout(found, outcomes, np.ones(fused.outputs))
+        return TermEffects(found, outcomes, np.ones(fused.outputs))
     outputs, x, z, coefficients = zip(*fused.terms, strict=True)
     size = fused.qubits // 8 + 1
 
@@ -84,10 +84,10 @@ def readout(fused: Fused) -> Readout:
         packed = np.frombuffer(b"".join(mask.to_bytes(size, "little") for mask in masks), np.uint8)
         return np.unpackbits(packed.reshape(-1, size), axis=1, count=fused.qubits, bitorder="little").T
 
-    return Readout(dict(enumerate(bits(x) + 2 * bits(z))), np.array(outputs), np.array(coefficients))
+    return TermEffects(dict(enumerate(bits(x) + 2 * bits(z))), np.array(outputs), np.array(coefficients))
 
 
-def sites_of(fused: Fused, read: Readout) -> list[Site]:
+def sites_of(fused: Fused, read: TermEffects) -> list[Site]:
     """Each qubit's events, without those that commute with all that is read."""
     qubits = range(fused.qubits)
     frames = [[PauliString(clashes=1 << qubit), PauliString(z=1 << qubit)] for qubit in qubits]
@@ -111,7 +111,7 @@ def sites_of(fused: Fused, read: Readout) -> list[Site]:
                     frame[k] = frame[k]._replace(clashes=frame[k].clashes | bit)
     unread = np.zeros(len(read.outputs), np.uint8)
     effects = [read.effects.get(qubit, unread) for qubit in qubits]
-    readings = [(qubit, _reading(*frames[qubit], effects[qubit])) for qubit in qubits]
+    readings = [(qubit, _reading(x, z, effects[qubit])) for qubit, (x, z) in enumerate(frames)]
     kept: list[list[Event]] = [[] for _ in qubits]
     needed = 0
     for qubit, event in reversed(events + readings):

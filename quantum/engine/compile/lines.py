@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .events import Readout
+from .events import TermEffects
 from .fuse import NO_ROTOR, Fused, Gate
 
 
-def labellings(fused: Fused, read: Readout) -> Iterator[tuple[Fused, Readout]]:
+def labellings(fused: Fused, read: TermEffects) -> Iterator[tuple[Fused, TermEffects]]:
     """The circuit with qubits that change names instead of being swapped, if any are; and then as it is."""
     names, gates = list(range(fused.qubits)), list[Gate]()
     for qubit, target, rotor in fused.gates:

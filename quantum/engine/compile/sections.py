@@ -31,7 +31,7 @@ class _Crossing(NamedTuple):
     coordinates: list[int]
 
 
-class Section(NamedTuple):
+class EventEdges(NamedTuple):
     """An event's edges, which are all sums of `edges`. Taking string k flips the sign of the sources that
     have an odd number of the bits `signs[k]`."""
 
@@ -41,7 +41,7 @@ class Section(NamedTuple):
     target_bits: int
 
 
-def sections_of(events: Sequence[Event], most_states: float) -> list[Section] | None:
+def sections_of(events: Sequence[Event], most_states: float) -> list[EventEdges] | None:
     """None as soon as all cuts together have more states than that."""
     rightwards, leftwards = [_Crossing([], [])], [_Crossing([], [])]
     guess = states = 0
@@ -81,7 +81,7 @@ def _crossings(events: Sequence[Event]) -> Iterator[_Crossing]:
 
 def _section(
     event: Event, before: _Crossing, after: _Crossing, back_before: _Crossing, back_after: _Crossing
-) -> Section:
+) -> EventEdges:
     """The low bits of a state hold the pattern from the left, and the high bits the one from the right."""
     taken = [k for k, string in enumerate(event.strings) if string]
     low, next_low, count = len(before.basis), len(after.basis), len(taken)
@@ -94,7 +94,7 @@ def _section(
     # The sign of moving the string to its place in time, and its Zs past the Xs that were taken so far.
     masks = [string.z | event.bit if string else 0 for string in event.strings]
     patterns = list(enumerate(before.basis + back_before.basis))
-    return Section(
+    return EventEdges(
         tuple(source | target << _TARGET | case << _CASE for source, target, case in edges),
         tuple(
             mask and sum((pattern & mask).bit_count() % 2 << i for i, pattern in patterns) for mask in masks
@@ -104,21 +104,21 @@ def _section(
     )
 
 
-def tables_of(sections: Sequence[Section]) -> list[np.ndarray]:
+def tables_of(sections: Sequence[EventEdges]) -> list[np.ndarray]:
     """A table `(targets, entries)` for each section, and then for each one backwards, last to first.
 
     They leave out the states that are on no path from end to end. Equal tables are one object.
     """
 
-    def arrays(section: Section, kinds: bytes) -> tuple[np.ndarray, ...]:
+    def arrays(section: EventEdges, kinds: bytes) -> tuple[np.ndarray, ...]:
         return *(np.array(field, np.int64) for field in section[:3]), np.frombuffer(kinds, np.int8)
 
     @cache
-    def reach(section: Section, kinds: bytes) -> bytes:
+    def reach(section: EventEdges, kinds: bytes) -> bytes:
         return _reach(*arrays(section, kinds), section.target_bits).tobytes()
 
     @cache
-    def link(section: Section, kinds: bytes, wanted: bytes) -> tuple[np.ndarray, np.ndarray, bytes]:
+    def link(section: EventEdges, kinds: bytes, wanted: bytes) -> tuple[np.ndarray, np.ndarray, bytes]:
         forward, backward, useful = _link(*arrays(section, kinds), np.frombuffer(wanted, np.bool_))
         return forward, backward, useful.tobytes()
 

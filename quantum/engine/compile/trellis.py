@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .events import EFFECTS, Readout, Site, readout, sites_of
+from .events import EFFECTS, Site, TermEffects, sites_of, term_effects
 from .fuse import Fused
 from .lines import labellings, lines
-from .sections import PADDING, Section, sections_of, tables_of
+from .sections import PADDING, EventEdges, sections_of, tables_of
 
 # Forward and back, for each state that a move writes and for the move itself.
 _STATE_CYCLES, _MOVE_CYCLES = 14, 150
@@ -90,7 +90,7 @@ class Route(NamedTuple):
 class TrellisPlan:
     """A line and the route along it. `estimate` guesses `cycles` without building the tables."""
 
-    def __init__(self, sites: list[Site], sections: list[Section], read: Readout) -> None:
+    def __init__(self, sites: list[Site], sections: list[EventEdges], read: TermEffects) -> None:
         self._sections = sections
         factors = [event.factor for site in sites for event in site.events]
         self.factors = factors + factors[::-1]
@@ -153,14 +153,11 @@ class TrellisPlan:
 
 def plan_trellis(fused: Fused, most_cycles: float) -> TrellisPlan | None:
     """The cheapest line that is found, or None if each would take more than about `most_cycles`."""
-    terms = len(fused.terms) or fused.outputs
-    if (
-        not fused.qubits
-        or len(fused.axes) > _MOST_FACTORS
-        or terms > min(_MOST_TERMS, most_cycles / _MOVE_CYCLES)
-    ):
+    if fused.needs_state_vector or not fused.qubits or len(fused.axes) > _MOST_FACTORS:
         return None
-    read = readout(fused)
+    if (len(fused.terms) or fused.outputs) > min(_MOST_TERMS, most_cycles / _MOVE_CYCLES):
+        return None
+    read = term_effects(fused)
     best, most_states = None, min(_MOST_STATES, most_cycles / _STATE_CYCLES / _USEFUL_SHARE)
     for circuit, its_read in labellings(fused, read):
         sites = sites_of(circuit, its_read)
@@ -173,7 +170,7 @@ def plan_trellis(fused: Fused, most_cycles: float) -> TrellisPlan | None:
     return best and TrellisPlan(*best, read)
 
 
-def _route(sites: list[Site], read: Readout, middle: int) -> Route:
+def _route(sites: list[Site], read: TermEffects, middle: int) -> Route:
     """Each term meets as near to the middle as it can, between the first and the last qubit that it reads."""
     reads = np.array([site.effects for site in sites]) > 0
     places = np.clip(middle, reads.argmax(0), len(sites) - 1 - reads[::-1].argmax(0))
