@@ -28,7 +28,7 @@ _WINDOW_NUMBERS = 2**20
 _CHEAP_QUBITS = 5
 
 
-class Simulation:
+class AerProgram:
     """A template with its noise, ready for Aer."""
 
     def __init__(self, template: Template, noise: Noise) -> None:
@@ -79,7 +79,7 @@ class AerDevice:
         check_seed(seed)
         self._noise = noise
         self._generator = np.random.default_rng(seed)
-        self._compiled: WeakKeyDictionary[Template, Simulation] = WeakKeyDictionary()
+        self._compiled: WeakKeyDictionary[Template, AerProgram] = WeakKeyDictionary()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_compiled"}
@@ -110,9 +110,9 @@ class AerDevice:
                 drawn = self._generator.multinomial(batch.shots[start : start + window, None], probabilities)
                 yield from _as_counts(drawn.reshape(-1, drawn.shape[-1]), simulation.readout)
 
-    def _compile(self, template: Template) -> Simulation:
+    def _compile(self, template: Template) -> AerProgram:
         if template not in self._compiled:
-            self._compiled[template] = Simulation(template, self._noise)
+            self._compiled[template] = AerProgram(template, self._noise)
         return self._compiled[template]
 
 

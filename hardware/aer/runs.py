@@ -17,7 +17,7 @@ from rholink.hardware.noise import kraus
 from rholink.hardware.noise.models import NoisyCircuit
 from rholink.quantum.angles import Angles, Columns
 
-from .superoperators import Matrix, Step, as_step, fuse, narrow, product, steps_of
+from .superoperators import AerStep, Matrix, as_step, fuse, narrow, product, steps_of
 
 # Bounds on one call to Aer, which keeps every row's circuit and result, and cannot be interrupted.
 _MAX_ROWS_PER_CALL = 1024
@@ -32,7 +32,7 @@ class _Run:
     qubits: int
     saved_bytes: int
 
-    def __init__(self, steps: Sequence[Step], parameters: Sequence[Parameter]) -> None:
+    def __init__(self, steps: Sequence[AerStep], parameters: Sequence[Parameter]) -> None:
         columns = Columns(parameters, ())
         angles = [angle for step in steps if _varies(step) for angle in step.instruction().params]
         self._angles = Angles(columns, [columns.polynomial(angle) for angle in angles])
@@ -48,7 +48,7 @@ class _Run:
         values, none = torch.from_numpy(rows), torch.empty(0, dtype=torch.float64)
         return self._angles.evaluate(self._angles.columns.per_row(values, none), none).numpy()
 
-    def _with_angles(self, angles: Sequence[Parameter | float]) -> Iterator[Step]:
+    def _with_angles(self, angles: Sequence[Parameter | float]) -> Iterator[AerStep]:
         remaining = iter(angles)
         for step in self._steps:
             if _varies(step):
@@ -75,7 +75,9 @@ class PureRun(_Run):
     def __init__(self, noisy: NoisyCircuit, bases: Sequence[str], parameters: Sequence[Parameter]) -> None:
         circuit = noisy.circuit
         place = {qubit: index for index, qubit in enumerate(circuit.qubits)}
-        steps = [Step(tuple(place[qubit] for qubit in step.qubits), step.operation) for step in circuit.data]
+        steps = [
+            AerStep(tuple(place[qubit] for qubit in step.qubits), step.operation) for step in circuit.data
+        ]
         super().__init__(steps, parameters)
         self.qubits, self.saved_bytes = circuit.num_qubits, 8 * 2 ** len(noisy.measured) * len(bases)
         self._bases = bases
@@ -201,11 +203,11 @@ def _flag_angle(epsilon: float) -> float:
     return 2 * math.asin(math.sqrt(epsilon))
 
 
-def _varies(step: Step) -> bool:
+def _varies(step: AerStep) -> bool:
     return isinstance(step.action, Instruction) and step.action.is_parameterized()
 
 
-def _circuit(qubits: int, steps: Iterable[Step]) -> QuantumCircuit:
+def _circuit(qubits: int, steps: Iterable[AerStep]) -> QuantumCircuit:
     circuit = QuantumCircuit(qubits)
     for step in steps:
         circuit._append(CircuitInstruction(step.instruction(), [circuit.qubits[q] for q in step.qubits]))

@@ -35,7 +35,7 @@ _SWAP_MIDDLE_BITS = np.ix_(*[np.arange(16).reshape(2, 2, 2, 2).swapaxes(1, 2).ra
 
 
 @dataclass(frozen=True)
-class Step:
+class AerStep:
     """A fixed channel on one or two qubits as a superoperator, or any other instruction as it is."""
 
     qubits: tuple[int, ...]
@@ -56,37 +56,37 @@ class Register:
         whole: The slot of each qubit that stays a qubit.
     """
 
-    steps: list[Step]
+    steps: list[AerStep]
     width: int
     records: dict[int, list[int]]
     whole: dict[int, int]
 
 
-def as_step(operation: Instruction, qubits: tuple[int, ...]) -> Step:
+def as_step(operation: Instruction, qubits: tuple[int, ...]) -> AerStep:
     if len(qubits) > 2 or operation.is_parameterized():
-        return Step(qubits, operation)
+        return AerStep(qubits, operation)
     if isinstance(operation, Reset):
-        return Step(qubits, _RESET)
+        return AerStep(qubits, _RESET)
     operators = np.array(operation.params if operation.name == "kraus" else [operation.to_matrix()], complex)
     size = operators.shape[1] ** 2
     matrix = np.einsum("kab,kcd->acbd", operators.conj(), operators).reshape(size, size)
-    return Step(qubits, _reordered(matrix))
+    return AerStep(qubits, _reordered(matrix))
 
 
-def steps_of(circuit: QuantumCircuit, qubits: Iterable[int]) -> list[Step]:
+def steps_of(circuit: QuantumCircuit, qubits: Iterable[int]) -> list[AerStep]:
     """The circuit's steps, with its qubits renamed."""
     name = dict(zip(circuit.qubits, qubits, strict=True))
     return [as_step(step.operation, tuple(name[qubit] for qubit in step.qubits)) for step in circuit.data]
 
 
-def product(steps: Sequence[Step]) -> Matrix:
+def product(steps: Sequence[AerStep]) -> Matrix:
     """The superoperator of fixed steps on one qubit."""
     return functools.reduce(lambda total, step: step.action @ total, steps, np.eye(4, dtype=complex))
 
 
-def fuse(steps: Iterable[Step]) -> list[Step]:
+def fuse(steps: Iterable[AerStep]) -> list[AerStep]:
     """Multiplies out neighbouring superoperators, wherever the product is no wider than the wider one."""
-    fused: dict[int, Step] = {}
+    fused: dict[int, AerStep] = {}
     latest: dict[int, int] = {}
     for index, step in enumerate(steps):
         before = {latest[qubit] for qubit in step.qubits if qubit in latest}
@@ -110,10 +110,10 @@ def fuse(steps: Iterable[Step]) -> list[Step]:
     return list(fused.values())
 
 
-def narrow(steps: Sequence[Step], recorded: Iterable[int], whole: Iterable[int]) -> Register:
+def narrow(steps: Sequence[AerStep], recorded: Iterable[int], whole: Iterable[int]) -> Register:
     """Measures `recorded` and keeps `whole`. Steps that none of them depends on are dropped."""
     recorded, whole = set(recorded), set(whole)
-    idle = [Step((qubit,), product([])) for qubit in sorted(recorded | whole)]
+    idle = [AerStep((qubit,), product([])) for qubit in sorted(recorded | whole)]
     ordered = _finishing_early([*idle, *steps], recorded, whole)
     last = {qubit: index for index, step in enumerate(ordered) for qubit in step.qubits}
     placed, free, width = [], list[int](), 0
@@ -130,19 +130,19 @@ def narrow(steps: Sequence[Step], recorded: Iterable[int], whole: Iterable[int])
                 continue
             slot, newest = slots[qubit], next(reversed(records), None)
             if qubit not in recorded:
-                placed.append(Step((slot,), _RESET))
+                placed.append(AerStep((slot,), _RESET))
             elif newest is not None and len(records[newest]) == 1:
-                placed.append(Step((slot, newest), _RECORD_BESIDE))
+                placed.append(AerStep((slot, newest), _RECORD_BESIDE))
                 records[newest].append(qubit)
             else:
-                placed.append(Step((slot,), _RECORD))
+                placed.append(AerStep((slot,), _RECORD))
                 records[slot] = [qubit]
             if slot not in records:
                 heapq.heappush(free, slot)
     return Register(fuse(placed), width, records, {qubit: slots[qubit] for qubit in sorted(whole)})
 
 
-def _finishing_early(steps: Sequence[Step], recorded: set[int], whole: set[int]) -> list[Step]:
+def _finishing_early(steps: Sequence[AerStep], recorded: set[int], whole: set[int]) -> list[AerStep]:
     """Again and again, finishes the qubit that needs the fewest new qubits."""
     kept, needed = light_cone(steps, recorded | whole)
     # What each qubit's last step depends on, as bit masks of steps and of qubits.
@@ -165,7 +165,7 @@ def _finishing_early(steps: Sequence[Step], recorded: set[int], whole: set[int])
     return ordered
 
 
-def _widened(step: Step, qubits: tuple[int, ...]) -> Matrix:
+def _widened(step: AerStep, qubits: tuple[int, ...]) -> Matrix:
     """A step's superoperator on `qubits`, which include its own."""
     assert isinstance(step.action, np.ndarray)
     if step.qubits == qubits:

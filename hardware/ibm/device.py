@@ -25,7 +25,7 @@ from .payload import checked_pubs, new_job
 from .prediction import Calibrated, PackedNoise
 from .progress import describe_plan
 from .record import record_of
-from .stock import Allotment, Dealer, Reading, allot, serves
+from .stock import Allotment, Dealer, RowCounts, allot, serves
 from .tracker import Tracker
 
 _CALIBRATION_LIFE_SECONDS = 3600
@@ -77,7 +77,7 @@ class IBMDevice:
         self._announced_seconds = 0.0
         self._asked_again: set[str] = set()
         self._used: set[str] = set()
-        self._readings: list[list[Reading]] = []
+        self._readings: list[list[RowCounts]] = []
         self._turn = threading.RLock()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "IBMDevice":
@@ -159,7 +159,7 @@ class IBMDevice:
             self._asked_again.add(job.tag)
             self._tracker.refresh(job.tag, again=True)
 
-    def _sample(self, batches: Sequence[Batch]) -> list[list[Reading]]:
+    def _sample(self, batches: Sequence[Batch]) -> list[list[RowCounts]]:
         """Shots count as taken only once they are read, so a run that is stopped leaves them to the next.
 
         A copy may take them while this one waits, so each round starts from what the ledger holds.

@@ -7,11 +7,11 @@ import numpy as np
 
 from .demand import as_records
 from .job import Job
-from .stock import Reading
+from .stock import RowCounts
 
 
 def record_of(
-    name: str, simulated: bool, jobs: Sequence[Job], buyer: str, readings: list[list[Reading]] | None
+    name: str, simulated: bool, jobs: Sequence[Job], buyer: str, readings: list[list[RowCounts]] | None
 ) -> dict[str, Any]:
     """`jobs` gave the shots. Those of another `buyer` were paid for by an earlier run."""
     record = {
@@ -30,7 +30,7 @@ def record_of(
     return record
 
 
-def _row(reading: Reading) -> dict[str, Any]:
+def _row(reading: RowCounts) -> dict[str, Any]:
     """Outcomes and bases read as in Qiskit: the first measured qubit is the rightmost character."""
     outcomes = np.char.decode(
         as_records(reading.counts.bits[:, ::-1] + ord("0")).view(f"S{len(reading.basis)}")

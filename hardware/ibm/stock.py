@@ -27,7 +27,7 @@ _NEIGHBOURS = 4
 Dealt = dict[tuple[str, int], Integers]
 
 
-class Span(NamedTuple):
+class ShotRange(NamedTuple):
     """A run of a block's shots, counted through its slots."""
 
     tag: str
@@ -40,7 +40,7 @@ class Span(NamedTuple):
 class Allotment:
     """Which stored shots would go to each row of some demands, and how many would still be missing."""
 
-    spans: dict[Demand, list[deque[Span]]]
+    spans: dict[Demand, list[deque[ShotRange]]]
     missing: dict[Demand, Integers]
     dealt: Dealt
     jobs: dict[str, Job] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Allotment:
 
 
 @dataclass(frozen=True)
-class Reading:
+class RowCounts:
     """The shots of one row in one basis, and how many of them each set of qubits read."""
 
     counts: Counts
@@ -103,7 +103,7 @@ def allot(ledger: Ledger, jobs: Sequence[Job], demands: Sequence[Demand], dealt:
                 row, stored = wanting[place], near[place, rank]
                 if shots := int(min(missing[row], held[stored] - taken[stored])):
                     start = int(starts[stored] + taken[stored])
-                    result.spans[demand][row].append(Span(job.tag, number, start, start + shots))
+                    result.spans[demand][row].append(ShotRange(job.tag, number, start, start + shots))
                     missing[row] -= shots
                     taken[stored] += shots
                     result.jobs[job.tag], result.dealt[job.tag, number] = job, taken
@@ -120,13 +120,13 @@ class Dealer:
         self._read_qubits = cache(lambda tag: self._jobs[tag].read_qubits)
         self._readout = cache(self._mixed_readout)
 
-    def deal(self, batch: Batch, claim: Claim) -> Iterator[Reading]:
+    def deal(self, batch: Batch, claim: Claim) -> Iterator[RowCounts]:
         """Row by row and basis by basis, each with exactly its own number of shots."""
         for row, shots in zip(claim.rows.tolist(), batch.shots.tolist(), strict=True):
             for demand in claim.demands:
                 yield self._read(_take(self._spans[demand][row], shots), demand)
 
-    def _read(self, spans: list[Span], demand: Demand) -> Reading:
+    def _read(self, spans: list[ShotRange], demand: Demand) -> RowCounts:
         pieces: list[NDArray[np.uint8]] = []
         sources: Counter[tuple[str, tuple[int, ...]]] = Counter()
         for tag, number, start, stop in spans:
@@ -146,7 +146,7 @@ class Dealer:
         qubits: Counter[tuple[int, ...]] = Counter()
         for (_, read), shots in sources.items():
             qubits[read] += shots
-        return Reading(Counts(bits, counts, readout), demand.basis, qubits)
+        return RowCounts(Counts(bits, counts, readout), demand.basis, qubits)
 
     def _mixed_readout(self, sources: tuple[tuple[str, tuple[int, ...], float], ...]) -> Readout:
         """A row that was read on several parts has the mean of their errors."""
@@ -159,7 +159,7 @@ class Dealer:
         return Readout(confusion.transpose(2, 0, 1).copy(), round(1 / variance))
 
 
-def _take(spans: deque[Span], shots: int) -> list[Span]:
+def _take(spans: deque[ShotRange], shots: int) -> list[ShotRange]:
     taken = []
     while shots:
         span = spans.popleft()

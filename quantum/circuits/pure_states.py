@@ -15,7 +15,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from torch import Tensor
 
-from rholink.quantum.states.preparation import nudged
+_NUDGE = 1e-8
 
 
 def pure_state_template(qubits: int) -> QuantumCircuit:
@@ -132,3 +132,15 @@ def _apply(matrices: Tensor, vectors: Tensor) -> Tensor:
 
 def _unit(vectors: Tensor) -> Tensor:
     return vectors / torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
+
+
+def nudged(amplitudes: Tensor) -> Tensor:
+    """Unit vectors in double precision, moved by 10⁻⁸ in a fixed, generic direction.
+
+    Angles are coordinates, and have no derivative at their poles. Sparse states lie exactly there.
+    """
+    amplitudes = amplitudes.to(torch.complex128)
+    generator = torch.Generator().manual_seed(0)
+    direction = torch.randn(amplitudes.shape[-1], dtype=amplitudes.dtype, generator=generator)
+    step = (_NUDGE * direction / direction.norm()).to(amplitudes.device)
+    return amplitudes / torch.linalg.vector_norm(amplitudes, dim=-1, keepdim=True) + step

@@ -13,12 +13,11 @@ from qiskit.circuit import Parameter, ParameterVector
 from torch import Tensor
 from torch.nn.functional import pad
 
+from rholink.quantum.circuits.pure_states import nudged
 from rholink.quantum.errors import InputError
 
 from .channels import depolarizing_circuit
 from .density import cholesky_factor, dimension_for, qubits_for
-
-_NUDGE = 1e-8
 
 
 def prepare(y: Tensor) -> QuantumCircuit:
@@ -75,18 +74,6 @@ def purification_angles(factors: Tensor) -> Tensor:
     if factors.shape[-1] > factors.shape[-2]:
         factors = torch.linalg.qr(nudged(factors.flatten(-2)).view(factors.shape).mH).R.mH
     return _angles(nudged(_purification(factors)))
-
-
-def nudged(amplitudes: Tensor) -> Tensor:
-    """Unit vectors in double precision, moved by 10⁻⁸ in a fixed, generic direction.
-
-    Angles are coordinates, and have no derivative at their poles. Sparse states lie exactly there.
-    """
-    amplitudes = amplitudes.to(torch.complex128)
-    generator = torch.Generator().manual_seed(0)
-    direction = torch.randn(amplitudes.shape[-1], dtype=amplitudes.dtype, generator=generator)
-    step = (_NUDGE * direction / direction.norm()).to(amplitudes.device)
-    return amplitudes / torch.linalg.vector_norm(amplitudes, dim=-1, keepdim=True) + step
 
 
 def _purification(factors: Tensor) -> Tensor:

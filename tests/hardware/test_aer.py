@@ -13,7 +13,7 @@ from qiskit_aer.noise import NoiseModel, amplitude_damping_error, depolarizing_e
 from rholink.hardware import get_backend
 from rholink.hardware.aer import device as aer
 from rholink.hardware.aer import runs as aer_runs
-from rholink.hardware.aer.device import AerDevice, Simulation
+from rholink.hardware.aer.device import AerDevice, AerProgram
 from rholink.hardware.device import Batch, Template
 from rholink.hardware.noise.models import get_noise
 from rholink.hardware.transpile import basis_change
@@ -78,7 +78,7 @@ def test_global_noise_on_the_device_equals_the_formula(qubits):
     angles = generator.normal(size=(3, circuit.num_parameters))
     ideal = np.array([list(ideal_probabilities(template, row)) for row in angles])
     for epsilon in EPSILONS:
-        found = Simulation(template, get_noise(f"global:{epsilon}")).probabilities(angles)
+        found = AerProgram(template, get_noise(f"global:{epsilon}")).probabilities(angles)
         np.testing.assert_allclose(found, (1 - epsilon) * ideal + epsilon / 2**qubits, rtol=0, atol=1e-10)
 
 
@@ -103,13 +103,13 @@ def test_the_narrow_register_keeps_the_joint_distribution(seed):
     rows[:, ::3] = rows[0, ::3]
     noise = get_noise(model)
     expected = [list(whole_state_probabilities(template, noise, row)) for row in rows]
-    np.testing.assert_allclose(Simulation(template, noise).probabilities(rows), expected, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(AerProgram(template, noise).probabilities(rows), expected, rtol=0, atol=1e-12)
 
 
 def test_a_chain_is_measured_basis_by_basis_on_few_qubits():
     template = Template(qnn("mps", 7, 1).template, tuple(range(7)), ("Z" * 7, "X" * 7))
     noise, row = get_noise("amplitude-damping:0.05"), np.arange(template.circuit.num_parameters) / 3
-    simulation = Simulation(template, noise)
+    simulation = AerProgram(template, noise)
     assert simulation.memory_bytes < 16 * 4**7 / 2
     expected = list(whole_state_probabilities(template, noise, row))
     np.testing.assert_allclose(simulation.probabilities(row[None])[0], expected, rtol=0, atol=1e-12)
