@@ -25,7 +25,7 @@ from .reading import Reading
 _PRECISIONS = (torch.float32, torch.float64)
 # A product of k noisy operators is a sum of 2ᵏ Pauli strings or more, which a density matrix never needs.
 _MOST_ADDED_TERMS = 1 << 16
-_CYCLES_PER_SECOND = 3e9
+CYCLES_PER_SECOND = 3e9
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Simulation:
             self.compiled = CompiledMixed(Density(steps, columns, reading))
 
     def values(self, request: Request) -> Tensor:
-        inputs, weights = _checked(request)
+        inputs, weights = checked(request)
         if not inputs.shape[0]:
             values = (inputs.sum(1, keepdim=True) + weights.sum()).expand(0, self._outputs)
             return torch.complex(*values.chunk(2, dim=1)) if self._state else values
@@ -84,7 +84,7 @@ def plan(work: Iterable[tuple[Simulation, Request]], gradients: bool) -> EngineP
     gates = peak_bytes = 0
     cycles = 0.0
     for simulation, request in work:
-        compiled, (inputs, _) = simulation.compiled, _checked(request)
+        compiled, (inputs, _) = simulation.compiled, checked(request)
         rows = len(inputs)
         if inputs.is_cpu:
             runner = compiled.on_cpu(inputs.dtype, rows, gradients)
@@ -92,10 +92,10 @@ def plan(work: Iterable[tuple[Simulation, Request]], gradients: bool) -> EngineP
         else:
             needed = compiled.in_torch(inputs.dtype, inputs.device).memory_bytes(rows)
         gates, peak_bytes = gates + compiled.gates, max(peak_bytes, needed)
-    return EnginePlan(gates=gates, memory_bytes=peak_bytes, cpu_seconds=cycles / _CYCLES_PER_SECOND)
+    return EnginePlan(gates=gates, memory_bytes=peak_bytes, cpu_seconds=cycles / CYCLES_PER_SECOND)
 
 
-def _checked(request: Request) -> tuple[Tensor, Tensor]:
+def checked(request: Request) -> tuple[Tensor, Tensor]:
     inputs, weights = request.inputs, request.weights
     # The kernels read raw memory, so this check is not only a courtesy.
     together = weights.is_cpu if inputs.is_cpu else weights.device == inputs.device
