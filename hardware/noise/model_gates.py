@@ -9,7 +9,6 @@ from qiskit.circuit import Delay, Gate, Instruction, Operation
 from rholink.hardware.device import Template
 from rholink.hardware.transpile import standard_gates, translate
 from rholink.quantum.errors import InputError
-from rholink.quantum.lower import has_parameters
 from rholink.quantum.written import Written, as_written
 
 if TYPE_CHECKING:
@@ -81,11 +80,6 @@ class ModelGates:
         return name
 
     def _add_whole(self, gate: Written, key: str) -> None:
-        if len(gate.qubits) > 1 and key in self._noisy and has_parameters(gate.operation):
-            raise InputError(
-                f"The noise model has errors on {key}, but a gate with parameters on several qubits takes "
-                "none of its own. Write it as rotations and fixed gates, and put the errors on those."
-            )
         label = f"whole gate {len(self.whole)}"
         named = Instruction(key, len(gate.qubits), 0, [])
         self.whole[label] = Written(named, gate.qubits, parts=[gate])

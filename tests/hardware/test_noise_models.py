@@ -82,7 +82,7 @@ def random_case(seed):
             operation = {"reset": Reset(), "delay": Delay(20, "us"), "measure": Measure()}[name].to_mutable()
         else:
             angles = generator.normal(size=len(STANDARD[name].params)).tolist()
-            if angles and generator.random() < 0.6 / STANDARD[name].num_qubits ** 3:
+            if angles and generator.random() < 0.6:
                 values[weight := Parameter(f"w{len(values)}")] = angles[0]
                 angles[0] = 2 * weight - 0.3
             operation = STANDARD[name].base_class(*angles).to_mutable()
@@ -201,6 +201,36 @@ def test_a_gate_is_as_noisy_with_weights_as_qiskit_makes_it_with_numbers(name):
     np.testing.assert_allclose(found, aer_alone(model, bound), atol=1e-9)
     named = [run("exact", "amplitude-damping:0.1", *each) for each in ((circuit, values), (bound, {}))]
     np.testing.assert_allclose(*named, atol=1e-9)
+
+
+@both_backends
+@pytest.mark.parametrize("name", ["rzz", "cry", "xx_plus_yy"])
+def test_errors_on_a_trainable_gate_of_two_qubits_give_aers_values_and_slopes(backend, name):
+    generator, weight = np.random.default_rng(0), Parameter("w")
+    model = aer.NoiseModel(["rz", "sx", "cx", "u", "unitary"])
+    model.add_all_qubit_quantum_error(random_error(generator, 1).tensor(random_error(generator, 1)), "link")
+    model.add_all_qubit_quantum_error(aer.depolarizing_error(0.1, 2), "cx")
+
+    def around(gate):
+        circuit = QuantumCircuit(2)
+        circuit.u(1, 2, 3, [0, 1])
+        circuit.append(gate, [1, 0])
+        circuit.sx([0, 1])
+        return circuit
+
+    def link(angle):
+        return STANDARD[name].base_class(*[angle, 0.5][: len(STANDARD[name].params)], label="link")
+
+    value = torch.tensor([0.3], dtype=torch.float64, requires_grad=True)
+    experiment = Experiment(around(link(weight)), weights=[weight], measured=[0, 1])
+    request = Request(experiment, torch.empty(1, 0).double(), value)
+    found = get_backend(backend, noise=model, shots=10**12).run([request])[0].values[0]
+    found[1].backward()
+    below, at, above = (
+        aer_alone(model, around(UnitaryGate(link(angle), label="link"))) for angle in (0.299, 0.3, 0.301)
+    )
+    np.testing.assert_allclose(found.detach(), at, atol=1e-5)
+    assert value.grad.item() == pytest.approx((above - below)[1] / 0.002, abs=1e-5)
 
 
 @both_backends

@@ -15,7 +15,7 @@ from qiskit_aer.noise.device import basic_device_gate_errors
 from qiskit_ibm_runtime import fake_provider
 
 from rholink.hardware import NOISE_KINDS, predicted_epsilon
-from rholink.hardware.aer.device import Simulation
+from rholink.hardware.aer.device import AerProgram
 from rholink.hardware.device import Template
 from rholink.hardware.noise.fake_devices import fake_target
 from rholink.hardware.noise.gate_errors import CalibratedErrors
@@ -29,7 +29,7 @@ CIRCUIT = random_circuit(3, 4, max_operands=2, seed=5)
 
 def probabilities(noise, circuit=CIRCUIT, basis="ZZZ"):
     template = Template(circuit, tuple(range(len(basis))), (basis,))
-    return Simulation(template, get_noise(noise)).probabilities(np.empty((1, 0)))[0, 0]
+    return AerProgram(template, get_noise(noise)).probabilities(np.empty((1, 0)))[0, 0]
 
 
 def both(error):
@@ -236,7 +236,7 @@ def test_a_label_does_not_exempt_a_gate_from_a_named_noise(noise):
 
 
 @pytest.mark.parametrize(("gate", "label"), [("rzz", None), ("cp", None), ("rzz", "mine")])
-def test_a_models_errors_on_a_rotation_are_placed_or_refused_but_never_lost(gate, label):
+def test_a_models_errors_on_a_rotation_are_placed_as_aer_places_them(gate, label):
     model = aer.NoiseModel(["rz", "sx", "cx", gate])
     model.add_all_qubit_quantum_error(aer.depolarizing_error(0.5, 2), label or gate)
     model.add_all_qubit_quantum_error(aer.depolarizing_error(0.01, 1), "x")
@@ -244,10 +244,10 @@ def test_a_models_errors_on_a_rotation_are_placed_or_refused_but_never_lost(gate
     circuit.x(0)
     circuit.append({"rzz": RZZGate, "cp": CPhaseGate}[gate](Parameter("w"), label=label), [0, 1])
     nested = QuantumCircuit(2).compose(circuit.to_gate())
-    for each in (circuit, nested):
-        with pytest.raises(InputError, match=f"errors on {label or gate}, but"):
-            predicted_epsilon(model, Experiment(each, weights=each.parameters))
     bound = circuit.assign_parameters([0.3])
+    for each in (circuit, nested):
+        trainable = predicted_epsilon(model, Experiment(each, weights=each.parameters))
+        assert trainable == pytest.approx(predicted_epsilon(model, Experiment(bound)))
     found = probabilities(model, bound, "ZZ")
     bound.save_probabilities()
     expected = AerSimulator(method="density_matrix", noise_model=model).run(bound).result().data()
