@@ -15,6 +15,7 @@ from qiskit.quantum_info import Kraus
 from qiskit.transpiler import PassManager, Target, TranspilerError, generate_preset_pass_manager
 from qiskit.transpiler.preset_passmanagers import generate_translation_passmanager
 
+from rholink.quantum.conditions import refuse_branches
 from rholink.quantum.errors import InputError
 from rholink.quantum.written import as_written
 
@@ -76,6 +77,7 @@ def has_layout_for(template: Template, target: Target) -> bool:
 
 def route(template: Template, target: Target) -> Template:
     """Lays the template out on a device, unless it has a layout. The result's qubits are the device's."""
+    refuse_branches(template.source)
     width = template.circuit.num_qubits
     if width > target.num_qubits:
         raise InputError(

@@ -2,21 +2,25 @@
 
 Every angle is a polynomial of degree two in a row of columns: 1, the weights, the inputs, then the
 value of each expression that is no such polynomial. Nearly all circuits need none of the last kind.
-Such a value takes two columns, the second for what rounding took from the first.
+The angles of an amplitude embedding are such values too. Each takes two columns, the second for what
+rounding took from the first.
 """
 
 import cmath
+import copy
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import Any
+from itertools import groupby
+from typing import Any, Self
 
 import numpy as np
 import torch
 from qiskit.circuit import Parameter, ParameterExpression
 from torch import Tensor
 
+from .circuits.amplitudes import AmplitudeGate, amplitude_angles, angle_count
 from .errors import InputError
 from .transforms import lasting_tensors
 
@@ -54,11 +58,26 @@ class Columns:
 
     def __init__(self, inputs: Sequence[Parameter], weights: Sequence[Parameter]) -> None:
         self._index = {parameter: column for column, parameter in enumerate([*weights, *inputs], start=1)}
+        # Each is one expression, or the list of an embedding's amplitudes.
         self._formulas: list[Any] = []
+        self._count = 1 + len(self._index)
         self.weights = len(weights)
 
+    @classmethod
+    def unnamed(cls, inputs: int, weights: int) -> "Columns":
+        """For polynomials that are written already."""
+        columns = Columns((), ())
+        columns._count, columns.weights = 1 + weights + inputs, weights
+        return columns
+
     def __len__(self) -> int:
-        return 1 + len(self._index) + 2 * len(self._formulas)
+        return self._count
+
+    def copy(self) -> Self:
+        """The same columns, to which others can be added apart from these."""
+        columns = copy.copy(self)
+        columns._formulas = list(self._formulas)
+        return columns
 
     def polynomial(self, angle: float | ParameterExpression) -> Polynomial:
         if isinstance(angle, Parameter):
@@ -67,12 +86,16 @@ class Columns:
             return {CONSTANT: _real(angle, angle)}
         if (polynomial := self._quadratic(angle)) is not None:
             return polynomial
-        formula = angle.sympify()
-        for atom in formula.atoms():
-            if atom.is_number:
-                _real(atom, angle)
-        self._formulas.append(formula)
-        return {(0, len(self) - 2): 1.0, (0, len(self) - 1): 1.0}
+        self._formulas.append(_formula(angle))
+        return self._new_value()
+
+    def embedding_angles(self, gate: AmplitudeGate) -> list[Polynomial]:
+        self._formulas.append([self._index.get(value) or _formula(value) for value in gate.params])
+        return [self._new_value() for _ in range(angle_count(gate.num_qubits))]
+
+    def _new_value(self) -> Polynomial:
+        self._count += 2
+        return {(0, self._count - 2): 1.0, (0, self._count - 1): 1.0}
 
     def magnifies_weights(self, polynomial: Polynomial) -> bool:
         """Whether it may hold a weight in an expression, in a product, or with a large factor."""
@@ -84,21 +107,40 @@ class Columns:
             for (left, right), coefficient in polynomial.items()
         )
 
-    def per_row(self, inputs: Tensor, weights: Tensor) -> Tensor:
-        """The columns that follow the weights: `(rows, inputs + 2 × other expressions)`, with autograd."""
+    def per_row(self, inputs: Tensor, weights: Tensor, *, checked: bool = True) -> Tensor:
+        """The columns that follow the weights: `(rows, inputs + 2 × other expressions)`, with autograd.
+
+        If `checked`, amplitudes that are no state are refused.
+        """
         if not self._formulas:
             return inputs
-        values = [*weights.double().unbind(), *inputs.double().unbind(1)]
-        by_name = {parameter.name: value for parameter, value in zip(self._index, values, strict=True)}
+        values: list[Tensor] = []
+        by_name: dict[str, Tensor] = {}
 
         def evaluate(node: Any) -> Tensor:
+            if not values:
+                values.extend([*weights.double().unbind(), *inputs.double().unbind(1)])
+                by_name.update(zip((parameter.name for parameter in self._index), values, strict=True))
+            if isinstance(node, int):
+                return values[node - 1]
+            if isinstance(node, float) or node.is_number:
+                return inputs.new_full((), float(node), dtype=torch.float64)
             if node.is_Symbol:
                 return by_name[node.name]
-            if node.is_number:
-                return inputs.new_full((), float(node), dtype=torch.float64)
             return _FUNCTIONS[type(node).__name__](*map(evaluate, node.args))
 
-        precise = torch.stack([evaluate(formula).expand(len(inputs)) for formula in self._formulas], dim=1)
+        def table(nodes: list[Any]) -> Tensor:
+            if all(isinstance(node, int) and node > self.weights for node in nodes):
+                return inputs.double()[:, [node - 1 - self.weights for node in nodes]]
+            return torch.stack([evaluate(node).expand(len(inputs)) for node in nodes], dim=1)
+
+        parts = []
+        for embeds, formulas in groupby(self._formulas, lambda formula: isinstance(formula, list)):
+            if embeds:
+                parts += [amplitude_angles(table(each), checked=checked) for each in formulas]
+            else:
+                parts.append(table([*formulas]))
+        precise = torch.cat(parts, dim=1)
         rounded = precise.to(inputs.dtype)
         lost = (precise - rounded).detach().to(inputs.dtype)
         return torch.cat([inputs, torch.stack([rounded, lost], dim=2).flatten(1)], dim=1)
@@ -138,6 +180,17 @@ class SubstitutedColumns(Columns):
                 f"Noise may shift and scale a gate's angle, but made it {angle}; keep it linear."
             )
         return weighted_sum([(scale, self._meanings[pair]) for pair, scale in terms.items()])
+
+
+def _formula(value: float | ParameterExpression) -> Any:
+    """A SymPy expression, or a float."""
+    if not isinstance(value, ParameterExpression) or not value.parameters:
+        return _real(value, value)
+    formula = value.sympify()
+    for atom in formula.atoms():
+        if atom.is_number:
+            _real(atom, value)
+    return formula
 
 
 def _real(number: Any, angle: object) -> float:

@@ -2,8 +2,9 @@
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import AnnotatedOperation, ControlFlowOp, ForLoopOp, Operation, PowerModifier
-from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate
+from qiskit.circuit.library import DiagonalGate, Isometry, PauliEvolutionGate, StatePreparation, UnitaryGate
 
+from .circuits.amplitudes import is_embedding
 from .errors import InputError
 
 MAX_CIRCUIT_QUBITS = 10_000
@@ -12,13 +13,13 @@ MAX_BLOCKS = 50_000
 MAX_NESTING = 50
 
 
-def check_size(circuit: QuantumCircuit, *, repeats: int = 1) -> None:
+def check_size(circuit: QuantumCircuit, *, repeats: int = 1, dense_gates_whole: bool = False) -> None:
     """Refuses a circuit that, `repeats` times over, would be too large once it is written out."""
     if circuit.num_qubits > MAX_CIRCUIT_QUBITS:
         raise InputError(
             f"A circuit may have up to {MAX_CIRCUIT_QUBITS:,} qubits; this one has {circuit.num_qubits:,}."
         )
-    _checked(repeats * _GateCounter().of_circuit(circuit, 0))
+    _checked(repeats * _GateCounter(dense_gates_whole).of_circuit(circuit, 0))
 
 
 def too_many_gates(most_gates: int) -> InputError:
@@ -34,8 +35,19 @@ def _checked(gates: int) -> int:
     return gates
 
 
+def _dense_size(operation: Operation) -> int:
+    if isinstance(operation, UnitaryGate):
+        return 4**operation.num_qubits // 2
+    if isinstance(operation, Isometry):
+        return 2 * operation.params[0].size
+    if isinstance(operation, DiagonalGate | StatePreparation) or is_embedding(operation):
+        return 2 * len(operation.params)
+    return 0
+
+
 class _GateCounter:
-    def __init__(self) -> None:
+    def __init__(self, dense_gates_whole: bool) -> None:
+        self._dense_gates_whole = dense_gates_whole
         # Holds each block too, so that no other gets its id.
         self._counted: dict[int, tuple[QuantumCircuit, int]] = {}
 
@@ -64,9 +76,9 @@ class _GateCounter:
                 if isinstance(modifier, PowerModifier):
                     gates = _checked(gates * max(1, int(min(abs(modifier.power), MAX_GATES + 1))))
             return gates
-        # Finding the definitions of these two is the very work that must be bounded.
-        if isinstance(operation, UnitaryGate):
-            return 4**operation.num_qubits // 2
+        # Finding the definitions of these is the very work that must be bounded.
+        if gates := _dense_size(operation):
+            return 1 if self._dense_gates_whole else gates
         if isinstance(operation, PauliEvolutionGate):
             operators = operation.operator if isinstance(operation.operator, list) else [operation.operator]
             reps, order = (getattr(operation.synthesis, name, 1) for name in ("reps", "order"))

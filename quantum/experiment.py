@@ -7,16 +7,19 @@ from typing import TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter, ParameterVector
+from qiskit.circuit import Parameter, ParameterVector, Qubit
 from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 from qiskit.quantum_info.operators.base_operator import BaseOperator
 from qiskit.transpiler.passes import UnrollForLoops
 from torch import Tensor
 
 from .angles import Angles, Columns, SubstitutedColumns
+from .branches import without_branches
 from .circuit_size import check_size
+from .circuits.amplitudes import with_amplitude_gates
+from .conditions import Branching, Condition
 from .errors import InputError
-from .lower import lower
+from .lower import Step, lower
 
 Observable: TypeAlias = BaseOperator | SparseObservable | str
 _MOST_STATE_QUBITS = 40
@@ -53,7 +56,7 @@ class Experiment:
     ) -> None:
         if not isinstance(circuit, QuantumCircuit):
             raise InputError(f"The circuit must be a QuantumCircuit, got {type(circuit).__name__}.")
-        check_size(circuit)
+        check_size(circuit, dense_gates_whole=True)
         self.circuit = _plain_copy(circuit)
         self.inputs = tuple(inputs)
         self.weights = tuple(weights)
@@ -76,13 +79,16 @@ class Experiment:
 
     @property
     def template(self) -> QuantumCircuit:
-        """The same circuit with each parameter used once, bare, in an RX, RY or RZ gate."""
+        """The same circuit with each parameter used once, bare, in an RX, RY or RZ gate.
+
+        Controlled gates stand for any branches, and may need further qubits.
+        """
         return self._shiftable[0]
 
-    def angles(self, inputs: Tensor, weights: Tensor) -> Tensor:
+    def angles(self, inputs: Tensor, weights: Tensor, *, checked: bool = True) -> Tensor:
         """The values of `template.parameters`: `(rows, parameters)`, with autograd."""
         angles = self._shiftable[1]
-        return angles.evaluate(angles.columns.per_row(inputs, weights), weights)
+        return angles.evaluate(angles.columns.per_row(inputs, weights, checked=checked), weights)
 
     def template_columns(self) -> Columns:
         """Writes the angles of the template, however it is transpiled, in the inputs and the weights."""
@@ -90,14 +96,26 @@ class Experiment:
         meanings = dict(zip(template.parameters, angles.polynomials, strict=True))
         return SubstitutedColumns(angles.columns, meanings)
 
+    def steps(self, columns: Columns) -> list[Step]:
+        """The template's steps, with their angles in `columns`."""
+        coherent = {
+            int(q) for each in self.observables or () for q in np.flatnonzero(each.paulis.x.any(axis=0))
+        }
+        return without_branches(
+            lower(self.circuit, columns, keep_fixed=True), self.circuit.num_qubits, coherent
+        )
+
     @cached_property
     def _shiftable(self) -> tuple[QuantumCircuit, Angles]:
+        check_size(self.circuit)
         columns = Columns(self.inputs, self.weights)
-        steps = lower(self.circuit, columns, keep_fixed=True)
+        steps = self.steps(columns)
         polynomials = [step.angle for step in steps if step.angle and any(map(any, step.angle))]
         parameters = iter(ParameterVector("angle", len(polynomials)))
         template = self.circuit.copy_empty_like()
         template.global_phase = 0
+        last = max((qubit for step in steps for qubit in step.qubits), default=0)
+        template.add_bits([Qubit() for _ in range(template.num_qubits, last + 1)])
         for step in steps:
             if step.kept is not None:
                 template.append(step.kept, step.qubits, step.clbits)
@@ -116,9 +134,30 @@ def original_qubits(circuit: QuantumCircuit) -> list[int]:
 
 def _plain_copy(circuit: QuantumCircuit) -> QuantumCircuit:
     copy = UnrollForLoops()(circuit) if circuit.has_control_flow_op() else circuit.copy()
-    if copy.num_clbits:
+    if copy.has_control_flow_op():
+        copy = _without_unread_measurements(copy)
+    elif copy.num_clbits:
         copy.remove_final_measurements()
+    copy = with_amplitude_gates(copy)
     copy._layout = circuit.layout  # Passes drop it, and Qiskit has no setter.
+    return copy
+
+
+def _without_unread_measurements(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Drops the final measurements but those that a branch tests, which Qiskit's own way would drop too."""
+    needed, kept = set(), []
+    for step in reversed(circuit.data):
+        if step.name == "measure" and needed.isdisjoint([*step.qubits, *step.clbits]):
+            continue
+        kept.append(step)
+        needed.update(step.qubits if step.name != "barrier" else ())
+        if step.is_control_flow():
+            needed.update(
+                step.clbits, Condition(step.operation).bits if isinstance(step.operation, Branching) else ()
+            )
+    copy = circuit.copy_empty_like()
+    for step in reversed(kept):
+        copy._append(step)
     return copy
 
 

@@ -4,29 +4,51 @@ import cmath
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import AnnotatedOperation, BoxOp, CircuitInstruction, ControlFlowOp, Gate, Operation
+from qiskit.circuit import (
+    AnnotatedOperation,
+    BoxOp,
+    CircuitInstruction,
+    ControlFlowOp,
+    Gate,
+    Operation,
+    Store,
+)
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Clifford, Statevector
 
 from .angles import CONSTANT, Columns, Polynomial, weighted_sum
+from .circuits.amplitudes import AmplitudeGate
+from .conditions import Branching, Condition, has_branches
+from .dense_gates import dense_gate
 from .errors import InputError
 
 ROTATIONS = ("rx", "ry", "rz")
 PHASE = "global_phase"
+DENSE, BRANCH = "dense gate", "if_test"
 _IDLE = ("barrier", "delay", "id")
 
 
 class Step(NamedTuple):
-    """A rotation or a global phase with its angle, a CX, or an operation that was left as it is."""
+    """A rotation or a global phase with its angle, a CX, or an operation that was left as it is.
+
+    A `DENSE` step keeps a gate of `dense_gates.py`. A `BRANCH` keeps `Blocks`, and tests its `clbits`.
+    """
 
     name: str
     qubits: tuple[int, ...]
     angle: Polynomial | None = None
-    kept: Operation | None = None
+    kept: Any = None
     clbits: tuple[int, ...] = ()
+
+
+class Blocks(NamedTuple):
+    """The steps of each block of a branching instruction, and what chooses among them."""
+
+    condition: Condition
+    blocks: list[list[Step]]
 
 
 class _OnQubits(Protocol):
@@ -56,11 +78,25 @@ _RECIPES = {
 
 
 def lower(
-    circuit: QuantumCircuit, columns: Columns, *, keep_fixed: bool = False, with_phase: bool = False
+    circuit: QuantumCircuit,
+    columns: Columns,
+    *,
+    keep_fixed: bool = False,
+    keep_dense: bool = False,
+    with_phase: bool = False,
 ) -> list[Step]:
     """The circuit's steps. What is not unitary is kept, and with `keep_fixed` all that has no parameter."""
-    lowering = _Lowering(columns, keep_fixed, with_phase)
+    lowering = _Lowering(columns, keep_fixed, keep_dense, with_phase, has_branches(circuit))
     return list(lowering.steps(circuit, range(circuit.num_qubits), range(circuit.num_clbits)))
+
+
+def spell_out(step: Step, columns: Columns, *, with_phase: bool) -> list[Step]:
+    """The steps of a dense gate's definition."""
+    return list(_Lowering(columns, with_phase=with_phase).of_operation(step.kept, step.qubits, ()))
+
+
+def is_channel(step: Step) -> bool:
+    return step.kept is not None and step.name not in (DENSE, BRANCH)
 
 
 def light_cone(steps: Sequence[_AnyStep], read: Iterable[int]) -> tuple[list[_AnyStep], list[int]]:
@@ -75,8 +111,10 @@ def light_cone(steps: Sequence[_AnyStep], read: Iterable[int]) -> tuple[list[_An
 
 class _Lowering(NamedTuple):
     columns: Columns
-    keep_fixed: bool
-    with_phase: bool
+    keep_fixed: bool = False
+    keep_dense: bool = False
+    with_phase: bool = False
+    reads_bits: bool = False
 
     def steps(self, circuit: QuantumCircuit, qubits: Sequence[int], clbits: Sequence[int]) -> Iterator[Step]:
         position = dict(zip([*circuit.qubits, *circuit.clbits], [*qubits, *clbits], strict=True))
@@ -86,6 +124,13 @@ class _Lowering(NamedTuple):
             wires = tuple([position[qubit] for qubit in instruction.qubits])
             if instruction.is_standard_gate() and (not self.keep_fixed or instruction.is_parameterized()):
                 yield from self._standard(instruction, wires)
+            elif instruction.is_control_flow() and isinstance(instruction.operation, Branching):
+                condition = Condition(instruction.operation)
+                bits = tuple(position[clbit] for clbit in instruction.clbits)
+                inside = _Lowering(self.columns)
+                blocks = [list(inside.steps(block, wires, bits)) for block in instruction.operation.blocks]
+                tested = tuple(position[bit] for bit in condition.bits)
+                yield Step(BRANCH, wires, kept=Blocks(condition, blocks), clbits=tested)
             else:
                 bits = tuple(position[clbit] for clbit in instruction.clbits)
                 yield from self.of_operation(instruction.operation, wires, bits)
@@ -93,12 +138,21 @@ class _Lowering(NamedTuple):
     def of_operation(
         self, operation: Operation, wires: tuple[int, ...], bits: tuple[int, ...]
     ) -> Iterator[Step]:
-        if isinstance(operation, ControlFlowOp) and not isinstance(operation, BoxOp):
+        if isinstance(operation, ControlFlowOp | Store) and not isinstance(operation, BoxOp):
             raise InputError(
-                f"No backend runs classical control ('{operation.name}'); use a controlled gate."
+                f"No backend runs '{operation.name}'. Of classical control, they run if_test and switch on "
+                "measured bits, and for loops without a break."
             )
-        if self.keep_fixed and not has_parameters(operation) and not isinstance(operation, BoxOp):
+        opens = isinstance(operation, BoxOp) or (self.reads_bits and bits)
+        if self.keep_fixed and not has_parameters(operation) and not opens:
             yield Step(operation.name, wires, kept=operation, clbits=bits)
+        elif self.keep_dense and dense_gate(operation):
+            yield Step(DENSE, wires, kept=operation)
+        elif isinstance(operation, AmplitudeGate) and has_parameters(operation):
+            angles = self.columns.embedding_angles(operation)
+            for qubits, place, sign in operation.rotations():
+                angle = None if place is None else weighted_sum([(sign, angles[place])])
+                yield Step("ry" if angle else "cx", tuple([wires[qubit] for qubit in qubits]), angle)
         elif (definition := definition_of(operation)) is not None:
             yield from self.steps(definition, wires, bits)
             if self.with_phase and isinstance(operation, Clifford):

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import BoxOp, ControlledGate, Gate, Instruction, Operation, Parameter
-from qiskit.circuit.library import CXGate, HGate, RZGate, get_standard_gate_name_mapping
+from qiskit.circuit.library import CXGate, HGate, RYGate, RZGate, get_standard_gate_name_mapping
 
 from .angles import CONSTANT, Columns, Polynomial, weighted_sum
+from .circuits.amplitudes import AmplitudeGate
+from .conditions import refuse_branches
 from .lower import definition_of, has_parameters
 
 _STANDARD = get_standard_gate_name_mapping()
@@ -37,6 +39,7 @@ class Written(NamedTuple):
 
 def as_written(template: QuantumCircuit, source: QuantumCircuit | None) -> list[Written]:
     """The gates of `source`, which `template` spells out, or else the template's own."""
+    refuse_branches(source)
     circuit = template if source is None else source
     reader = _Reader(Columns(circuit.parameters, ()), None if source is None else iter(template.parameters))
     return list(reader.read(circuit, range(circuit.num_qubits), range(circuit.num_clbits)))
@@ -55,6 +58,14 @@ class _Reader(NamedTuple):
             wires, bits = (tuple(position[bit] for bit in each) for each in (step.qubits, step.clbits))
             if standard and self.angles and step.is_parameterized():
                 yield self._standard(operation, [*map(self.columns.polynomial, step.params)], wires)
+            elif self.angles and isinstance(operation, AmplitudeGate) and has_parameters(operation):
+                parts = [
+                    Written(
+                        CXGate() if place is None else RYGate(next(self.angles)), tuple(wires[q] for q in on)
+                    )
+                    for on, place, _ in operation.rotations()
+                ]
+                yield Written(operation, wires, parts=parts)
             elif standard or not _opens(operation) or (definition := definition_of(operation)) is None:
                 yield Written(operation, wires, bits)
             elif isinstance(operation, BoxOp):

@@ -20,6 +20,7 @@ from rholink.quantum.backend import Plan
 from rholink.quantum.errors import check_seed
 from rholink.quantum.memory import require
 
+from .fresh_qubits import on_fresh_qubits
 from .runs import MixedRun, PureRun, depolarize_measured, with_global_channel
 
 # Rows are simulated and sampled together, up to this many probabilities.
@@ -36,6 +37,9 @@ class AerProgram:
         self.gates = sum(isinstance(step.operation, Gate) for step in noisy.circuit.data)
         self.readout = None if (noisy.readout == np.eye(2)).all() else Readout(noisy.readout)
         self.numbers_per_row = len(bases) * 2 ** len(noisy.measured)
+        if noisy.mixed and (pure := on_fresh_qubits(noisy)):
+            cheaper = pure.circuit.num_qubits < 2 * MixedRun(noisy, bases[:1], parameters).qubits
+            noisy = pure if cheaper else noisy
         if noisy.global_epsilon and (noisy.mixed or noisy.circuit.num_qubits < _CHEAP_QUBITS):
             noisy = with_global_channel(noisy)
         self._epsilon = noisy.global_epsilon

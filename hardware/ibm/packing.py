@@ -17,6 +17,7 @@ from rholink.hardware.transpile import (
     route,
     without_custom_gates,
 )
+from rholink.quantum.conditions import refuse_branches
 from rholink.quantum.errors import InputError
 
 from .parts import Part, PartFinder, couplers_of, is_connected
@@ -80,8 +81,7 @@ class Packer:
         self._several, self._level = several, optimization_level
 
     def pack(self, template: Template) -> Packing:
-        if template.circuit.has_control_flow_op():
-            raise InputError("Circuits with control flow do not run on IBM's devices here. Remove it.")
+        refuse_branches(template.source or template.circuit)
         if placed := has_layout_for(template, self.target):
             routed = route(template, self.target)
             patch, compact = tuple(active_qubits(routed)), _compact(routed)

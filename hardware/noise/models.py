@@ -82,7 +82,8 @@ class NoNoise:
     description = "no noise"
 
     def apply(self, template: Template) -> NoisyCircuit:
-        return _with_reading(_translated(template, _NOISELESS_GATES), UniformErrors({}), _NOISELESS_GATES)
+        translated = _translated(template, (*_NOISELESS_GATES, "unitary"))
+        return _with_reading(translated, UniformErrors({}), _NOISELESS_GATES)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def trainable_angles(request: Request) -> NDArray[np.intp]:
             (request.weights, request.weights.shape),
         )
     )
-    return np.flatnonzero(request.experiment.angles(inputs, weights)[0].isnan().numpy())
+    return np.flatnonzero(request.experiment.angles(inputs, weights, checked=False)[0].isnan().numpy())
 
 
 def shift(angles: Array, columns: NDArray[np.intp]) -> Array:

@@ -117,7 +117,7 @@ def _outcomes(experiment: Experiment) -> Measurement:
 
 
 def _observables(experiment: Experiment) -> Measurement:
-    circuit, observables = experiment.template, experiment.observables or ()
+    circuit, observables = experiment.circuit, experiment.observables or ()
     terms: dict[str, Array] = {}
     for output, observable in enumerate(observables):
         for label, coefficient in observable.simplify(atol=0, rtol=0).to_list():

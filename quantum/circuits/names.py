@@ -3,6 +3,7 @@
 from rholink.quantum.errors import InputError
 
 ANSATZ_NAMES = ("s2d", "qaoa", "ttn", "mps", "basic", "strong", "random")
+# Those with one input a qubit, which a sensing model can have.
 EMBEDDING_NAMES = ("angle", "iqp")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 
 import numpy as np
 
@@ -34,6 +35,11 @@ class Reading:
     outputs: int
     probabilities: bool
     state: bool = False
+
+    def coherent_qubits(self) -> set[int]:
+        """Those that are read in X or Y."""
+        off_diagonal = ((self.letters == 1) | (self.letters == 2)).any(axis=0)
+        return set(compress(self.qubits, off_diagonal))
 
     def needed_qubits(self, steps: Sequence[Step]) -> Iterable[int]:
         """Where the light cone starts. A gate on any qubit can change the phase of a state."""

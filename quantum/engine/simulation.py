@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,17 +11,17 @@ from torch import Tensor
 
 from rholink.quantum.angles import Columns
 from rholink.quantum.backend import Plan, Request
+from rholink.quantum.branches import without_branches
 from rholink.quantum.errors import InputError
-from rholink.quantum.lower import Step, light_cone, lower
+from rholink.quantum.lower import DENSE, Step, is_channel, light_cone, lower
 from rholink.quantum.transforms import as_complex
 
 from .autograd import evaluate
-from .compile.density import Density
-from .compile.fuse import fuse
 from .compile.transfer import check_channel, transfer_matrix, without_dust
-from .compiled import Compiled
 from .mixed import CompiledMixed
 from .reading import Reading
+from .routes import Route, can_defer, cheaper_route, mixed_route, pure_route
+from .segments import Segmented
 
 _PRECISIONS = (torch.float32, torch.float64)
 # A product of k noisy operators is a sum of 2ᵏ Pauli strings or more, which a density matrix never needs.
@@ -39,32 +40,40 @@ class Simulation:
     """Answers requests whose inputs and weights are those of `columns`."""
 
     def __init__(self, circuit: QuantumCircuit, columns: Columns, reading: Reading) -> None:
-        steps = _without_first_resets(lower(circuit, columns, with_phase=reading.state))
+        steps = _without_first_resets(lower(circuit, columns, keep_dense=True, with_phase=reading.state))
         self._outputs, self._state = reading.outputs, reading.state
         if reading.state:
             _require_pure(steps)
+        steps = without_branches(steps, circuit.num_qubits, reading.coherent_qubits())
         # For each measured qubit, the probability of reading the first index given the second.
         self._misreadings: np.ndarray | None = None
-        self.compiled: Compiled | CompiledMixed
-        if not _unitary(steps):
-            steps, reading = _fold_last_channels(light_cone(steps, reading.qubits)[0], reading)
-        if _unitary(steps) and (ideal := self._ideal(reading)):
-            self.compiled = Compiled(fuse(steps, columns, ideal))
-        else:
-            self.compiled = CompiledMixed(Density(steps, columns, reading))
+        self.compiled = route = self._route(steps, columns, reading)
+        self._evaluate = route if isinstance(route, Segmented) else partial(evaluate, route)
 
     def values(self, request: Request) -> Tensor:
         inputs, weights = checked(request)
         if not inputs.shape[0]:
             values = (inputs.sum(1, keepdim=True) + weights.sum()).expand(0, self._outputs)
             return torch.complex(*values.chunk(2, dim=1)) if self._state else values
-        values = evaluate(self.compiled, inputs, weights)
+        values = self._evaluate(inputs, weights)
         if self._state:
             return as_complex(values)
         if self._misreadings is not None:
             for place, matrix in enumerate(values.new_tensor(self._misreadings)):
                 values = (matrix[:, :, None] * values.unflatten(1, (-1, 1, 2, 1 << place))).sum(3).flatten(1)
         return values
+
+    def _route(self, steps: list[Step], columns: Columns, reading: Reading) -> Route:
+        if any(map(is_channel, steps)):
+            steps, reading = _fold_last_channels(light_cone(steps, reading.qubits)[0], reading)
+        if not (can_defer(steps) and (ideal := self._ideal(reading))):
+            return mixed_route(steps, columns, reading)
+        if not any(map(is_channel, steps)):
+            return pure_route(steps, columns, ideal)
+        route = cheaper_route(steps, columns, reading, ideal)
+        if isinstance(route, CompiledMixed):
+            self._misreadings = None
+        return route
 
     def _ideal(self, reading: Reading) -> Reading | None:
         """A reading of a pure state that, with `_misreadings`, gives the same outputs."""
@@ -84,14 +93,18 @@ def plan(work: Iterable[tuple[Simulation, Request]], gradients: bool) -> EngineP
     gates = peak_bytes = 0
     cycles = 0.0
     for simulation, request in work:
-        compiled, (inputs, _) = simulation.compiled, checked(request)
-        rows = len(inputs)
-        if inputs.is_cpu:
-            runner = compiled.on_cpu(inputs.dtype, rows, gradients)
-            needed, cycles = runner.memory_bytes(rows, gradients), cycles + runner.cycles(rows)
-        else:
-            needed = compiled.in_torch(inputs.dtype, inputs.device).memory_bytes(rows)
-        gates, peak_bytes = gates + compiled.gates, max(peak_bytes, needed)
+        route, (inputs, _) = simulation.compiled, checked(request)
+        rows, needed = len(inputs), 0
+        if isinstance(route, Segmented):
+            needed, cycles = route.between_bytes(rows, inputs), cycles + route.between_cycles(rows)
+        for compiled in route.parts if isinstance(route, Segmented) else [route]:
+            gates += compiled.gates
+            if inputs.is_cpu:
+                runner = compiled.on_cpu(inputs.dtype, rows, gradients)
+                needed, cycles = needed + runner.memory_bytes(rows, gradients), cycles + runner.cycles(rows)
+            else:
+                needed += compiled.in_torch(inputs.dtype, inputs.device).memory_bytes(rows)
+        peak_bytes = max(peak_bytes, needed)
     return EnginePlan(gates=gates, memory_bytes=peak_bytes, cpu_seconds=cycles / CYCLES_PER_SECOND)
 
 
@@ -107,13 +120,9 @@ def checked(request: Request) -> tuple[Tensor, Tensor]:
     return inputs, weights
 
 
-def _unitary(steps: list[Step]) -> bool:
-    return all(step.kept is None for step in steps)
-
-
 def _require_pure(steps: list[Step]) -> None:
     for step in steps:
-        if step.kept is not None:
+        if step.kept is not None and step.name != DENSE:
             raise InputError(
                 f"After '{step.name}' on qubits {list(step.qubits)} the circuit has no one state vector; "
                 "remove it, or use observables or measured qubits in place of state=True."
@@ -125,7 +134,7 @@ def _without_first_resets(steps: list[Step]) -> list[Step]:
     touched: set[int] = set()
     kept = []
     for step in steps:
-        if step.kept is not None:
+        if is_channel(step):
             check_channel(step)
         if step.name != "reset" or step.qubits[0] in touched:
             touched.update(step.qubits)
@@ -137,7 +146,7 @@ def _fold_last_channels(steps: list[Step], reading: Reading) -> tuple[list[Step]
     """Moves the one-qubit channels that no gate follows into the reading; the state may then be pure."""
     effects, busy, kept = reading.effects.copy(), set[int](), []
     for step in reversed(steps):
-        if step.kept is None or len(step.qubits) > 1 or step.qubits[0] in busy:
+        if not is_channel(step) or len(step.qubits) > 1 or step.qubits[0] in busy:
             busy.update(step.qubits)
             kept.append(step)
         elif step.qubits[0] in reading.qubits:

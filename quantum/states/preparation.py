@@ -15,6 +15,7 @@ from torch.nn.functional import pad
 
 from rholink.quantum.circuits.pure_states import nudged
 from rholink.quantum.errors import InputError
+from rholink.quantum.ladders import gray_codes, ladder_angles
 
 from .channels import depolarizing_circuit
 from .density import cholesky_factor, dimension_for, qubits_for
@@ -38,7 +39,7 @@ def preparation_template(dimension: int) -> QuantumCircuit:
     circuit = QuantumCircuit(2 * qubits, name="prepare")
     angles = iter(ParameterVector("angle", 2 * 4**qubits - 2**qubits - 1))
     for target in reversed(range(2 * qubits)):
-        codes = _gray_codes(2 * qubits - 1 - target)
+        codes = gray_codes(2 * qubits - 1 - target)
         controls = [target + (before ^ after).bit_length() for before, after in pairwise(codes)]
         circuit.ry(next(angles), target)
         for control in controls:
@@ -88,22 +89,9 @@ def _angles(amplitudes: Tensor) -> Tensor:
     ladders = []
     for target in range(2 * qubits):
         if target < qubits:  # The phases that remain belong to the discarded qubits, and leave ρ alone.
-            ladders.append(_ladder_angles(phases[..., 1::2] - phases[..., ::2]).flip(-1))
+            ladders.append(ladder_angles(phases[..., 1::2] - phases[..., ::2]).flip(-1))
             phases = (phases[..., 1::2] + phases[..., ::2]) / 2
         siblings = torch.complex(norms[..., ::2], norms[..., 1::2])  # Unlike atan2, safe to derive at 0.
-        ladders.append(_ladder_angles(2 * siblings.angle()))
+        ladders.append(ladder_angles(2 * siblings.angle()))
         norms = siblings.abs()
     return torch.cat(ladders[::-1], dim=-1)
-
-
-def _gray_codes(bits: int) -> list[int]:
-    return [index ^ (index >> 1) for index in range(2**bits)]
-
-
-def _ladder_angles(wanted: Tensor) -> Tensor:
-    """One angle for each value of the controls → the ladder's angles, by a Walsh–Hadamard transform."""
-    bits = wanted.shape[-1].bit_length() - 1
-    for _ in range(bits):
-        even, odd = wanted[..., ::2], wanted[..., 1::2]
-        wanted = torch.cat([even + odd, even - odd], dim=-1) / 2
-    return wanted[..., _gray_codes(bits)]

@@ -130,8 +130,9 @@ def test_resets_and_unread_measurements_are_averaged_over():
     np.testing.assert_allclose(measure(circuit, "fake_guadalupe"), [1, 0, 0], atol=0.15)
     with circuit.if_test((0, 1)):
         circuit.x(0)
-    with pytest.raises(InputError, match="classical control"):
-        measure(circuit, None)
+    np.testing.assert_allclose(measure(circuit, None), [0, 0, 0], atol=1e-5)
+    with pytest.raises(InputError, match="if_test"):
+        measure(circuit, "fake_guadalupe")
 
 
 def test_a_model_that_touches_nothing_is_an_error():

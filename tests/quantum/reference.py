@@ -1,5 +1,7 @@
 """Qiskit's own answers, and seeded circuits to ask it about."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -52,6 +54,13 @@ def assert_matches_qiskit(experiment, backend=None, *, inputs=None, reference=No
     slopes = torch.autograd.grad(found, tensors, torch.tensor(upstream), materialize_grads=True)
     total = sum((slope.numpy() * along).sum() for slope, along in zip(slopes, direction, strict=True))
     assert total == pytest.approx(qiskit_slope(reference, *point, upstream, *direction), abs=100 * tolerance)
+
+
+def with_circuit(experiment, circuit):
+    """The experiment with a circuit that rholink has not touched, for Qiskit to simulate."""
+    reference = copy.copy(experiment)
+    reference.circuit = circuit
+    return reference
 
 
 def random_experiment(seed, qubits, gates, names=tuple(GATES), probabilities=False):

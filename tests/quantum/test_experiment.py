@@ -32,7 +32,7 @@ def test_the_template_is_the_same_unitary_with_one_bare_parameter_per_rotation(s
     assert Operator(template.assign_parameters(angles)).equiv(expected)
 
 
-def test_loops_and_boxes_are_written_out_and_branches_are_refused():
+def test_loops_boxes_and_branches_are_written_out():
     circuit = QuantumCircuit(2, 1)
     with circuit.for_loop(range(3)) as turn:
         circuit.ry(A + turn, 1)
@@ -44,8 +44,7 @@ def test_loops_and_boxes_are_written_out_and_branches_are_refused():
     circuit.measure(0, 0)
     with circuit.if_test((0, 1)):
         circuit.x(1)
-    with pytest.raises(InputError, match="'if_else'"):
-        QuantumLayer(circuit, [A, B])(x)
+    torch.testing.assert_close(QuantumLayer(circuit, [A, B])(x), expected.cumprod(0))
 
 
 def test_the_circuit_is_copied_without_its_final_measurements():
