@@ -33,6 +33,8 @@ _FORMAT_1_OPTIONS = {
     "search": f"{_TABLE_OPTIONS} ansatz embedding qubits layers learning_rate angle_scale input_noise "
     "circuit head max_two_qubit_gates device fraction max_rows",
     "compare sensing": f"{_TABLE_OPTIONS} seeds search sizes",
+    "compare transcoder": "seed paper data experiments copies states epsilon seeds samples size channels "
+    "task epochs",
 }
 
 
@@ -156,11 +158,17 @@ def _check_free(folder: Path, identities: list[str]) -> None:
     contents = _contents(folder)
     if RESULTS in contents:
         raise InputError(f"{folder} holds a finished run, which is never overwritten. Choose another --out.")
-    if _UNFINISHED in contents and _marker(folder)["identity"] not in identities:
-        raise InputError(
-            f"{folder} holds an unfinished run with other settings or data. "
-            "Repeat that command to resume it, or choose another --out."
-        )
+    if _UNFINISHED in contents and (marker := _marker(folder))["identity"] not in identities:
+        if marker["format"] > 1:
+            raise InputError(
+                f"{folder} holds an unfinished run with other settings or data. "
+                "Repeat that command to resume it, or choose another --out."
+            )
+        if contents != {_UNFINISHED}:  # Otherwise its work is elsewhere, as in the ledger, or there is none.
+            raise InputError(
+                f"{folder} holds an unfinished run of an earlier release, whose searches and comparisons "
+                "resume under the same command. For any other run, choose another --out."
+            )
     if contents and _UNFINISHED not in contents:
         raise InputError(f"{folder} holds other files. Give --out a new or empty folder.")
 

@@ -1,12 +1,16 @@
 import csv
+import math
 import os
 import subprocess
 import sys
+from dataclasses import dataclass, make_dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from rholink.pipelines.cli import main
+from rholink.pipelines.cli.parser import COMMANDS
 from rholink.pipelines.files import scratch_beside
 from rholink.pipelines.runs import RESULTS, open_run
 from rholink.quantum.errors import InputError
@@ -115,3 +119,55 @@ def test_what_a_kill_left_half_written_neither_blocks_a_folder_nor_stays_in_it()
     out.mkdir()
     scratch_beside(out / RESULTS).write_bytes(b"{")
     assert [path.name for path in finish({}, out=out).iterdir()] == [RESULTS]
+
+
+def test_a_run_resumes_with_the_settings_that_it_began_with():
+    @dataclass(frozen=True)
+    class Grown:
+        rate: float = 0.2
+        sizes: tuple[int, ...] = (3,)
+        added: bool = True
+
+    first = make_dataclass("First", ["rate", "sizes"])(math.inf, (1, 2))
+    with pytest.raises(KeyboardInterrupt), open_run("search", {}) as run:
+        assert run.pinned("recipe", first) == first
+        run.write_bytes("study", b"trials")
+        raise KeyboardInterrupt
+    with open_run("search", {"added": True}, defaults={"added": True}) as again:
+        assert again.folder == run.folder
+        assert again.pinned("recipe", Grown()) == Grown(math.inf, (1, 2))
+        assert again.pinned("other", Grown()) == Grown()
+    with open_run("search", {"seed": 1}) as other:
+        assert other.pinned("recipe", Grown()) == Grown()
+
+
+# The markers that release 492c880 wrote for these commands.
+@pytest.mark.parametrize(
+    ("words", "marker"),
+    [
+        ("search --qubits 2:4", "dadac89514c989400009b5bb79104a4013bc313f0779c13c99a85c9cf888b856"),
+        ("compare sensing --sizes 8,16", "2f38183667f157a32c12627778356bdadde31302a0b85e4e67f06b0652d11b29"),
+        (
+            "compare transcoder --experiments copies --copies 64",
+            "e7c50c7df8276edc0cb914eb45e4f387628e87417f0006ae79cae2872d5af4bd",
+        ),
+    ],
+)
+def test_a_run_of_format_1_is_taken_up(words, marker, monkeypatch):
+    def press(args, run):
+        folders.append(run.folder)
+        raise KeyboardInterrupt
+
+    command, folders = words.partition(" --")[0], []
+    folder = Path("runs", f"{command.replace(' ', '-')}-001")
+    (folder / "models").mkdir(parents=True)
+    (folder / ".unfinished").write_text(marker)
+    monkeypatch.setitem(COMMANDS, command, replace(COMMANDS[command], run=press))
+    assert main([*words.split(), "--seed", "1", "--out", str(folder)]) == 2
+    assert main(words.split()) == 130 and folders == [folder]
+
+
+def test_a_marker_of_format_1_alone_holds_no_folder():
+    Path("killed").mkdir()
+    Path("killed/.unfinished").write_text("f" * 64)
+    assert [path.name for path in finish({}, out=Path("killed")).iterdir()] == [RESULTS]
