@@ -14,8 +14,8 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 from scipy.special import entr
 
-from rholink.pipelines.data.dataset import Dataset, Indices
-from rholink.pipelines.data.learned import SKETCH_SIZE, Learned, names_of
+from rholink.pipelines.data.dataset import Dataset, Indices, whole_rows
+from rholink.pipelines.data.learned import Learned, names_of
 
 Mask = NDArray[np.bool_]
 
@@ -82,8 +82,7 @@ def _match(learned: Learned, sketches: NDArray[np.float32]) -> tuple[Indices, In
 
     The third array has the chance that an unrelated row would have come as near to some old one.
     """
-    whole_rows = np.ascontiguousarray(learned.sketches).view(f"V{4 * SKETCH_SIZE}").ravel()
-    _, first, old = np.unique(whole_rows, return_index=True, return_inverse=True)
+    _, first, old = np.unique(whole_rows(learned.sketches), return_index=True, return_inverse=True)
     tree = KDTree(learned.sketches[first], balanced_tree=False)
     distance, new = tree.query(sketches, distance_upper_bound=_MAX_ROUNDING)
     new[np.isinf(distance)] = -1

@@ -1,6 +1,7 @@
 """Rows of measurements, whatever file they came from."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -61,3 +62,8 @@ class Dataset:
             labels=None if self.labels is None else self.labels[rows],
             sessions=None if self.sessions is None else self.sessions[rows],
         )
+
+
+def whole_rows(table: NDArray[Any]) -> NDArray[np.void]:
+    """Each row's bytes as one value, which NumPy sorts and matches far quicker than with `axis=0`."""
+    return np.ascontiguousarray(table).view(f"V{table.itemsize * table.shape[1]}").ravel()

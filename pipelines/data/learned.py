@@ -1,13 +1,14 @@
 """What a model remembers of the rows that it learned from, so that no score counts them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Dataset, Texts
+from rholink.pipelines.records import Json, from_data
 
 SKETCH_SIZE = 6
 _SAMPLE_ROWS = 512
@@ -48,33 +49,38 @@ class Learned:
         centre, scale = _centre_and_scale(_spread_sample(train.features))
         directions = np.random.default_rng(0).normal(size=(len(centre), SKETCH_SIZE)) / len(centre) ** 0.5
         by_class = (np.flatnonzero(classes[: len(train)] == each) for each in range(len(class_names)))
-        return cls(
+        outline = cls(
             train.feature_names,
             class_names,
             session_names,
             centre,
             scale,
             directions,
-            np.concatenate([_sketch(part.features, centre, scale, directions) for part in parts]),
+            np.empty(0, np.float32),
             classes,
             sessions,
             np.arange(len(classes)) < len(train),
             np.array([_agreement_bits(train.features[_spread_sample(rows)]) for rows in by_class]),
         )
+        return replace(outline, sketches=np.concatenate([outline.sketch(part.features) for part in parts]))
 
     def sketch(self, features: NDArray[np.float64]) -> NDArray[np.float32]:
-        return _sketch(features, self.centre, self.scale, self.directions)
+        def project(rows: NDArray[np.float64]) -> NDArray[np.float32]:
+            standard = ((rows - self.centre) / self.scale).clip(-_FARTHEST, _FARTHEST)
+            standard[np.isnan(standard)] = _NOT_HEARD
+            return (standard @ self.directions).astype(np.float32)
 
-    def names(self) -> dict[str, Any]:
+        return np.concatenate([*map(project, np.array_split(features, 1 + features.size // _BLOCK_VALUES))])
+
+    def names(self) -> dict[str, tuple[str, ...]]:
         return {name: getattr(self, name) for name in _NAMES}
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _NAMES}
+        return {name: value for name, value in vars(self).items() if name not in _NAMES}
 
     @classmethod
-    def restore(cls, names: Mapping[str, Any], arrays: Mapping[str, Any]) -> "Learned":
-        texts: dict[str, Any] = {name: tuple(names[name]) for name in _NAMES}
-        return cls(**texts, **arrays)
+    def restore(cls, names: Json, arrays: Mapping[str, NDArray[Any]]) -> "Learned":
+        return from_data(cls, {**names, **arrays})
 
 
 def names_of(column: Texts | None, rows: int) -> Texts:
@@ -98,20 +104,6 @@ def _centre_and_scale(sample: NDArray[np.float64]) -> tuple[NDArray[np.float64],
     # Rounding errors are no spread.
     deviations = np.ma.masked_less_equal(abs(heard - centre), 1e-6 * abs(centre))
     return centre, np.ma.median(deviations, axis=0).filled(np.where(centre == 0, 1, abs(centre)))
-
-
-def _sketch(
-    features: NDArray[np.float64],
-    centre: NDArray[np.float64],
-    scale: NDArray[np.float64],
-    directions: NDArray[np.float64],
-) -> NDArray[np.float32]:
-    def project(rows: NDArray[np.float64]) -> NDArray[np.float32]:
-        standard = ((rows - centre) / scale).clip(-_FARTHEST, _FARTHEST)
-        standard[np.isnan(standard)] = _NOT_HEARD
-        return (standard @ directions).astype(np.float32)
-
-    return np.concatenate([*map(project, np.array_split(features, 1 + features.size // _BLOCK_VALUES))])
 
 
 def _agreement_bits(rows: NDArray[np.float64]) -> float:

@@ -40,15 +40,10 @@ def plain_number(text: str) -> str:
 
 
 def class_name(text: str) -> str:
-    """1, 1.0 and 1.00e+00 are one name, but 2.1 and 2.10 may be the first and tenth place of a room."""
+    """Of a session too. 1 and 1.00e+00 are one name, but 2.1 and 2.10 may be two places of a room."""
     text = tidy(text)
     number = plain_number(text)
     return text if "." in number and "e" not in text.casefold() else number
-
-
-def session_name(text: str) -> str:
-    """Sessions are spelled as classes are."""
-    return class_name(text)
 
 
 def lookalikes(names: Iterable[str]) -> tuple[str, str] | None:

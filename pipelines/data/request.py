@@ -12,7 +12,16 @@ Patterns = Sequence[str] | str | None
 
 @dataclass(frozen=True)
 class ReadRequest:
-    """The arguments of `read_table` and `read_features`. Training has no `feature_names`."""
+    """The options of `read_table` and `read_features`. Training has no `feature_names`.
+
+    Attributes:
+        label, session: Columns' names, or their numbers from 1.
+        sender: The MAC address, or its last digits, whose sweeps to take from Talon logs.
+        features, drop: Patterns such as `"WAP*"`, in a sequence or between commas. The first says which
+            columns are the features, in place of the reader's rules, and the second leaves columns out.
+        classes: A model's. Labels that are numbers take their spelling.
+        usual_label, usual_session: A model's own columns, which stand in if the file has them.
+    """
 
     label: str | None = None
     session: str | None = None

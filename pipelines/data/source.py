@@ -1,7 +1,8 @@
 """From a command's data options to its training and test rows."""
 
 from collections.abc import Sequence
-from functools import partial
+from copy import deepcopy
+from functools import cache, partial
 from pathlib import Path
 
 from rholink.pipelines.data.beams import FEATURE_NAMES, simulate_poses
@@ -10,6 +11,8 @@ from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.splits import Split, describe_split, split
 from rholink.pipelines.data.tables import read_features, read_table
 from rholink.quantum.errors import InputError
+
+_simulated_once = cache(simulate_poses)  # One command may ask for a model's rows three times.
 
 
 def load_split(
@@ -53,4 +56,4 @@ def load_split(
 def simulated_poses_for(feature_names: Sequence[str]) -> Dataset:
     if tuple(feature_names) != FEATURE_NAMES:
         raise InputError("the model was not trained on the simulated poses; give the path of its data")
-    return simulate_poses()
+    return deepcopy(_simulated_once())

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rholink.pipelines.data.copies import Mask, copied_rows
-from rholink.pipelines.data.dataset import Dataset, Indices, RowFacts, Texts
+from rholink.pipelines.data.dataset import Dataset, Indices, RowFacts, Texts, whole_rows
 from rholink.pipelines.data.learned import Learned
-from rholink.pipelines.data.names import listed, natural_order, session_name, session_orders, tidy
+from rholink.pipelines.data.names import class_name, listed, natural_order, session_orders, tidy
 from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
 
@@ -153,7 +153,6 @@ def _unseen(rows: Dataset, seen: Mask) -> Dataset:
 
 def repeats_training_row(train: Dataset, test: Dataset) -> NDArray[np.bool_]:
     """For each test row, whether some training row has the very same features."""
-
     weights = np.random.default_rng(0).integers(2**63, size=train.features.shape[1], dtype=np.uint64) * 2 + 1
 
     def bits(features: NDArray[np.float64]) -> NDArray[np.uint64]:
@@ -166,8 +165,8 @@ def repeats_training_row(train: Dataset, test: Dataset) -> NDArray[np.bool_]:
     # The hashes only pick the few rows that are worth comparing.
     train_hashes, test_hashes = hashes(train), hashes(test)
     repeats = np.isin(test_hashes, train_hashes)
-    seen = {row.tobytes() for row in bits(train.features[np.isin(train_hashes, test_hashes[repeats])])}
-    repeats[repeats] = [row.tobytes() in seen for row in bits(test.features[repeats])]
+    seen = bits(train.features[np.isin(train_hashes, test_hashes[repeats])])
+    repeats[repeats] = np.isin(whole_rows(bits(test.features[repeats])), whole_rows(seen))
     return repeats
 
 
@@ -262,7 +261,7 @@ def in_named_sessions(dataset: Dataset, names: Sequence[str | int] | str) -> NDA
         )
     known = sessions_in_order(dataset)
     given = [tidy(str(name)) for name in ([names] if isinstance(names, str) else names)]
-    wanted = {session_name(part) for name in given for part in ([name] if name in known else name.split(","))}
+    wanted = {class_name(part) for name in given for part in ([name] if name in known else name.split(","))}
     if not wanted:
         raise InputError(f"--test-sessions names no session; choose among {listed(known)}")
     if unknown := natural_order(wanted - set(known)):

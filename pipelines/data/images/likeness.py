@@ -6,6 +6,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from rholink.pipelines.data.dataset import whole_rows
+
 from .pixels import Pixels, Stored
 
 Sketches = NDArray[np.float16]
@@ -62,8 +64,7 @@ def near_copies(pixels: Pixels, known: Sketches) -> NDArray[np.bool_]:
 
 
 def distinct(sketches: Sketches) -> Sketches:
-    whole_rows = sketches.view(f"V{sketches.itemsize * SKETCH_LENGTH}")  # Far quicker than `axis=0`.
-    return np.unique(whole_rows).view(np.float16).reshape(-1, SKETCH_LENGTH)
+    return np.unique(whole_rows(sketches)).view(np.float16).reshape(-1, SKETCH_LENGTH)
 
 
 @lru_cache(maxsize=1)

@@ -62,7 +62,7 @@ def to_numbers(sheet: Sheet, columns: Sequence[int]) -> NDArray[np.float64]:
     for place, column in enumerate(columns):
         cells = sheet.columns[column]
         if pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type):
-            raise _no_numbers(sheet, column)
+            raise _wrong_type(sheet, column)
         try:
             # A cast that fails is slow, so it should fail early.
             pc.cast(cells[:10], pa.float64(), safe=False)
@@ -93,9 +93,7 @@ def to_names(
     try:
         texts = pc.cast(cells, pa.string()).fill_null("").combine_chunks().dictionary_encode()
     except pa.ArrowException as error:
-        raise sheet.fault(
-            column, 0, f"it holds {cells.type}; give each {role} as text or a number"
-        ) from error
+        raise _wrong_type(sheet, column, f"give each {role} as text or a number") from error
     codes, names = texts.indices.to_numpy(), spell(texts.dictionary.to_pylist())
     all_numbers = all(map(is_number, names))
     twins = lookalikes(names)
@@ -128,16 +126,14 @@ def _first(mask: NDArray[Any]) -> int | None:
     return int(mask.argmax()) if mask.any() else None
 
 
-def _no_numbers(sheet: Sheet, column: int) -> InputError:
-    return sheet.fault(
-        column, 0, f"it holds {sheet.columns[column].type}; give each feature a column of numbers"
-    )
+def _wrong_type(sheet: Sheet, column: int, cure: str = "give each feature a column of numbers") -> InputError:
+    return sheet.fault(column, 0, f"it holds {sheet.columns[column].type}; {cure}")
 
 
 def _number_texts(sheet: Sheet, column: int) -> pa.ChunkedArray:
     cells = sheet.columns[column]
     if not _is_text(cells):
-        raise _no_numbers(sheet, column)
+        raise _wrong_type(sheet, column)
     texts = _trimmed(cells)
     if pc.any(pc.match_substring_regex(texts, f"−|{_SPACE}")).as_py():
         texts = pc.replace_substring(texts, "−", "-")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Dataset, Texts
 from rholink.pipelines.data.labels import class_names
-from rholink.pipelines.data.names import column_key, is_session_name, listed, quoted, session_name
+from rholink.pipelines.data.names import class_name, column_key, is_session_name, listed, quoted
 from rholink.pipelines.data.request import ReadRequest, numbered_names
 from rholink.pipelines.data.tables.cells import holds_text, holds_times, to_names, to_numbers
 from rholink.pipelines.data.tables.counters import looks_like_sessions
@@ -122,7 +122,7 @@ def _labels_and_sessions(
 ) -> tuple[Texts | None, Texts | None]:
     return (
         to_names(sheet, roles.label, "label", lambda texts: class_names(texts, request.classes)),
-        to_names(sheet, roles.session, "session", lambda texts: list(map(session_name, texts))),
+        to_names(sheet, roles.session, "session", lambda texts: list(map(class_name, texts))),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.files import check_bytes, open_text, os_errors_named
 from rholink.pipelines.data.labels import check_classes
 from rholink.pipelines.data.names import column_key, quoted
-from rholink.pipelines.data.request import Patterns, ReadRequest
+from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.tables.columns import matching_rows, training_rows
 from rholink.pipelines.data.tables.delimited import read_delimited
 from rholink.pipelines.data.tables.npz import read_npz
@@ -21,27 +22,25 @@ from rholink.pipelines.data.talon.logs import is_talon, read_talon
 from rholink.pipelines.files import MAC_ADDRESS, public_name
 from rholink.quantum.errors import InputError
 
-_SPREADSHEETS = (".xlsx", ".xls", ".ods")
-_OTHER_FORMATS = (*_SPREADSHEETS, ".npy", ".mat", ".h5", ".pkl", ".json", ".zip", ".gz", ".png", ".jpg")
+_OTHER_FORMATS = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".npy",
+    ".mat",
+    ".h5",
+    ".pkl",
+    ".json",
+    ".zip",
+    ".gz",
+    ".png",
+    ".jpg",
+)
 
 
-def read_table(
-    path: str | Path,
-    *,
-    label: str | None = None,
-    session: str | None = None,
-    sender: str | None = None,
-    features: Patterns = None,
-    drop: Patterns = None,
-) -> Dataset:
-    """Labelled rows of at least two classes, to train on.
-
-    `label` and `session` name columns, or give their numbers from 1. `sender` is the MAC address, or
-    its last digits, whose sweeps to take from Talon logs. `features` and `drop` are patterns such as
-    `"WAP*"`, in a sequence or between commas: the first says which columns are the features, in place
-    of the reader's rules, and the second leaves columns out.
-    """
-    dataset = _read(Path(path), ReadRequest(label, session, sender, features=features, drop=drop))
+def read_table(path: str | Path, **options: Any) -> Dataset:
+    """Labelled rows of at least two classes, to train on. The options are those of `ReadRequest`."""
+    dataset = _read(Path(path), ReadRequest(**options))
     assert dataset.labels is not None
     if (dataset.labels == dataset.labels[0]).all():
         raise InputError(
@@ -52,33 +51,10 @@ def read_table(
 
 
 def read_features(
-    path: str | Path,
-    feature_names: Sequence[str],
-    *,
-    label: str | None = None,
-    session: str | None = None,
-    sender: str | None = None,
-    labelled: bool = False,
-    classes: Sequence[str] = (),
-    usual_label: str | None = None,
-    usual_session: str | None = None,
+    path: str | Path, names: Sequence[str], *, labelled: bool = False, **options: Any
 ) -> Dataset:
-    """The named features in this order, to predict or score. Labels come too; `labelled` requires them.
-
-    The rest is what a model remembers. Labels that are numbers take the spelling of its `classes`.
-    `usual_label` and `usual_session` stand in for `label` and `session` if the file has such columns.
-    """
-    request = ReadRequest(
-        label,
-        session,
-        sender,
-        labelled,
-        feature_names=feature_names,
-        classes=classes,
-        usual_label=usual_label,
-        usual_session=usual_session,
-    )
-    return _read(Path(path), request)
+    """The named features in this order, to predict or score. Labels come too; `labelled` requires them."""
+    return _read(Path(path), ReadRequest(feature_names=names, labelled=labelled, **options))
 
 
 def _read(path: Path, request: ReadRequest) -> Dataset:
@@ -97,32 +73,24 @@ def _read(path: Path, request: ReadRequest) -> Dataset:
 
 def _read_sheet(path: Path, request: ReadRequest) -> Sheet | None:
     """None for a Talon log."""
-    _check_file(path)
-    if path.suffix.lower() == ".npz":
-        return read_npz(path, request)
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return read_parquet(path)
-    roles = (
-        request.label or "label",
-        request.session or "session",
-        request.usual_label,
-        request.usual_session,
-    )
-    # The number of a column says nothing of the header, and may well stand in a row of data.
-    names = [*(role for role in roles if role and not role.isdecimal()), *(request.feature_names or ())]
-    with open_text(path, public_name(path)) as text:
-        if is_talon(text):
-            return None
-        return read_delimited(text, public_name(path), expected={column_key(name) for name in names})
-
-
-def _check_file(path: Path) -> None:
+    source, suffix = public_name(path), path.suffix.lower()
     if not path.exists():
         raise InputError(f"{path} does not exist; check the path")
     if not path.is_file():
         raise InputError(f"{path} is a pipe or a device; save the data to a file and give that")
-    if path.suffix.lower() in _OTHER_FORMATS:
+    if suffix in _OTHER_FORMATS:
         raise InputError(
-            f"{public_name(path)}: {path.suffix} files are not read as tables; save it as CSV, Parquet or NPZ"
+            f"{source}: {path.suffix} files are not read as tables; save it as CSV, Parquet or NPZ"
         )
-    check_bytes(path.stat().st_size, public_name(path))
+    check_bytes(path.stat().st_size, source)
+    if suffix == ".npz":
+        return read_npz(path, request)
+    if suffix in (".parquet", ".pq"):
+        return read_parquet(path, source)
+    roles = request.label or "label", request.session or "session", request.usual_label, request.usual_session
+    # The number of a column says nothing of the header, and may well stand in a row of data.
+    names = [*(role for role in roles if role and not role.isdecimal()), *(request.feature_names or ())]
+    with open_text(path, source) as text:
+        if is_talon(text):
+            return None
+        return read_delimited(text, source, expected={column_key(name) for name in names})

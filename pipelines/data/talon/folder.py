@@ -6,13 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rholink.pipelines.data.labels import class_names
-from rholink.pipelines.data.names import (
-    lookalike_problem,
-    lookalikes,
-    natural_key,
-    natural_order,
-    session_name,
-)
+from rholink.pipelines.data.names import class_name, lookalike_problem, lookalikes, natural_key, natural_order
 from rholink.pipelines.files import MAC_ADDRESS
 from rholink.quantum.errors import InputError
 
@@ -49,7 +43,7 @@ def classes_and_sessions(
     classes = class_names(folders, known)
     if twins := lookalikes(classes):
         raise InputError(f"the class folders {lookalike_problem(twins)}")
-    return classes, list(map(session_name, anonymous(stems, senders)))
+    return classes, list(map(class_name, anonymous(stems, senders)))
 
 
 def anonymous(names: list[str], senders: Iterable[str]) -> list[str]:

@@ -15,9 +15,7 @@ from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.files import check_bytes, open_text
-from rholink.pipelines.data.names import (
-    listed,
-)
+from rholink.pipelines.data.names import listed
 from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.sectors import MAX_SECTORS, sector_name
 from rholink.pipelines.data.talon.folder import anonymous, classes_and_sessions, find_logs
