@@ -1,7 +1,7 @@
 """Where circuits run. Nothing heavy is imported until a backend is opened."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rholink.hardware.ibm.account import is_rehearsal
 from rholink.hardware.registry import DEFAULT_SHOTS, get_backend
@@ -51,7 +51,7 @@ class BackendSettings:
     def open(self) -> "Backend":
         names = ["seed", "correct_readout", "rescale", "noise"]
         names += ["device", "instance", "twirling", "decoupling", "fresh"] * self.on_ibm
-        options: dict[str, Any] = {name: getattr(self, name) for name in names}
+        options = {name: getattr(self, name) for name in names}
         if self.on_ibm:
             options.update(max_qpu_seconds=self.budget_seconds, pack=not self.no_pack)
         shots = self.shots or (DEVICE_SHOTS if self.on_ibm else DEFAULT_SHOTS)

@@ -16,6 +16,11 @@ def load_model(path: str | Path) -> "SensingModel | Transcoder":
     return restore(read_model(path))
 
 
+def open_model(path: str | Path) -> "tuple[Kind, SensingModel | Transcoder]":
+    saved = read_model(path)
+    return kind_of(saved), restore(saved)
+
+
 def restore(saved: SavedModel) -> "SensingModel | Transcoder":
     if saved.kind == "sensing":
         from .sensing.model import SensingModel

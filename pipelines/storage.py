@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rholink.quantum.errors import InputError
 
 from .files import scratch_beside, write_atomically
 from .places import PLACE, find, hide
+from .records import Json
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -29,7 +30,7 @@ class SavedModel:
     """A model's checked files. Reading them imports nothing heavy; `tensors` does."""
 
     kind: str
-    settings: dict[str, Any]
+    settings: Json
     weights: bytes
 
     def tensors(self) -> dict[str, "Tensor"]:
@@ -38,9 +39,7 @@ class SavedModel:
         return load(self.weights)
 
 
-def write_model(
-    folder: str | Path, kind: str, settings: Mapping[str, Any], tensors: Mapping[str, "Tensor"]
-) -> None:
+def write_model(folder: str | Path, kind: str, settings: Json, tensors: Mapping[str, "Tensor"]) -> None:
     """Saves a model as `folder`, which may be new, empty or an earlier model. No `Path` is spelled out."""
     from safetensors.torch import save
 
@@ -80,10 +79,8 @@ def read_model(path: str | Path) -> SavedModel:
     folder = next((place for place in places if (place / _DESCRIPTION).is_file()), None)
     if folder is None:
         inside = sorted(str(found.parent.parent) for found in path.glob(f"*/model/{_DESCRIPTION}"))
-        cure = (
-            f"Name one of {', '.join(inside[:4])}" if inside else "Name a folder that `rholink train` wrote"
-        )
-        raise InputError(f"There is no model in {path}. {cure}.")
+        choice = f"one of {', '.join(inside[:4])}" if inside else "a folder that `rholink train` wrote"
+        raise InputError(f"There is no model in {path}. Name {choice}.")
 
     def damaged(cause: str) -> InputError:
         return InputError(f"The model in {folder} is damaged: {cause}. Copy it again, or train it again.")
@@ -118,7 +115,7 @@ def read_model(path: str | Path) -> SavedModel:
     return SavedModel(kind, settings, weights)
 
 
-def _from_format_1(kind: str, settings: dict[str, Any]) -> None:
+def _from_format_1(kind: str, settings: Json) -> None:
     """Format 1 spelled out absolute paths."""
     fields = [(settings, "data")]
     if kind == "sensing":
@@ -135,7 +132,7 @@ def _replaced(folder: Path) -> Path:
     return folder.parent / f".{folder.name}.replaced"
 
 
-def _checksum(description: Mapping[str, Any], weights: bytes) -> str:
+def _checksum(description: Json, weights: bytes) -> str:
     """Covers the description's content and not its layout, so changed line ends do no harm."""
     text = json.dumps(description, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode() + weights).hexdigest()

@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource, EvaluationSettings
-from rholink.pipelines.storage import read_model
 from rholink.quantum.errors import InputError
 
 from .backends import add_backends, check_backends
@@ -34,25 +33,23 @@ def _check(args: Namespace) -> None:
 
 
 def _run(args: Namespace, run: Run) -> Shown:
-    from rholink.pipelines.models import kind_of, restore
+    from rholink.pipelines.models import open_model
 
     source, settings = updated(DataSource(), args), updated(EvaluationSettings(), args)
     where = updated(BackendSettings(), args)
     if not where.on_ibm:
-        saved, backend = read_model(args.model), where.open_unless_exact()
-        kind, model = kind_of(saved), restore(saved)
-        return Shown(
-            kind.evaluate(model, kind.test_cases(model, source), settings, backend), kind.evaluation_views
-        )
+        backend, (kind, model) = where.open_unless_exact(), open_model(args.model)
+        result = kind.evaluate(model, kind.test_cases(model, source), settings, backend)
+        return Shown(result, kind.evaluation_views)
     from rholink.pipelines.device.run import DeviceRun
     from rholink.pipelines.device.views import evaluation, planned
     from rholink.pipelines.device.workload import open_workload
 
     paths, refit = [args.model] if args.model else ["poses", "digits"], getattr(args, "refit", None)
     device_run = DeviceRun([open_workload(each, source, refit) for each in paths], settings, where)
-    return (
-        Shown(device_run.planned, planned) if where.dry_run else Shown(device_run.evaluate(run), evaluation)
-    )
+    if where.dry_run:
+        return Shown(device_run.planned, planned)
+    return Shown(device_run.evaluate(run), evaluation)
 
 
 COMMAND = Command(

@@ -8,6 +8,8 @@ from rholink.pipelines.transcoding.settings import TASKS, Architecture
 
 from .options import Options, number
 
+strength = number(0, 1, "ε must lie between 0 and 1")
+
 
 def add_sending(parser: ArgumentParser) -> None:
     usual = EvaluationSettings()
@@ -29,10 +31,7 @@ def add_training(parser: ArgumentParser, epochs: str) -> Options:
 
 
 def add_epsilon(options: Options, default: float) -> None:
-    strength, meaning = (
-        number(0, 1, "ε must lie between 0 and 1"),
-        "the channel's strength for scores and pictures",
-    )
+    meaning = "the channel's strength for scores and pictures"
     options.add("--epsilon", strength, "E", meaning, default=default, usual=default)
 
 

@@ -1,7 +1,7 @@
 """`rholink noise`."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from functools import partial
 
 from rholink.hardware.noise.names import NOISE_KINDS, parse_noise
 from rholink.pipelines.backends import DEVICE_SHOTS, BackendSettings
@@ -12,6 +12,7 @@ from rholink.pipelines.storage import BUILTIN_MODELS
 
 from .backends import USUAL_SHOTS, add_device, check_device
 from .command import Command, Shown
+from .link_options import strength
 from .options import (
     MODEL,
     TEST_SET,
@@ -19,7 +20,6 @@ from .options import (
     add_data,
     add_tables,
     checked,
-    number,
     path,
     refuse,
     updated,
@@ -55,8 +55,8 @@ def _add_options(parser: ArgumentParser) -> None:
 
 
 def _add_channel(parser: ArgumentParser) -> None:
-    epsilon, meaning = number(0, 1, "ε must lie between 0 and 1"), "its own channel, beneath the noise"
-    Options(parser, "a transcoder", settings.NoiseSettings).add("--epsilon", epsilon, "E", meaning)
+    options = Options(parser, "a transcoder", settings.NoiseSettings)
+    options.add("--epsilon", strength, "E", "its own channel, beneath the noise")
 
 
 def _check(args: Namespace) -> None:
@@ -70,7 +70,7 @@ def _check(args: Namespace) -> None:
 
 def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.device.noise_study import DeviceNoiseStudy, study_device
-    from rholink.pipelines.device.views import noise_plan, noise_study
+    from rholink.pipelines.device.views import noise_study, planned
     from rholink.pipelines.noise.saved import saved_tasks
     from rholink.pipelines.noise.study import study_noise
     from rholink.pipelines.noise.views import study
@@ -81,12 +81,13 @@ def _run(args: Namespace, run: Run) -> Shown:
     # Device time is spent only on a model that the user names.
     models = [args.model] if args.model else () if device else BUILTIN_MODELS
     tasks, levels = saved_tasks(models, updated(DataSource(), args), chosen)
-    shared: dict[str, Any] = {"dimension": levels, "tasks": tasks, "seed": chosen.seed, "progress": True}
     if not device:
-        return Shown(study_noise(list(dict.fromkeys(chosen.noise)), shots=chosen.shots, **shared), study)
-    result = study_device(device, dry_run=args.dry_run, **shared)
+        on_aer = partial(study_noise, list(dict.fromkeys(chosen.noise)), shots=chosen.shots, progress=True)
+        return Shown(on_aer(dimension=levels, tasks=tasks, seed=chosen.seed), study)
+    on_device = partial(study_device, device, dry_run=args.dry_run, progress=True)
+    result = on_device(dimension=levels, tasks=tasks, seed=chosen.seed)
     if not isinstance(result, DeviceNoiseStudy):
-        return Shown(result, noise_plan)
+        return Shown(result, planned)
     result.device.label_folder(run)
     return Shown(result, noise_study)
 

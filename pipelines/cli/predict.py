@@ -7,7 +7,6 @@ from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.files import public_name
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource, EvaluationSettings
-from rholink.pipelines.storage import read_model
 
 from .backends import add_backends, check_backends
 from .command import Command, Shown
@@ -22,10 +21,10 @@ def _add_options(parser: ArgumentParser) -> None:
 
 
 def _run(args: Namespace, run: Run) -> Shown:
-    from rholink.pipelines.models import kind_of, restore
+    from rholink.pipelines.models import open_model
 
-    saved, where = read_model(args.model), updated(BackendSettings(), args)
-    kind, model, settings = kind_of(saved), restore(saved), updated(EvaluationSettings(use="input"), args)
+    where, settings = updated(BackendSettings(), args), updated(EvaluationSettings(use="input"), args)
+    kind, model = open_model(args.model)
     backend = None if where.on_ibm else where.open_unless_exact()
     cases = kind.input_cases(model, updated(DataSource(data=args.input), args))
     if not where.on_ibm:
@@ -35,11 +34,9 @@ def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.device.workload import Workload
 
     device_run = DeviceRun([Workload(public_name(args.model.resolve()), model, cases)], settings, where)
-    return (
-        Shown(device_run.planned, planned)
-        if where.dry_run
-        else Shown(device_run.predict(kind, run), prediction)
-    )
+    if where.dry_run:
+        return Shown(device_run.planned, planned)
+    return Shown(device_run.predict(kind, run), prediction)
 
 
 COMMAND = Command(

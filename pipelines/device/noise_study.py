@@ -11,25 +11,28 @@ from rholink.pipelines.noise.probes import ProbeFacts, Probes
 from rholink.pipelines.noise.settings import DEFAULT_DIMENSION, DEPTHS, check_shots
 from rholink.pipelines.noise.study import NoiseEntry, NoiseStudy
 from rholink.pipelines.noise.tasks import Task
-from rholink.pipelines.records import Record, inline
+from rholink.pipelines.noise.verdicts import span
+from rholink.pipelines.records import inline
 from rholink.quantum.backend import Backend, Plan
 from rholink.quantum.errors import InputError
 
 from .origin import DeviceRecord
-from .plan import ApprovedPlan, approve
+from .plan import PlannedRun, approve
 
 
-class NoisePlan(Record):
-    """All that a dry run returns. The probes have an ε for each depth, and a task one for each circuit."""
+class NoisePlan(PlannedRun):
+    """The probes have an ε for each depth, and a task one for each circuit."""
 
     probes: ProbeFacts = inline()
-    simulated: bool
-    plan: ApprovedPlan
     predicted_epsilons: dict[str, list[float]]
 
+    @property
+    def remarks(self) -> list[str]:
+        parts = "; ".join(f"{name} {span(each)}" for name, each in self.predicted_epsilons.items())
+        return [f"The predicted ε, for the probes over their depths: {parts}."]
 
-class DeviceNoiseStudy(Record):
-    planned: NoisePlan = inline()
+
+class DeviceNoiseStudy(NoisePlan):
     device: DeviceRecord
     study: NoiseStudy = inline()
 
@@ -42,8 +45,8 @@ def study_device(
     seed: int = 0,
     dry_run: bool = False,
     progress: bool = False,
-) -> NoisePlan | DeviceNoiseStudy:
-    """Takes `get_backend("ibm", …)`."""
+) -> NoisePlan:
+    """Takes `get_backend("ibm", …)`. Unless it is a dry run, the result is a `DeviceNoiseStudy`."""
     if not isinstance(backend, ShotBackend) or not isinstance(device := backend.device, IBMDevice):
         raise InputError("study_device needs the backend 'ibm'. For simulated noise, use study_noise.")
     check_shots(shots := backend.shots)
@@ -71,4 +74,4 @@ def study_device(
     study = NoiseStudy(
         probes=probes, tasks=list(map(describe_task, tasks)), noises=noises, origin=findings.origin
     )
-    return DeviceNoiseStudy(planned=planned, device=DeviceRecord.of(device), study=study)
+    return DeviceNoiseStudy(**vars(planned), device=DeviceRecord.of(device), study=study)

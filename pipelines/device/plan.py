@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 
 from rholink.hardware.ibm.budget import advised_budget, fitting_seconds, least_budget
 from rholink.hardware.ibm.device import IBMDevice
@@ -49,14 +50,9 @@ class ApprovedPlan(Place):
 
     def table(self, *remarks: str) -> Table:
         total = self.total
-        rows = [
-            [
-                each.part or "Together",
-                *(getattr(each, name) for name in _COUNTS),
-                f"{each.device_seconds:,.1f}",
-            ]
-            for each in self.parts + [total] * (len(self.parts) > 1)
-        ]
+        parts = self.parts + [total] * (len(self.parts) > 1)
+        counts = attrgetter(*_COUNTS)
+        rows = [[each.part or "Together", *counts(each), f"{each.device_seconds:,.1f}"] for each in parts]
         caption = [
             f"The plan for {self.place}: about {total.device_seconds:,.1f} s of device time, with a budget "
             f"of {self.max_qpu_seconds:g} s. Packing is the rows that share a shot."
@@ -64,18 +60,23 @@ class ApprovedPlan(Place):
         if sum(each.jobs for each in self.parts) > total.jobs:
             caption.append("The parts share their jobs, and so cost less together.")
         if total.stored_shots:
-            age = (
-                ""
-                if self.stored_age_seconds is None
-                else f", up to {describe_age(self.stored_age_seconds)} old"
-            )
+            seconds = self.stored_age_seconds
+            age = "" if seconds is None else f", up to {describe_age(seconds)} old"
             caption.append(
                 f"{total.stored_shots:,} shots come from earlier jobs{age}, and are not bought again."
             )
         return Table(["Part", *_COUNTS.values(), "Seconds"], rows, " ".join([*caption, *remarks]))
 
-    def dry_run_table(self, *remarks: str) -> Table:
-        return self.table(*remarks, "Nothing was sent.")
+
+class PlannedRun(Record):
+    """All that a dry run returns, and the start of what a real one does."""
+
+    simulated: bool
+    plan: ApprovedPlan
+
+    @property
+    def remarks(self) -> list[str]:
+        return []
 
 
 def approve(

@@ -17,15 +17,10 @@ from rholink.pipelines.settings import EvaluationSettings
 
 from .counts import COUNTS, counts_file
 from .origin import DeviceRecord
-from .plan import ApprovedPlan, approve
+from .plan import PlannedRun, approve
 from .sizing import Sizer
 from .stages import ComparedStages, FittedStage, compare_stages
 from .workload import Workload, requests_of
-
-
-class PlannedRun(Record):
-    simulated: bool
-    plan: ApprovedPlan
 
 
 class MeasuredModel(Record):

@@ -14,7 +14,7 @@ from rholink.hardware.ibm.budget import fitting_seconds
 from rholink.hardware.ibm.errors import LedgerError
 from rholink.hardware.ibm.ledger import Ledger
 from rholink.pipelines.backends import DEVICE_SHOTS, BackendSettings
-from rholink.pipelines.evaluation import Evaluation
+from rholink.pipelines.evaluation import Evaluation, Subject
 from rholink.pipelines.files import write_atomically
 from rholink.pipelines.records import changed_fields
 from rholink.pipelines.settings import EvaluationSettings
@@ -44,9 +44,7 @@ class Sizer:
         self._refits = [each.refit.samples for each in workloads if each.refit]
         self._share = self._usual_share() if self._unasked else USUAL_SAMPLES
 
-    def parts(
-        self, share: int | None = None, *, refit: int = 0, **changes: int
-    ) -> list[dict[str, Evaluation]]:
+    def parts(self, *, share: int = 0, refit: int = 0, **changes: int) -> list[dict[str, Evaluation]]:
         found = []
         for each in self._workloads:
             if refit and each.refit:
@@ -60,39 +58,31 @@ class Sizer:
         return [
             f"--{name} {value}"
             for name, least, now in self._adjustable()
-            if (value := _fitting(partial(self._seconds_with, name), least, now, needed, seconds))
+            if (value := _fitting(partial(self._seconds, name), least, now, needed, seconds))
         ]
 
     def _adjustable(self) -> Iterator[tuple[str, int, int]]:
         """Options with their least and their present values."""
-        settings, one = self._settings, replace(self._settings, samples=1)
+        settings = self._settings
         yield "samples", 1, max(self._samples(each, self._share) for each in self._workloads)
         yield from (("refit", 1, samples) for samples in self._refits)
-        copies = [
-            [
-                each.model.evaluation(each.cases, how).subject.copies
-                for how in (replace(one, shots=1, copies=None), one)
-            ]
-            for each in self._workloads
-        ]
-        if settings.shots or not all(map(all, copies)):
+        present, least = self._subjects(settings), self._subjects(replace(settings, shots=1, copies=None))
+        if settings.shots or not all(each.copies for each in present):
             yield "shots", 1, settings.shots or DEVICE_SHOTS
-        if settings.copies or not settings.shots:
-            yield from (("copies", least, now) for least, now in copies if least and now)
+        for low, now in zip(least, present, strict=True):
+            if low.copies and now.copies and (settings.copies or not settings.shots):
+                yield "copies", low.copies, now.copies
 
-    def _seconds(self, share: int | None = None, **changes: int) -> float:
-        return self._backend.plan(requests_of(self.parts(share, **changes))).device_seconds
+    def _subjects(self, settings: EvaluationSettings) -> list[Subject]:
+        one = replace(settings, samples=1)
+        return [each.model.evaluation(each.cases, one).subject for each in self._workloads]
 
-    def _seconds_with(self, option: str, value: int) -> float:
-        return self._seconds(**{option: value})
+    def _seconds(self, option: str, value: int) -> float:
+        return self._backend.plan(requests_of(self.parts(**{option: value}))).device_seconds
 
     def _samples(self, workload: Workload, share: int) -> int:
-        usual = (
-            math.ceil(workload.usual_samples * share / USUAL_SAMPLES)
-            if self._unasked
-            else len(workload.cases)
-        )
-        return min(self._settings.samples or usual, len(workload.cases))
+        usual = math.ceil(workload.usual_samples * share / USUAL_SAMPLES) if self._unasked else None
+        return min(self._settings.samples or usual or len(workload.cases), len(workload.cases))
 
     def _usual_share(self) -> int:
         """The ledger's folder keeps the choice, since it rests on a calibration that will change."""
@@ -100,13 +90,18 @@ class Sizer:
             return self._fitting_share()
         where = replace(self._where, dry_run=False, instance=None, fresh=False)
         shapes = [(each.name, len(each.cases)) for each in self._workloads]
-        text = json.dumps([changed_fields(self._settings), changed_fields(where), shapes, self._refits])
-        ledger = Ledger()
+        models = [each.model for each in self._subjects(self._settings)]  # Many folders are named `model`.
+        options = [changed_fields(self._settings), changed_fields(where), self._refits]
+        text, ledger = json.dumps([options, shapes, models]), Ledger()
         file = ledger.folder / f"subset-2-{hashlib.sha256(text.encode()).hexdigest()[:32]}"
         if not file.exists():
+            share = self._fitting_share()
             # The names of format 1 cannot be worked out again, but its shots tell which size was this run's.
+            # They are free, which doubles what fits. A far smaller size was chosen under a smaller budget.
             sizes = sorted(set(map(_read_share, ledger.folder.glob("subset-" + "?" * 32))), reverse=True)
-            share = next((size for size in sizes if not self._seconds(size)), None) or self._fitting_share()
+            share = next(
+                (each for each in sizes if 3 * each > share and not self._seconds("share", each)), share
+            )
             if self._where.dry_run:
                 return share
             with ledger.locked():
@@ -117,10 +112,9 @@ class Sizer:
     def _fitting_share(self) -> int:
         unbudgeted = self._where.max_qpu_seconds is None and not self._refits
         seconds = USUAL_SECONDS if unbudgeted else fitting_seconds(self._where.budget_seconds)
+        cost = partial(self._seconds, "share")
         # Where no subset fits, other options are to blame, and the refusal names them for the usual one.
-        return (
-            _fitting(self._seconds, 1, USUAL_SAMPLES, self._seconds(USUAL_SAMPLES), seconds) or USUAL_SAMPLES
-        )
+        return _fitting(cost, 1, USUAL_SAMPLES, cost(USUAL_SAMPLES), seconds) or USUAL_SAMPLES
 
 
 def _read_share(file: Path) -> int:

@@ -7,9 +7,8 @@ from pathlib import Path
 from rholink.pipelines.evaluation import Cases, Evaluation, Model
 from rholink.pipelines.files import public_name
 from rholink.pipelines.kind import Refitting
-from rholink.pipelines.models import kind_of, restore
+from rholink.pipelines.models import open_model
 from rholink.pipelines.settings import DataSource, EvaluationSettings
-from rholink.pipelines.storage import read_model
 from rholink.quantum.backend import Request
 
 USUAL_SAMPLES = 200
@@ -49,8 +48,7 @@ class Workload:
 
 def open_workload(path: str | Path, source: DataSource, refit: int | None = None) -> Workload:
     """A saved model with its test cases, for a device. One that can be refitted takes `refit` more."""
-    saved, name = read_model(path), public_name(Path(path).resolve())
-    kind, model = kind_of(saved), restore(saved)
+    name, (kind, model) = public_name(Path(path).resolve()), open_model(path)
     if not (refit and kind.refitting):
         return Workload(name, model, kind.test_cases(model, source), kind.device_samples)
     training, test = kind.refitting.cases(model, source)

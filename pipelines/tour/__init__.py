@@ -3,9 +3,10 @@
 import json
 import sys
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from rholink.pipelines.backends import BackendSettings
+from rholink.pipelines.models import load_model
 from rholink.pipelines.noise.study import ChannelCheck, study_depolarizing
 from rholink.pipelines.records import Record, from_data, to_data
 from rholink.pipelines.report.results import to_json
@@ -16,7 +17,6 @@ from rholink.pipelines.sensing.origin import read_split
 from rholink.pipelines.sensing.search.results import TouredModel
 from rholink.pipelines.sensing.tour import tour_sensing
 from rholink.pipelines.settings import DataSource
-from rholink.pipelines.storage import read_model
 from rholink.pipelines.transcoding.link import Transcoder
 from rholink.pipelines.transcoding.results import ScoredLink
 from rholink.pipelines.transcoding.study import tour_transcoder
@@ -41,8 +41,7 @@ def simulate(source: DataSource, where: BackendSettings, run: Run) -> Tour:
         return tour_sensing(split, for_rows, samples=AER_SAMPLES, seed=seed, progress=True)
 
     def send() -> tuple[Transcoder, ScoredLink]:
-        saved = read_model("digits")
-        model = Transcoder.restore(saved.settings, saved.tensors())
+        model = cast(Transcoder, load_model("digits"))
         return model, tour_transcoder(model, for_images, samples=AER_SAMPLES, seed=seed)
 
     _announce("1/3 Measuring Aer's depolarizing channel")

@@ -8,8 +8,10 @@ import torch
 
 from rholink.hardware import get_backend
 from rholink.pipelines.backends import BackendSettings
+from rholink.pipelines.device.noise_study import study_device
 from rholink.pipelines.device.run import DeviceRun
 from rholink.pipelines.device.views import evaluation as device_views
+from rholink.pipelines.device.views import noise_study as device_study_views
 from rholink.pipelines.device.workload import Workload
 from rholink.pipelines.evaluation import Evaluation, Subject, run_stages
 from rholink.pipelines.noise.study import study_noise
@@ -35,33 +37,42 @@ class Angles:
         return Angles(self.angles[indices])
 
 
-class Hemispheres(Evaluation):
-    """Tells from ⟨Z⟩ = cos x which half of the Bloch sphere an angle points into."""
+class Threshold(Evaluation):
+    """Tells from ⟨Z⟩ whether cos x is above a level."""
 
     cases = requests = None
     subject = Subject(kind="toy", model="one rotation", circuits="Toy", source="angles")
 
-    def __init__(self, cases, settings):
-        self.cases = cases.take(slice(settings.samples))
+    def __init__(self, level, cases, settings):
+        self.level, self.cases = level, cases.take(slice(settings.samples))
         shots = settings.backend_shots and [settings.backend_shots] * len(self.cases)
         inputs = torch.tensor(self.cases.angles)[:, None]
         self.requests = [Request(Experiment(CIRCUIT, CIRCUIT.parameters), inputs, inputs.new_zeros(0), shots)]
 
     def score(self, outcomes):
-        right = (outcomes[0].values[:, 0].numpy() > 0) == (self.cases.angles < np.pi / 2)
+        right = (outcomes[0].values[:, 0].numpy() > self.level) == (np.cos(self.cases.angles) > self.level)
         return Scores({ACCURACY.key: right.astype(float)})
 
 
+@dataclass
 class Toy:
-    evaluation = Hemispheres
+    level: float = 0.0
+
+    def evaluation(self, cases, settings):
+        return Threshold(self.level, cases, settings)
 
 
 ANGLES = Angles(np.r_[np.linspace(0, 1.3, 15), np.linspace(1.85, np.pi, 15)])
 
 
+@pytest.fixture
+def task():
+    return Task(Toy(0.5), Angles(np.tile([0.0, 0.6, 2.0, 3.0], 10)), shots=1024, samples=30)
+
+
 def test_on_aer_it_has_raw_corrected_and_exact_scores():
     backend = get_backend("aer", noise="readout:0.02,0.6", correct_readout=True)
-    stages = run_stages(Toy.evaluation(ANGLES, EvaluationSettings()), backend)
+    stages = run_stages(Toy().evaluation(ANGLES, EvaluationSettings()), backend)
     raw, corrected, exact = (
         each.summary["test_accuracy"] for each in (stages.raw, stages.best, stages.exact)
     )
@@ -81,3 +92,20 @@ def test_it_rehearses_on_a_device(tmp_path):
     assert result["test_accuracy"] == 1 and result["fit"]["epsilon"] > 0.01
     assert len((tmp_path / "counts.jsonl").read_text().splitlines()) == 30
     assert "Simulated, raw" in device_views.summary(result).as_text() and device_views.sections(result)
+
+
+def test_noise_that_halves_the_signal_costs_the_cases_above_the_threshold(task):
+    result = study_noise(["global:0.6"], dimension=2, shots=1024, tasks=[task])
+    (cost,) = result.noises[0].costs
+    below = np.mean(task.evaluation.cases.angles[task.calibration :] > 1)
+    assert cost.fits[0].fit.epsilon == pytest.approx(0.6, abs=0.03)
+    assert cost.raw[ACCURACY.key].value == cost.theory[ACCURACY.key].value == pytest.approx(below)
+    assert cost.rescaled.scores[ACCURACY.key].value == 1
+    assert "The model's accuracy changes by -" in study_views.summary(result).caption
+
+
+def test_the_noise_study_runs_on_a_device(task):
+    result = study_device(get_backend("ibm", device="fake_manila", shots=64), dimension=2, tasks=[task])
+    assert list(result["predicted_epsilons"]) == ["probes", "toy"]
+    assert result["noises"][0]["costs"][0]["readout_corrected"]["test_accuracy"] == 1
+    assert "simulated rehearsal" in device_study_views.summary(result).caption

@@ -46,11 +46,8 @@ def _label(model: MeasuredModel, stage: str) -> str:
 
 
 def _score_table(models: list[MeasuredModel]) -> Table:
-    shown = [
-        each
-        for each in (ACCURACY, SSIM, PSNR)
-        if any(each.key in one.compared.best.scores() for one in models)
-    ]
+    scored = {key for model in models for key in model.compared.best.scores()}
+    shown = [each for each in (ACCURACY, SSIM, PSNR) if each.key in scored]
     rows = [
         [
             model.name if name == "exact" else "",
@@ -75,9 +72,8 @@ def _cases_text(model: MeasuredModel) -> str:
     subject = model.evaluation.subject
     cases = f"{len(model.evaluation.cases):,} of {model.available:,} {subject.noun} of {subject.source}"
     cases += " (not measurements)" * subject.simulated_data
-    return (
-        f"{model.name}: {', '.join(filter(None, [cases, subject.conditions]))}.{model.compared.best.remark()}"
-    )
+    how = subject.conditions and f", {subject.conditions}"
+    return f"{model.name}: {cases}{how}.{model.compared.best.remark()}"
 
 
 def _verdict(model: MeasuredModel) -> str:
@@ -109,10 +105,11 @@ def _model_section(model: MeasuredModel, device: DeviceRecord) -> Section:
     origins = [
         f"{_label(model, name)}: {stages[name].summary.origin}." for name in stages if name.endswith("raw")
     ]
+    if not subject.copies:
+        origins.append("The exact and predicted scores have no shot noise.")
     title = f"{model.name}: the {subject.title} on {device.device}" + ", simulated" * device.simulated
-    return Section(
-        title, "\n\n".join([_cases_text(model), " ".join(origins), " ".join(subject.notes)]), pictures
-    )
+    text = "\n\n".join([_cases_text(model), " ".join(origins), " ".join(subject.notes)])
+    return Section(title, text, pictures)
 
 
 def _shifts_plot(model: MeasuredModel) -> Figure:

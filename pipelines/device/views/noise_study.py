@@ -4,7 +4,7 @@ from rholink.pipelines.device.noise_study import DeviceNoiseStudy
 from rholink.pipelines.noise.views import study
 from rholink.pipelines.report.page import Section, Table
 
-from . import noise_plan as dry_run
+from . import planned
 
 
 def summary(result: DeviceNoiseStudy) -> Table:
@@ -12,5 +12,7 @@ def summary(result: DeviceNoiseStudy) -> Table:
 
 
 def sections(result: DeviceNoiseStudy) -> list[Section]:
-    plan = dry_run.sections(result.planned, result.device.text)
-    return [*result.device.labelled(study.sections(result.study)), *plan]
+    return [
+        *result.device.labelled(study.sections(result.study)),
+        *planned.sections(result, result.device.text),
+    ]

@@ -2,16 +2,16 @@
 
 from rholink.pipelines.device.counts import COUNTS
 from rholink.pipelines.device.origin import DeviceRecord
-from rholink.pipelines.device.run import PlannedRun
+from rholink.pipelines.device.plan import PlannedRun
 from rholink.pipelines.report.page import Section, Table
 
 
 def summary(result: PlannedRun) -> Table:
-    return result.plan.dry_run_table()
+    return result.plan.table(*result.remarks, "Nothing was sent.")
 
 
-def sections(result: PlannedRun) -> list[Section]:
-    return [Section("Plan", "", [summary(result)])]
+def sections(result: PlannedRun, text: str = "") -> list[Section]:
+    return [Section("Plan", text, [result.plan.table(*result.remarks)])]
 
 
 def jobs_section(result: PlannedRun, device: DeviceRecord) -> Section:

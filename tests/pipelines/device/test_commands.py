@@ -114,7 +114,16 @@ def test_an_interrupted_command_resumes_its_own_subset_and_a_finished_one_buys_n
     assert len(ibm.jobs) == 1 and again["device"]["jobs"][0]["from_ledger"]
     assert again["stages"]["corrected"] == first["stages"]["corrected"]
 
+    # Format 1 had another name, and the number once. A smaller size was some other command's.
     (file,) = Path("ledger").glob("subset-*")
+    choice = file.read_bytes()
+    file.rename(file.with_name("subset-" + "a" * 32)).write_bytes(choice.split()[0])
+    file.with_name("subset-" + "b" * 32).write_bytes(b"5")
+    ibm.broken, ibm.devices["ibm_lagos"], ibm.quota_seconds = set(), 9, 600
+    assert rholink(*command[:-1], 100, "--dry-run")["plan"]["shots"] > 0
+    assert rholink(*command)["test_rows"] == first["test_rows"]
+    assert len(ibm.jobs) == 1 and file.read_bytes() == choice
+
     file.write_bytes(file.read_bytes()[:-1] + b"x")
     assert "is damaged" in rholink(*command, status=2)
 
