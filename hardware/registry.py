@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from rholink.quantum.errors import InputError
+from rholink.quantum.errors import InputError, check_count
 
 if TYPE_CHECKING:
     from rholink.quantum import Backend
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .shots.mitigation import Rescaling
 
 BACKEND_NAMES = ("exact", "aer", "ibm")
+MAX_TRAJECTORIES = 100_000
 DEFAULT_SHOTS = 4096
 
 
@@ -20,6 +21,7 @@ def get_backend(
     noise: "NoiseLike" = None,
     shots: int = DEFAULT_SHOTS,
     seed: int = 0,
+    trajectories: int | None = None,
     device: str | None = None,
     correct_readout: bool | None = None,
     rescale: "Rescaling | float | None" = None,
@@ -31,13 +33,17 @@ def get_backend(
         noise: For `"exact"` and `"aer"`: a name such as `"depolarizing:0.01"`, a fake device such as
             `"fake_fez"`, or an Aer `NoiseModel` or its JSON file.
         shots: Shots for each row and measurement setting.
-        seed: Fixes the sequence of simulated shots. Successive runs on one backend draw fresh ones.
+        seed: Fixes the sequence of simulated shots or trajectories. Successive runs draw fresh ones.
+        trajectories: For `"exact"` with a noise: where the density matrix costs too much, a layer that is
+            training samples this many for each row. After `eval()` or under `no_grad()`, values are exact.
         device: For `"ibm"`: the device's name. A fake device rehearses the run.
         correct_readout: Whether to undo readout error. By default IBM does, and Aer does not.
         rescale: The ε of a global depolarizing channel to undo.
     """
     if name not in BACKEND_NAMES:
         raise InputError(f"Unknown backend {name!r}. Choose from {', '.join(BACKEND_NAMES)}.")
+    if name != "exact" or noise is None:
+        _refuse(name, "It goes with the backend 'exact' and a noise.", trajectories=trajectories)
     if name == "ibm":
         _refuse(name, "A device has its own; to rehearse, name a fake device.", noise=noise)
         from .ibm.backend import ibm_backend
@@ -65,10 +71,16 @@ def get_backend(
         from rholink.quantum import Engine
 
         return Engine()
-    from .noise.models import get_noise
-    from .noisy_engine import NoisyEngine
+    import torch
 
-    return NoisyEngine(get_noise(noise))
+    from .noise.models import get_noise
+    from .noisy_engine import NoisyEngine, TrajectoryEngine
+
+    if trajectories is None:
+        return NoisyEngine(get_noise(noise))
+    check_count("The number of trajectories", trajectories, MAX_TRAJECTORIES, smallest=2)
+    check_count("The seed", seed, 2**64 - 1, smallest=0)
+    return TrajectoryEngine(get_noise(noise), trajectories, torch.Generator().manual_seed(int(seed)))
 
 
 def _refuse(backend: str, cure: str, **options: object) -> None:

@@ -19,12 +19,14 @@ class Request:
         inputs: `(rows, len(experiment.inputs))`.
         weights: `(len(experiment.weights),)`, shared by all rows, with the dtype of `inputs`.
         shots: Shots for each row, in place of the backend's own number. The exact engine ignores it.
+        training: Whether the values serve a training step, for which a backend may estimate them.
     """
 
     experiment: Experiment
     inputs: Tensor
     weights: Tensor
     shots: Sequence[int] | None = None
+    training: bool = False
 
     def __post_init__(self) -> None:
         inputs, weights = len(self.experiment.inputs), len(self.experiment.weights)

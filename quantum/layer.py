@@ -110,7 +110,7 @@ class QuantumLayer(TorchConnector):
         if is_dynamo_compiling():
             return torch.compiler.disable(QuantumLayer.forward)(self, input_data)
         network, (inputs, weights, dtype) = self._neural_network, self._arguments(input_data)
-        values = network.binned(network.measure(inputs, weights).values)
+        values = network.binned(network.measure(inputs, weights, self.training).values)
         if dtype is not None:
             values = _cast(values, dtype)
         if input_data is None or input_data.ndim != 2:
@@ -123,7 +123,7 @@ class QuantumLayer(TorchConnector):
             return torch.compiler.disable(QuantumLayer.measure)(self, input_data)
         inputs, weights, dtype = self._arguments(input_data)
         shape = (*_batch_shape(input_data), self.experiment.outputs)
-        result = self._neural_network.measure(inputs, weights)
+        result = self._neural_network.measure(inputs, weights, self.training)
         return _mapped(result, lambda tensor: _cast(tensor.reshape(shape), dtype))
 
     def _arguments(self, inputs: Tensor | None) -> tuple[Tensor, Tensor, torch.dtype | None]:

@@ -83,9 +83,9 @@ class CircuitNetwork(NeuralNetwork):
         steps = lower(self.experiment.circuit, columns, keep_fixed=True)
         return any(step.angle and columns.magnifies_weights(step.angle) for step in steps)
 
-    def measure(self, inputs: Tensor, weights: Tensor) -> Result:
+    def measure(self, inputs: Tensor, weights: Tensor, training: bool = False) -> Result:
         """The backend's answer for `(rows, inputs)`."""
-        return self.backend.run([Request(self.experiment, inputs, weights)])[0]
+        return self.backend.run([Request(self.experiment, inputs, weights, None, training)])[0]
 
     def binned(self, values: Tensor) -> Tensor:
         """`(rows, the experiment's outputs)` → `(rows, *output_shape)`."""

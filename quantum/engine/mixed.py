@@ -1,5 +1,7 @@
 """Compiles a circuit with channels for a precision and a device."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 
@@ -12,6 +14,14 @@ from .compile.tapes import Layout
 from .cpu.runner import CpuRunner
 from .gpu.density import DensitySteps, values_stored
 from .gpu.runner import TorchRunner
+from .trajectories.program import Program
+from .trajectories.sampler import TrajectorySampler
+
+# A step on this many rows may cost this much, about 4 ms, before sampling is considered.
+_USUAL_ROWS, _AFFORDABLE_CYCLES = 100, 12_000_000
+# Exact values are worth this many times the cost of sampled ones.
+_WORTH_OF_EXACT = 2
+_MOST_SAMPLED_QUBITS, _MOST_ADDED_TERMS = 30, 1 << 16
 
 
 class CompiledMixed:
@@ -41,6 +51,30 @@ class CompiledMixed:
                 steps = DensitySteps(self.density, dtype, device)
             self._in_torch[dtype, device] = TorchRunner(self.density.rotors, steps, device)
         return self._in_torch[dtype, device]
+
+    def cheaper_sampler(self, trajectories: int) -> TrajectorySampler | None:
+        """The sampler, if a step with the density matrix costs too much on the CPU, and sampling much less.
+
+        The batch size has no say, so that all steps of one training are of one kind.
+        """
+        if self._step_cycles <= _AFFORDABLE_CYCLES or (sampler := self.sampler) is None:
+            return None
+        sampled = sampler.cycles(_USUAL_ROWS, trajectories)
+        return sampler if _WORTH_OF_EXACT * sampled < self._step_cycles else None
+
+    @cached_property
+    def sampler(self) -> TrajectorySampler | None:
+        """None if nothing can jump, or if the state vector or the list of strings to read is too long."""
+        if len(self.density.qubits) > _MOST_SAMPLED_QUBITS:
+            return None
+        reading = self.density.reading.as_terms().in_paulis(_MOST_ADDED_TERMS)
+        if reading is None or not len((program := Program(self.density, reading)).chances):
+            return None
+        return TrajectorySampler(program)
+
+    @cached_property
+    def _step_cycles(self) -> int:
+        return Layout(self.density, gradients=True).cycles * -(-_USUAL_ROWS // LANES)
 
     def _require(self, needed_bytes: int, device: torch.device) -> None:
         qubits = self.density.live_qubits

@@ -62,6 +62,7 @@ class Density:
 
     def __init__(self, steps: list[Step], columns: Columns, reading: Reading) -> None:
         steps, qubits = light_cone(steps, reading.qubits)
+        self.steps, self.qubits, self.reading = steps, qubits, reading
         blocks, self._runs, tails = _blocks(steps, qubits)
         self.moves, self.live_qubits = _moves(_ordered(blocks, qubits), tails, reading.as_terms())
         self.gates = sum(step.kept is None for step in steps)

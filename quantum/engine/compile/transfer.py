@@ -39,12 +39,13 @@ def _channel(operators: Sequence | np.ndarray) -> np.ndarray:
     return _of_kraus(array.tobytes(), array.shape[-1])
 
 
-_FIXED = {
-    "cx": _channel([np.eye(4)[[0, 3, 2, 1]]]),
-    "reset": _channel([[[1, 0], [0, 0]], [[0, 1], [0, 0]]]),
+_KRAUS: dict[str, Sequence] = {
+    "cx": [np.eye(4)[[0, 3, 2, 1]]],
+    "reset": [[[1, 0], [0, 0]], [[0, 1], [0, 0]]],
     # Nothing can read the result of a measurement in mid-circuit, so it only erases coherence.
-    "measure": _channel([np.diag([1, 0]), np.diag([0, 1])]),
+    "measure": [np.diag([1, 0]), np.diag([0, 1])],
 }
+_FIXED = {name: _channel(operators) for name, operators in _KRAUS.items()}
 
 
 @lru_cache(maxsize=4096)
@@ -74,6 +75,12 @@ def transfer_matrix(step: Step) -> np.ndarray:
     if step.kept is not None and step.name == "kraus":
         return _channel(step.kept.params)
     return _FIXED[step.name]
+
+
+def kraus_operators(step: Step) -> np.ndarray:
+    """Those of a channel, once it is known to preserve the trace."""
+    transfer_matrix(step)
+    return np.asarray(step.kept.params if step.kept and step.name == "kraus" else _KRAUS[step.name], complex)
 
 
 def product(steps: Iterable[Step], qubits: Sequence[int]) -> np.ndarray:

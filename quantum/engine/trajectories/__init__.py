@@ -1,0 +1,1 @@
+"""Estimates a circuit with channels from random pure states, where its density matrix costs too much."""
