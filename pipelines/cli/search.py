@@ -90,7 +90,7 @@ def _settings(args: Namespace) -> SearchSettings:
         args,
         space=space,
         architecture=replace(base.architecture, **given(args, "head")),
-        recipe=base.recipe.with_epochs(args.epochs),
+        recipe=replace(base.recipe.with_epochs(args.epochs), **given(args, "trajectories")),
         noise=TrainingNoise.of(args.noise, args.shots),
         seconds=args.time_limit,
     )

@@ -30,6 +30,8 @@ def add_training_noise(options: Options) -> None:
     meaning = "train under a noise such as depolarizing:0.01, or a fake device such as fake_fez"
     options.add("--noise", _noise, "NAME", meaning)
     options.add("--shots", int, "N", "add the noise of this many shots")
+    meaning = "to sample for a row where exact training under --noise is dear; 0 for never"
+    options.add("--trajectories", int, "N", meaning, usual=QNNRecipe.trajectories)
 
 
 def add_workers(options: Options) -> None:

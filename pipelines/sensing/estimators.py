@@ -99,6 +99,7 @@ class QNNClassifier(_Classifier):
         epochs: None is 100, or fewer on a large table.
         noise: Trains under this noise: a name such as "fake_fez", or an Aer `NoiseModel`.
         shots: Training also sees the noise of this many shots.
+        trajectories: Sampled for each training row where the density matrix costs too much; 0 never samples.
         backend: Runs the circuits of predictions. The default is the exact engine, under `noise`.
 
     Attributes:
@@ -119,6 +120,7 @@ class QNNClassifier(_Classifier):
     input_noise: float = QNNRecipe.input_noise
     noise: NoiseLike = None
     shots: int | None = None
+    trajectories: int = QNNRecipe.trajectories
     backend: Backend | None = None
     random_state: Any = 0
 
@@ -143,7 +145,7 @@ class AutoAnsatzClassifier(_Classifier):
     Args:
         circuit: A parameterised circuit that competes with `ansatzes`.
         n_jobs: Worker processes; -1 is one a core. Their number changes no result.
-        noise, shots, backend: As for `QNNClassifier`. Trials also validate under the noise.
+        noise, shots, trajectories, backend: As for `QNNClassifier`. Trials also validate under the noise.
 
     Attributes:
         model_: The `SensingModel`, which can `save` itself.
@@ -173,6 +175,7 @@ class AutoAnsatzClassifier(_Classifier):
     n_jobs: int | None = None
     noise: NoiseLike = None
     shots: int | None = None
+    trajectories: int = QNNRecipe.trajectories
     backend: Backend | None = None
     random_state: Any = 0
 
@@ -191,7 +194,9 @@ class AutoAnsatzClassifier(_Classifier):
         qasm = None if self.circuit is None else read_own_circuit(self.circuit)
         return SearchSettings(
             space=Space(**self._values_for(Space), qasm=qasm),
-            recipe=QNNRecipe().with_epochs(self.epochs),
+            recipe=QNNRecipe(trajectories=self._values_for(QNNRecipe)["trajectories"]).with_epochs(
+                self.epochs
+            ),
             noise=TrainingNoise.of(self.noise, self.shots),
             seed=self._seed(),
             **self._values_for(SearchSettings, "noise"),

@@ -8,11 +8,15 @@ from .settings import QNNArchitecture, QNNRecipe
 
 
 class NoiseFacts(Record):
-    """`name` is what `--noise` takes to mean this noise again. It is None for no noise, or for an object."""
+    """`name` is what `--noise` takes to mean this noise again. It is None for no noise, or for an object.
+
+    `sampled_trajectories` is their number for each row, if training sampled them in place of exact values.
+    """
 
     name: str | Path | None
     shots: int | None
     description: str
+    sampled_trajectories: int | None = optional()
 
 
 class Member(Record):

@@ -9,7 +9,7 @@ import torch
 
 from rholink.hardware.noise.models import Noise, NoiseLike, get_noise
 from rholink.hardware.noise.names import parse_noise
-from rholink.hardware.noisy_engine import NoisyEngine
+from rholink.hardware.noisy_engine import NoisyEngine, TrajectoryEngine
 from rholink.pipelines.records import inline
 from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Plan, Request, Result
@@ -47,12 +47,19 @@ class TrainingNoise:
     def of(cls, noise: NoiseLike, shots: int | None) -> "TrainingNoise | None":
         return None if noise is None and shots is None else cls(noise, shots)
 
-    def engine(self) -> Engine | NoisyEngine:
-        """Gives the values that shots would average to."""
-        return Engine() if self.channel is None else NoisyEngine(self.channel)
+    def engine(self, generator: torch.Generator, trajectories: int = 0) -> Engine | NoisyEngine:
+        """Gives the values that shots would average to. With `trajectories`, a training step may sample."""
+        if self.channel is None:
+            return Engine()
+        return (
+            TrajectoryEngine(self.channel, trajectories, generator)
+            if trajectories
+            else NoisyEngine(self.channel)
+        )
 
-    def backend(self, generator: torch.Generator) -> Backend:
-        return self.engine() if self.shots is None else _GaussianShots(self.engine(), self.shots, generator)
+    def backend(self, generator: torch.Generator, trajectories: int = 0) -> Backend:
+        engine = self.engine(generator, trajectories)
+        return engine if self.shots is None else _GaussianShots(engine, self.shots, generator)
 
 
 @dataclass(frozen=True)

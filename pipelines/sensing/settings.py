@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+from rholink.hardware.registry import MAX_TRAJECTORIES
 from rholink.quantum.errors import InputError, check_count
 
 OWN_ANSATZ = "own"
@@ -60,6 +61,8 @@ class QNNRecipe:
         max_steps: Large tables stop after the epoch that passes this many batches. None sets no limit.
         input_noise: Standard deviation of the Gaussian noise added to the standardised training rows.
         averaged: Keep a running average of the weights, mostly over the last fifth of the steps.
+        trajectories: Under a noise, a step samples this many for each row if the density matrix costs too
+            much. With 0, every step is exact.
     """
 
     epochs: int = 100
@@ -69,6 +72,7 @@ class QNNRecipe:
     input_noise: float = 0.2
     averaged: bool = True
     max_steps: int | None = 6000
+    trajectories: int = 4
 
     def __post_init__(self) -> None:
         check_count("The number of epochs", self.epochs, MAX_COUNT)
@@ -76,6 +80,10 @@ class QNNRecipe:
         check_number("learning rate", self.learning_rate)
         check_number("weight decay", self.weight_decay, zero=True)
         check_number("input noise", self.input_noise, zero=True)
+        if self.trajectories != 0:
+            check_count(
+                "The number of trajectories, unless 0,", self.trajectories, MAX_TRAJECTORIES, smallest=2
+            )
         if self.max_steps is not None:
             check_count("The limit on steps", self.max_steps, MAX_COUNT)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import torch
 from tqdm import trange
@@ -14,21 +13,17 @@ from rholink.pipelines.scores import ACCURACY
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.verdicts import Contestant, grouped_accuracy, judge
 from rholink.quantum import Engine
-from rholink.quantum.backend import Request
-from rholink.quantum.errors import InputError
 
 from .candidate import Candidate
 from .controls import DNN, SVM, score_control
 from .model import SensingModel
 from .network import QNN
-from .noise import TrainingNoise
 from .problem import Problem
 from .results import ControlScore, TrainedModel
-from .settings import QNNArchitecture
+from .steps import check_time, is_sampled
 from .trainer import Progress, Rows, RowTrainer
 
 SIMPLE_CONTROLS = (SVM, DNN)
-_MAX_NOISY_SECONDS = 3600
 
 
 def qnn_trainer(
@@ -37,7 +32,7 @@ def qnn_trainer(
     network = QNN(candidate.architecture, rows.features.shape[1], classes, seed=candidate.seed)
     generator = torch.Generator()
     if candidate.noise:
-        network.circuit.backend = candidate.noise.backend(generator)
+        network.circuit.backend = candidate.noise.backend(generator, candidate.recipe.trajectories)
     return RowTrainer(
         network,
         candidate.recipe,
@@ -49,20 +44,29 @@ def qnn_trainer(
     )
 
 
-def model_of(problem: Problem, networks: Sequence[QNN], candidate: Candidate) -> SensingModel:
+def model_of(
+    problem: Problem, networks: Sequence[QNN], candidate: Candidate, *, gpu: bool = False
+) -> SensingModel:
     """The model records the training noise. Its networks drop it, and so equal those of a loaded model."""
+    noise = candidate.noise.facts if candidate.noise else None
+    if noise and not gpu and any(is_sampled(network, candidate) for network in networks):
+        noise = replace(noise, sampled_trajectories=candidate.recipe.trajectories)
     for network in networks:
         network.circuit.backend = Engine()
-    return SensingModel(problem, networks, noise=candidate.noise.facts if candidate.noise else None)
+    return SensingModel(problem, networks, noise=noise)
 
 
 def fit(
-    train: Dataset, candidate: Candidate, *, gpu: bool = False, progress: bool = False
+    train: Dataset, candidate: Candidate, *, gpu: bool = False, progress: bool = False, scored_rows: int = 0
 ) -> tuple[SensingModel, list[float]]:
-    """Trains one QNN on all of `train`. Returns it with the training loss of each epoch."""
+    """Trains one QNN on all of `train`. Returns it with the training loss of each epoch.
+
+    Args:
+        scored_rows: How many will be scored under the noise, which counts towards the limit on time.
+    """
     check_gpu(gpu)
     if candidate.noise and candidate.noise.channel and not gpu:
-        _check_time(candidate, len(train))
+        check_time(candidate, len(train), scored_rows)
     problem = Problem.of(train)
     trainer = qnn_trainer(
         candidate, problem.rows(train), len(problem.classes), device="cuda" if gpu else "cpu"
@@ -72,37 +76,14 @@ def fit(
         epochs, desc="Training the QNN", unit="epoch", leave=False, disable=not progress or None
     ):
         trainer.train_until(epoch + 1)
-    return model_of(problem, [trainer.network], candidate), trainer.progress.losses
-
-
-def step_seconds(architecture: QNNArchitecture, noise: TrainingNoise | None, rows: int) -> float:
-    """The engine's estimate for one batch, forward and back. It refuses a circuit that would not fit."""
-    return _step_seconds(replace(architecture, angle_scale=1.0), noise, rows)  # One plan serves every scale.
-
-
-@lru_cache(maxsize=4096)
-def _step_seconds(architecture: QNNArchitecture, noise: TrainingNoise | None, rows: int) -> float:
-    layer = QNN(architecture, 1, 1).circuit
-    request = Request(layer.experiment, torch.zeros(rows, architecture.qubits), layer.weight)
-    return (noise.engine() if noise else Engine()).plan([request], gradients=True).cpu_seconds
-
-
-def _check_time(candidate: Candidate, rows: int) -> None:
-    recipe = candidate.recipe
-    step = step_seconds(candidate.architecture, candidate.noise, min(rows, recipe.batch_size))
-    seconds = step * recipe.batches_for(rows) * recipe.epochs_for(rows)
-    if seconds > _MAX_NOISY_SECONDS:
-        raise InputError(
-            f"Under this noise, {candidate.architecture} would train for about {seconds / 3600:,.1f} hours, "
-            "and the limit is one. Use fewer qubits, layers or epochs, or the angle embedding with mps."
-        )
+    return model_of(problem, [trainer.network], candidate, gpu=gpu), trainer.progress.losses
 
 
 def train_sensing(
     split: Split, candidate: Candidate, *, gpu: bool = False, progress: bool = False
 ) -> tuple[SensingModel, TrainedModel]:
     """Trains a QNN, an SVM and the DNN, and scores each once on the test rows."""
-    model, losses = fit(split.train, candidate, gpu=gpu, progress=progress)
+    model, losses = fit(split.train, candidate, gpu=gpu, progress=progress, scored_rows=len(split.test))
     rows = (model.problem.rows(split.train), model.problem.rows(split.test), len(model.classes))
     controls = [
         score_control(name, *rows, seed=candidate.seed, length=candidate.recipe) for name in SIMPLE_CONTROLS

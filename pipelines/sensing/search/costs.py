@@ -9,10 +9,13 @@ from rholink.hardware.noise.fake_devices import fake_target
 from rholink.hardware.transpile import route
 from rholink.pipelines.sensing.circuits import build_circuit
 from rholink.pipelines.sensing.settings import QNNArchitecture
-from rholink.pipelines.sensing.train import step_seconds
+from rholink.pipelines.sensing.steps import batch_seconds
 from rholink.quantum.errors import InputError
 
 from .settings import SearchSettings
+
+# A trial is scored a few times and takes thousands of steps, so a batch's score may cost this many of them.
+_STEPS_A_SCORE = 100
 
 
 def two_qubit_gates(architecture: QNNArchitecture, device: str) -> int | None:
@@ -40,13 +43,18 @@ def checked_step_seconds(architecture: QNNArchitecture, settings: SearchSettings
                 f"It needs {gates} two-qubit gates on {settings.device}; "
                 f"raise --max-two-qubit-gates from {cap}."
             )
-    seconds = step_seconds(architecture, settings.noise, settings.recipe.batch_size)
-    if settings.noise and settings.noise.channel and seconds > settings.max_step_seconds:
-        raise InputError(
-            f"A step under this noise takes about {seconds:.2g} s; "
-            f"raise --max-step-seconds from {settings.max_step_seconds:g}."
-        )
-    return seconds
+    step, score = batch_seconds(architecture, settings.noise, settings.recipe)
+    if settings.noise and settings.noise.channel:
+        limit = settings.max_step_seconds
+        cure = f"raise --max-step-seconds from {limit:g}."
+        if step > limit:
+            raise InputError(f"A step under this noise takes about {step:.2g} s; {cure}")
+        if score > _STEPS_A_SCORE * limit:
+            raise InputError(
+                f"The exact score of a batch under this noise takes about {score:.2g} s, "
+                f"and may take {_STEPS_A_SCORE} times as long as a step; {cure}"
+            )
+    return step
 
 
 def check_affordable(settings: SearchSettings) -> None:

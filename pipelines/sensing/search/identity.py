@@ -39,6 +39,8 @@ class StoredSettings(Record):
 
 # Format 1 stored no settings. Those that its user did not choose had these values.
 _FORMAT_1 = json.loads(files(__package__).joinpath("format-1.json").read_bytes())
+# A study that began before this setting was added goes on without sampling.
+_UNSAMPLED = {"recipe.trajectories": 0}
 
 
 def find_study(
@@ -54,8 +56,15 @@ def find_study(
                 raise InputError(f"The study has format {saved['format']}, which is newer. Upgrade rholink.")
             continue
         then: StoredSettings = from_data(StoredSettings, saved)
-        kept = {name: value for name, value in then.settings.items() if name not in now.chosen + then.chosen}
-        settings = asked if study.study_name == new_name and then.format == 1 else _with_values(asked, kept)
+        known = {} if study.study_name == new_name and then.format == 1 else then.settings
+        if (
+            asked.noise
+            and asked.noise.channel
+            and store.get_n_trials(store.get_study_id_from_name(study.study_name))
+        ):
+            known, then = _UNSAMPLED | known, replace(then, settings=_UNSAMPLED | then.settings)
+        kept = {name: value for name, value in known.items() if name not in now.chosen + then.chosen}
+        settings = _with_values(asked, kept)
         rows = data if settings == asked else TrialData.of(train, settings)
         changed = [name for name in now.chosen if then.settings.get(name, ...) != now.settings[name]]
         if study.study_name == study_name(rows, settings, then.chosen + changed):

@@ -119,7 +119,7 @@ class SearchSettings:
     max_two_qubit_gates: int | None = None
     device: str = "fake_fez"
     noise: "TrainingNoise | None" = None
-    max_step_seconds: float = 0.004
+    max_step_seconds: float = 0.1
     seed: int = 0
     trials: int = 200
     seconds: float | None = None

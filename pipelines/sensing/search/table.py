@@ -18,11 +18,15 @@ COMPLETE, PRUNED, DIVERGED, REFUSED = "complete", "pruned", "diverged", "refused
 
 
 class TrialFacts(Record):
-    """What a trial reached. One that diverged or was refused has a `reason` in place of scores."""
+    """What a trial reached. One that diverged or was refused has a `reason` in place of scores.
+
+    `sampled` says that its training steps sampled trajectories. Its scores never do.
+    """
 
     validation_loss: float | None = None
     validation_accuracy: float | None = None
     epochs_trained: int | None = None
+    sampled: bool | None = None
     circuit_parameters: int | None = None
     total_parameters: int | None = None
     two_qubit_gates: int | None = None
@@ -89,6 +93,7 @@ def read_candidate(run: Path, number: int | None = None) -> Candidate:
         if number not in table.index:
             raise InputError(f"{path} has no trial {number}; its last is {table.index.max()}.")
         row = table.to_dict("index")[number]
+        row.setdefault("trajectories", 0)  # A search from before this column sampled none.
         row["max_steps"] = None if pd.isna(row["max_steps"]) else int(row["max_steps"])
         row["qasm"] = read_own_circuit(run / OWN_CIRCUIT) if row["ansatz"] == OWN_ANSATZ else None
         architecture, recipe = (

@@ -11,6 +11,7 @@ from rholink.pipelines.data.splits import validation_indices
 from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.controls import at_most
 from rholink.pipelines.sensing.problem import Problem
+from rholink.pipelines.sensing.steps import is_sampled
 from rholink.pipelines.sensing.train import qnn_trainer
 from rholink.pipelines.sensing.trainer import DivergenceError, Progress, Rows, loss_and_accuracy
 from rholink.quantum.errors import InputError
@@ -72,6 +73,7 @@ def run_leg(candidate: Candidate, data: TrialData, progress: Progress | None, ep
         validation_loss=loss,
         validation_accuracy=accuracy,
         epochs_trained=epoch,
+        sampled=is_sampled(trainer.network, candidate),
         circuit_parameters=len(trainer.network.parts.weights),
         total_parameters=count_parameters(trainer.network),
         seconds=time.perf_counter() - start,

@@ -77,6 +77,8 @@ def data_text(split: RowFacts) -> str:
 
 def history_text(noise: NoiseFacts | None, refit: str | None = None) -> str:
     trained = f"The model was trained with {noise.description}." if noise else ""
+    if noise and (count := noise.sampled_trajectories):
+        trained += f" Where the density matrix cost too much, training sampled {count:,} trajectories a row."
     return " ".join(filter(None, [trained, refit and f"Its head was refitted to measured values ({refit})."]))
 
 

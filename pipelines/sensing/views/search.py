@@ -89,6 +89,8 @@ def trials_text(search: SearchFacts) -> str:
     skipped = states.pop(REFUSED, 0)
     counts = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
     text = f"The search trained {states.total():,} trials: {counts}."
+    if sampled := sum(bool(trial.facts.sampled) for trial in search.trials):
+        text += f" Training sampled trajectories in {sampled:,} of them; validation never does."
     if skipped:
         text += f" It skipped {skipped:,} more that it could not afford; trials.csv gives each one's reason."
     return text

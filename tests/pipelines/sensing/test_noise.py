@@ -19,7 +19,8 @@ from rholink.pipelines.sensing.search.settings import SearchSettings, Space
 from rholink.pipelines.sensing.search.study import run_study
 from rholink.pipelines.sensing.search.trial import TrialData, run_leg
 from rholink.pipelines.sensing.settings import QNNArchitecture, QNNRecipe
-from rholink.pipelines.sensing.train import fit, qnn_trainer, step_seconds
+from rholink.pipelines.sensing.steps import batch_seconds
+from rholink.pipelines.sensing.train import fit, qnn_trainer
 from rholink.pipelines.sensing.workers import Workers
 from rholink.quantum.errors import InputError
 
@@ -74,10 +75,11 @@ def test_shots_change_training_and_a_pause_in_another_process_does_not(split):
 
 def test_a_search_validates_under_its_noise_and_skips_what_it_cannot_afford(split):
     noise = TrainingNoise("fake_manila", 100)
-    limit = step_seconds(QNNArchitecture(ansatz="mps", qubits=3), noise, 100)
+    limit = batch_seconds(QNNArchitecture(ansatz="mps", qubits=3), noise, SEARCH.recipe).step
     study = run_study(split.train, replace(SEARCH, noise=noise, max_step_seconds=limit), Workers())
     refused = [record.state == "refused" for record in study.records]
-    assert refused == [step_seconds(one.candidate.architecture, noise, 100) > limit for one in study.records]
+    costs = [batch_seconds(one.candidate.architecture, noise, SEARCH.recipe) for one in study.records]
+    assert refused == [each.step > limit for each in costs]
     assert refused.count(False) == 6 < len(refused)
     best = study.ranking()[0]
     noisy, clean = (
