@@ -20,7 +20,6 @@ from .findings import rms
 from .fit import Fit, fit_expectations
 from .tasks import Task
 
-_THEORY_DRAWS = 4
 _SHOWN_VALUES = 30
 
 
@@ -79,28 +78,29 @@ class NoiseCost(Record):
 
 
 def describe_task(task: Task) -> TaskFacts:
-    subject, cases = task.evaluation.subject, len(task.exact) - task.calibration
-    clean = _theory(task, [0.0] * len(task.blocks)).means()
-    return TaskFacts(subject=subject, cases=cases, calibration_cases=task.calibration, clean=clean)
+    subject, aside = task.evaluation.subject, task.calibration
+    cases = len(task.evaluation.cases) - aside
+    return TaskFacts(subject=subject, cases=cases, calibration_cases=aside, clean=task.clean.means())
 
 
 def predict_epsilons(task: Task, noise: NoiseLike) -> list[float]:
-    """For each block, from the noise's error rates."""
-    return [predicted_epsilon(noise, each.experiment).total for each in task.requests[: len(task.blocks)]]
+    """For each circuit, from the noise's error rates."""
+    return [predicted_epsilon(noise, each.experiment).total for each in task.requests[: len(task.exact)]]
 
 
 def judge_cost(task: Task, results: Sequence[Result], noise: NoiseLike) -> NoiseCost:
     """Scores one run of the task's requests, and each step of mitigation on those same shots."""
     own = len(task.evaluation.requests)
     stages = score_stages(task.evaluation, results[:own])
-    raw, best = _estimate(stages.raw.outcomes), _estimate(stages.best.outcomes)
+    raw, best = ([*map(_estimate, stage.outcomes)] for stage in (stages.raw, stages.best))
     fits = _fit(task, raw, slice(None))
-    clean, theory = (_theory(task, each) for each in ([0.0] * len(fits), [f.epsilon for f in fits]))
+    theory = task.theory([fit.epsilon for fit in fits])
     measured, mitigated = task.score(stages.raw.outcomes), best if stages.corrected else None
     rescaled = pilots = None
     with suppress(InputError):  # Too little signal may be left to stretch.
         rescaled, mitigated = _rescale(task, best)
-    if told := task.pilot_epsilon(results[own:]):
+    if task.pilots:
+        told = task.pilots.epsilon(results[own:])
         scores = _unsure_of([told], 1, lambda epsilons: task.score(stages.best.outcomes, *epsilons))
         pilots = PilotScores(epsilon=told, scores=scores)
     predictions = zip(fits, predict_epsilons(task, noise), strict=True)
@@ -109,7 +109,7 @@ def judge_cost(task: Task, results: Sequence[Result], noise: NoiseLike) -> Noise
         fits=[CircuitFit(fit=fit, predicted_epsilon=predicted) for fit, predicted in predictions],
         theory=theory.means(),
         raw=measured.means(),
-        change=measured.minus(clean),
+        change=measured.minus(task.clean),
         theory_miss=measured.minus(theory),
         readout_corrected=task.score(stages.corrected.outcomes).means() if stages.corrected else None,
         rescaled=rescaled,
@@ -118,41 +118,32 @@ def judge_cost(task: Task, results: Sequence[Result], noise: NoiseLike) -> Noise
     )
 
 
-def _estimate(outcomes: Sequence[Result]) -> Estimate:
-    values = torch.hstack([each.values for each in outcomes])
-    errors = torch.hstack([0 * each.values if each.errors is None else each.errors for each in outcomes])
-    return Estimate(values.detach().double().numpy(), errors.detach().double().numpy() ** 2)
+def _estimate(outcome: Result) -> Estimate:
+    values = outcome.values.detach().double().numpy()
+    return Estimate(values, 0 * values if outcome.errors is None else outcome.errors.double().numpy() ** 2)
 
 
-def _fit(task: Task, outcomes: Estimate, cases: slice) -> list[Fit]:
-    fits, width = [], task.evaluation.shared_outputs()
-    for block in task.blocks:
-        parts = [each[cases, block] for each in (task.exact, outcomes.values, outcomes.variances, task.mixed)]
-        exact, values, variances, mixed = (each.reshape(-1, width or each.shape[1]) for each in parts)
-        fits.append(fit_expectations(exact, values, np.sqrt(variances), mixed))
+def _fit(task: Task, outcomes: Sequence[Estimate], cases: slice) -> list[Fit]:
+    fits = []
+    for exact, seen, mixed in zip(task.exact, outcomes, task.mixed, strict=True):
+        width = task.evaluation.shared_outputs() or exact.shape[1]
+        parts = (exact, seen.values, np.sqrt(seen.variances), mixed)
+        fits.append(fit_expectations(*(each[cases].reshape(-1, width) for each in parts)))
     return fits
 
 
-def _rescale(task: Task, outcomes: Estimate) -> tuple[RescaledScores, Estimate]:
-    """Stretches each block by the ε of the calibration cases."""
-
-    def stretched(rescalings: Sequence[Rescaling]) -> list[Estimate]:
-        return [
-            rescaling.apply(Estimate(outcomes.values[:, b], outcomes.variances[:, b]), task.mixed[:, b])
-            for rescaling, b in zip(rescalings, task.blocks, strict=True)
-        ]
+def _rescale(task: Task, outcomes: Sequence[Estimate]) -> tuple[RescaledScores, list[Estimate]]:
+    """Stretches each circuit's outcomes by the ε of the calibration cases."""
 
     def score(epsilons: Sequence[float]) -> Scores:
-        parts = stretched([Rescaling(each) for each in epsilons])
+        parts = map(Rescaling.apply, map(Rescaling, epsilons), outcomes, task.mixed)
         return task.score([Result(torch.from_numpy(part.values), "rescaled") for part in parts])
 
     fits = _fit(task, outcomes, slice(task.calibration))
-    parts = stretched([Rescaling(fit.epsilon, fit.error) for fit in fits])
-    whole = Estimate(
-        np.hstack([part.values for part in parts]), np.hstack([part.variances for part in parts])
-    )
+    rescalings = [Rescaling(fit.epsilon, fit.error) for fit in fits]
+    stretched = list(map(Rescaling.apply, rescalings, outcomes, task.mixed))
     scores = _unsure_of([Score(fit.epsilon, fit.error) for fit in fits], 0.99, score)
-    return RescaledScores(epsilons=[fit.epsilon for fit in fits], scores=scores), whole
+    return RescaledScores(epsilons=[fit.epsilon for fit in fits], scores=scores), stretched
 
 
 def _unsure_of(
@@ -166,23 +157,17 @@ def _unsure_of(
     return {key: mean.widened((high[key].value - low[key].value) / 2) for key, mean in means.items()}
 
 
-def _theory(task: Task, epsilons: Sequence[float]) -> Scores:
-    """The same seed each time, so that theory's columns differ by their ε and not by luck."""
-    generator = np.random.default_rng(0)
-    draws = [task.score(task.evaluation.depolarized(epsilons, generator)) for _ in range(_THEORY_DRAWS)]
-    return Scores({key: np.mean([draw.by_case[key] for draw in draws], axis=0) for key in draws[0].by_case})
+def _shown(task: Task, raw: Sequence[Estimate], mitigated: Sequence[Estimate] | None) -> ShownOutcomes:
+    def scored(parts: Sequence[Array]) -> Array:
+        return np.hstack(parts)[task.calibration :].ravel()
 
-
-def _shown(task: Task, raw: Estimate, mitigated: Estimate | None) -> ShownOutcomes:
-    exact = task.exact[task.calibration :].ravel()
+    exact = scored(task.exact)
     order = np.argsort(exact)
     levels = np.linspace(exact.min(), exact.max(), _SHOWN_VALUES)
     places = order[np.unique(np.searchsorted(exact[order], levels))]
 
-    def misses(estimate: Estimate) -> Misses:
-        values, errors = (
-            each[task.calibration :].ravel() for each in (estimate.values, estimate.variances**0.5)
-        )
+    def misses(parts: Sequence[Estimate]) -> Misses:
+        values, errors = scored([p.values for p in parts]), scored([p.variances for p in parts]) ** 0.5
         miss = rms(values - exact)
         return Misses(values=values[places], errors=errors[places], rms_miss=miss, rms_error=rms(errors))
 

@@ -2,23 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rholink.hardware.registry import DEFAULT_SHOTS
-from rholink.pipelines.data.copies import copied_rows
-from rholink.pipelines.data.splits import describe_scored, stratified_subset
+from rholink.pipelines.data.splits import stratified_subset
 from rholink.pipelines.evaluation import Cases, Model
-from rholink.pipelines.scores import Score, Scores
+from rholink.pipelines.scores import Scores
+from rholink.pipelines.sensing.origin import leave_out_learned
 from rholink.pipelines.settings import DEFAULT_EPSILON, EvaluationSettings
-from rholink.quantum.backend import Request, Result
+from rholink.quantum.backend import Result
 from rholink.quantum.errors import InputError
 
 from .settings import IMAGE_SAMPLES, SAMPLES
 
+if TYPE_CHECKING:
+    from rholink.pipelines.transcoding.measurement import Pilots
+
 _CASES_PER_CALIBRATION_CASE = 5
+_THEORY_DRAWS = 4
 
 
 class Task:
@@ -26,6 +31,9 @@ class Task:
 
     Args:
         epsilon: For a model with a channel, its strength. Both ends know it, and the noise comes on top.
+
+    Attributes:
+        exact, mixed: For each circuit that has an ε of its own, the outcomes without noise and those of I/n.
     """
 
     usual_samples = SAMPLES
@@ -52,12 +60,21 @@ class Task:
         chosen = np.concatenate([aside, rest[stratified_subset(labels, samples, seed)]])
         self.settings = EvaluationSettings(backend_shots=shots, seed=seed, epsilon=epsilon)
         self.evaluation = model.evaluation(cases.take(chosen), self.settings)
-        self.requests = [*self.evaluation.requests, *self.pilot_requests()]
-        # The outcomes without the backend's noise, and those of I/n. Each circuit has its own columns and ε.
-        exact = [each.values.double().numpy() for each in self.evaluation.expected()]
-        self.exact, self.mixed = np.hstack(exact), np.hstack(self.evaluation.mixed())
-        ends = np.cumsum([each.shape[1] for each in exact]).tolist()
-        self.blocks = list(map(slice, [0, *ends], ends))
+        pilots = self.pilots.transmission.requests if self.pilots else []
+        self.requests = [*self.evaluation.requests, *pilots]
+        self.exact = [each.values.double().numpy() for each in self.evaluation.expected()]
+        self.mixed = [each.numpy() for each in self.evaluation.mixed()]
+
+    @cached_property
+    def clean(self) -> Scores:
+        """With shot noise alone."""
+        return self.theory([0.0] * len(self.exact))
+
+    def theory(self, epsilons: Sequence[float]) -> Scores:
+        """The same seed each time, so that theory's columns differ by their ε and not by luck."""
+        generator = np.random.default_rng(0)
+        draws = [self.score(self.evaluation.depolarized(epsilons, generator)) for _ in range(_THEORY_DRAWS)]
+        return Scores({key: np.mean([one.by_case[key] for one in draws], axis=0) for key in draws[0].by_case})
 
     def score(self, outcomes: Sequence[Result], told: float | None = None) -> Scores:
         """Of the scored cases. `told` is the ε that a receiver takes for its channel's."""
@@ -71,17 +88,15 @@ class Task:
         """The cases that the model has not learned from."""
         return cases
 
-    def pilot_requests(self) -> list[Request]:
-        return []
-
-    def pilot_epsilon(self, results: Sequence[Result]) -> Score | None:
-        """From the answers to `pilot_requests`, a receiver's estimate of channel and noise together."""
+    @cached_property
+    def pilots(self) -> "Pilots | None":
+        """They share the cases' plan and jobs."""
         return None
 
 
 class SensingTask(Task):
     def unseen(self, cases: Any) -> Cases:
-        return describe_scored(cases, copied_rows(self.model.learned, cases), self.model.learned)
+        return leave_out_learned(self.model, cases)
 
 
 class TranscoderTask(Task):
@@ -90,28 +105,9 @@ class TranscoderTask(Task):
     def unseen(self, cases: Any) -> Cases:
         return self.model.unseen(cases)
 
-    def pilot_requests(self) -> list[Request]:
-        self.model.estimate_epsilon(self.settings.epsilon, backend=(tape := _Tape()), seed=self.settings.seed)
-        return tape.requests
-
-    def pilot_epsilon(self, results: Sequence[Result]) -> Score:
-        tape = _Tape(results)
-        return Score(
-            *self.model.estimate_epsilon(self.settings.epsilon, backend=tape, seed=self.settings.seed)
-        )
+    @cached_property
+    def pilots(self) -> "Pilots":
+        return self.model.pilots(self.settings.epsilon, self.settings.seed)
 
 
 TASKS = {"sensing": SensingTask, "transcoder": TranscoderTask}
-
-
-@dataclass
-class _Tape:
-    """Notes requests, and later plays back their results, so that pilots share the images' plan and jobs."""
-
-    results: Sequence[Result] = ()
-    requests: list[Request] = field(default_factory=list)
-
-    def run(self, requests: Sequence[Request]) -> list[Result]:
-        self.requests = list(requests)
-        blanks = (each.inputs.new_zeros(len(each.inputs), each.experiment.outputs) for each in requests)
-        return list(self.results) or [Result(blank, "nothing yet") for blank in blanks]

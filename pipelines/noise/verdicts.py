@@ -95,11 +95,8 @@ def _cost(task: TaskFacts, cost: NoiseCost) -> str:
     if not task.clean:
         return "Its test cases have no labels, so there is nothing to score."
     metric = METRICS[key := next(iter(task.clean))]
-    subject, change, miss = (
-        f"The {task.subject.title}'s {metric.name}",
-        cost.change[key],
-        cost.theory_miss[key],
-    )
+    subject = f"The {task.subject.title}'s {metric.name}"
+    change, miss = cost.change[key], cost.theory_miss[key]
     moved, expected = change.text(metric, difference=True), cost.theory[key].text(metric, error=False)
     if task.cases < 2 or abs(change.value) <= _reach(change, task.cases):
         return f"{subject} shows no clear change ({moved})."

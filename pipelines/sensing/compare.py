@@ -72,10 +72,8 @@ def _score(
     if name in CONTROLS:
         return score_control(name, train, test, classes, seed=seed, length=length)
     candidate = PAPER_CANDIDATE if name == BASELINE else winner
-    shape, recipe = (
-        (candidate.architecture, train.features.shape[1], classes),
-        candidate.recipe.as_long_as(length),
-    )
+    shape = (candidate.architecture, train.features.shape[1], classes)
+    recipe = candidate.recipe.as_long_as(length)
     if name == TANH:
         return score_network(name, TanhControl(*shape, seed=seed), recipe, train, test, seed=seed)
     network = QNN(*shape, seed=seed, entangled=name != UNENTANGLED)

@@ -187,7 +187,7 @@ class AutoAnsatzClassifier(_Classifier):
             winners = retrain_best(train, study, workers)
         self._keep(winners.model, train)
         self.best_trials_ = winners.numbers
-        self.trials_ = trials_frame([record.as_row() for record in study.records])
+        self.trials_ = trials_frame(study.records)
         return self
 
     def _settings(self) -> SearchSettings:

@@ -15,7 +15,7 @@ from .settings import QNNArchitecture
 class _Sandwich(nn.Module):
     """The classical layers on both sides of the circuit."""
 
-    def __init__(self, architecture: QNNArchitecture, features: int, classes: int, seed: int) -> None:
+    def __init__(self, architecture: QNNArchitecture, features: int, classes: int, *, seed: int = 0) -> None:
         super().__init__()
         self.architecture = architecture
         generator = torch.Generator().manual_seed(seed)
@@ -46,7 +46,7 @@ class QNN(_Sandwich):
         seed: int = 0,
         entangled: bool = True,
     ) -> None:
-        super().__init__(architecture, features, classes, seed)
+        super().__init__(architecture, features, classes, seed=seed)
         self.parts = build_circuit(architecture, entangled=entangled)
         circuit, inputs, weights = self.parts
         generator = torch.Generator().manual_seed(seed + 1)
@@ -59,9 +59,6 @@ class QNN(_Sandwich):
 
 class TanhControl(_Sandwich):
     """The QNN with tanh in place of its circuit."""
-
-    def __init__(self, architecture: QNNArchitecture, features: int, classes: int, *, seed: int = 0) -> None:
-        super().__init__(architecture, features, classes, seed)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.head(torch.tanh(self.angles(features)))

@@ -130,17 +130,31 @@ def unseen_rows(model: SensingModel, source: DataSource) -> Dataset:
     if test_file is not None and sessions is not None:
         raise InputError("--test and --test-sessions both choose the test rows; give one of them")
     table = read_rows(model, replace(source, data=test_file or source.data))
-    learned, own = learned_by(model, source.sender), _own_training_rows(model, table)
-    if own.any() and not learned:
-        learned = (Learned.of(table.take(own)),)
-    seen = own | copied_rows(learned, table)
+    own = _own_training_rows(model, table)
     if own.all() and test_file is None and sessions is None:
         with suppress(InputError):  # The model was scored on a second file, which may still be there.
             return recorded_split(model, source.sender).test
+    learned, seen = _seen(model, table, own, source.sender)
     if sessions is not None:
         chosen = in_named_sessions(table, sessions)
         table, seen = table.take(chosen), seen[chosen]
     return describe_scored(table, seen, learned)
+
+
+def leave_out_learned(model: SensingModel, rows: Dataset) -> Dataset:
+    """`unseen_rows`, for rows that have been read already."""
+    learned, seen = _seen(model, rows, _own_training_rows(model, rows))
+    return describe_scored(rows, seen, learned)
+
+
+def _seen(
+    model: SensingModel, table: Dataset, own: Mask, sender: str | None = None
+) -> tuple[tuple[Learned, ...], Mask]:
+    """What the model learned from, and which rows are of that. `own` are known to be."""
+    learned = learned_by(model, sender)
+    if own.any() and not learned:
+        learned = (Learned.of(table.take(own)),)
+    return learned, own | copied_rows(learned, table)
 
 
 def _outline(split: Split) -> Learned:

@@ -29,7 +29,10 @@ class Checkpoint:
         stored = self.path.read_bytes()
         body, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
         if hashlib.sha256(body).digest() != checksum:  # Torch itself would load changed weights.
-            raise InputError(f"The checkpoint {self.path} is damaged. Delete it to start afresh.")
+            raise InputError(
+                f"The checkpoint {self.path} is damaged, or from an earlier release. Delete it to start "
+                "afresh."
+            )
         state = torch.load(io.BytesIO(body), map_location="cpu", weights_only=True)
         kept: tuple[object, ...] = tuple(
             map(from_data, map(type, self.settings), json.loads(state.pop("settings", "[]")))

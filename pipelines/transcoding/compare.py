@@ -67,16 +67,10 @@ def compare_transcoder(
     if settings.samples is not None:
         test = test.sample(settings.samples, settings.seed)
     methods = _methods(settings, train)
+    seeds = range(settings.seed, settings.seed + settings.seeds)
     jobs = [
-        joblib.delayed(_train_and_score)(
-            Transcoder(method.architecture, method.recipe, seed=seed),
-            method,
-            train,
-            test,
-            folder / f"{key}-{seed}",
-        )
-        for key, method in methods.items()
-        for seed in range(settings.seed, settings.seed + settings.seeds)
+        joblib.delayed(_train_and_score)(method, seed, train, test, folder / f"{key}-{seed}")
+        for (key, method), seed in product(methods.items(), seeds)
     ]
     finished = joblib.Parallel(workers or -1, return_as="generator", mmap_mode="c")(jobs)
     runs = iter(list(tqdm(finished, "Training", len(jobs), unit="model")))
@@ -175,9 +169,8 @@ def _key(dimension: int, observables: int, task: str) -> str:
     return f"n{dimension}-k{observables}{_SUFFIXES[task]}"
 
 
-def _train_and_score(
-    model: Transcoder, method: _Method, train: Images, test: Images, folder: Path
-) -> ComparedMethod:
+def _train_and_score(method: _Method, seed: int, train: Images, test: Images, folder: Path) -> ComparedMethod:
+    model = Transcoder(method.architecture, method.recipe, seed=seed)
     stored = read_model(folder) if folder.exists() else None
     saved = Transcoder.restore(stored.settings, stored.tensors()) if stored else None
     # A folder of images may have changed since an interrupted run trained on it.

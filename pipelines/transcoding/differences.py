@@ -1,23 +1,15 @@
 """Whether one method is ahead of another, by more than images and seeds vary."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from rholink.pipelines.scores import METRICS
+from rholink.pipelines.verdicts import SIGNIFICANCE, Lead
 
-CONFIDENCE = 0.95
 
-
-@dataclass(frozen=True)
-class Difference:
+class Difference(Lead):
     """A mean difference in a score, and its 95% interval."""
-
-    mean: float
-    low: float
-    high: float
 
     @property
     def ahead(self) -> bool | None:
@@ -51,4 +43,4 @@ def paired_difference(
 
 
 def _reach(values: NDArray[np.float64], count: int) -> float:
-    return float(stdtrit(count - 1, (1 + CONFIDENCE) / 2) * values.std(ddof=1) / count**0.5)
+    return float(stdtrit(count - 1, 1 - SIGNIFICANCE / 2) * values.std(ddof=1) / count**0.5)

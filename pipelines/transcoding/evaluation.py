@@ -72,9 +72,8 @@ class TranscoderEvaluation(Evaluation):
     def outcomes(self, results: Sequence[Result]) -> list[Result]:
         return [self._circuits.outcomes(results)]
 
-    def score(self, outcomes: Sequence[Result], told: float | None = None) -> Scores:
-        """The receiver is `told` an ε, which by default is the channel's."""
-        reception = self.model.decode(outcomes[0], self.epsilon if told is None else told)
+    def score(self, outcomes: Sequence[Result]) -> Scores:
+        reception = self.model.decode(outcomes[0], self.epsilon)
         return score_images(self.cases, reception.squares, reception.labels, similarity=False)
 
     def summary(self, outcomes: Sequence[Result]) -> Received:

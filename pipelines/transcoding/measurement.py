@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rholink.pipelines.scores import Score
 from rholink.quantum.backend import Request, Result
 from rholink.quantum.errors import InputError
 from rholink.quantum.states.density import cholesky_factor
@@ -106,3 +107,16 @@ class Circuits:
     def outcomes(self, results: Sequence[Result]) -> Result:
         """From `backend.run(requests)` to what `Transcoder.decode` takes."""
         return self.measurement.outcomes(self.transmission.frequencies(results), self.transmission.copies)
+
+
+@dataclass(frozen=True)
+class Pilots:
+    """The circuits of `Transcoder.estimate_epsilon`, for a caller that runs them beside others."""
+
+    link: StateLink
+    states: Tensor
+    transmission: Transmission
+
+    def epsilon(self, results: Sequence[Result]) -> Score:
+        """From the answers to the transmission's requests, that of channel and noise together."""
+        return Score(*self.link.lost_contrast(self.states, self.transmission.frequencies(results).values))

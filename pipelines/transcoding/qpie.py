@@ -110,10 +110,8 @@ def _posterior_means(frequencies: Tensor, norms: Tensor, epsilon: float, copies:
     likelihoods = (counts[..., None] * rates.log()[:, None] - rates[:, None]).softmax(dim=-1) + 1e-100
     power, wanted = steps**2, (norms / tops) ** 2 / levels
     prior = torch.ones_like(rates)
-    prior[:, 0], prior[:, -1] = (
-        16,
-        4,
-    )  # Images often have much black and white, which the fit is slow to find.
+    # Images often have much black and white, which the fit is slow to find.
+    prior[:, 0], prior[:, -1] = 16, 4
     for _ in range(_PRIOR_ROUNDS):
         evidence = likelihoods @ prior[..., None]
         prior = prior * ((shares[..., None] / evidence).mT @ likelihoods)[:, 0]

@@ -74,14 +74,17 @@ class LinkFacts(Record):
     trained_noise: str | None
 
 
-class ImageFacts(Record):
+class ScoredImages(Record):
     kind: str = "transcoder"
-    model: LinkFacts
     source: str
     images: int
     left_out: int
     notes: Sequence[str]
     sent: Strip
+
+
+class ImageFacts(ScoredImages):
+    model: LinkFacts
 
 
 class LinkRunFacts(Record):
@@ -166,22 +169,16 @@ class InvalidShares(Record):
     ball: tuple[float, float]
 
 
-class LinkComparison(Record):
+class LinkComparison(ScoredImages):
     """`prices` come from the experiment on copies; `series`, `claims` and `bloch` from that on trends."""
 
-    kind: str = "transcoder"
-    source: str
-    images: int
-    left_out: int
     training_images: int
-    notes: Sequence[str]
     epsilon: float
     copies: int
     seeds: int
     paper_recipe: bool
     experiments: list[str]
     mean_image_psnr: float
-    sent: Strip
     models: dict[str, ComparedMethod]
     prices: list[str] | None = optional()
     series: dict[str, list[str]] | None = optional()

@@ -21,7 +21,7 @@ from rholink.quantum.states.channels import check_epsilon
 from rholink.quantum.states.outcomes import as_frequencies, as_generator, check_histograms
 
 from .learned import LearnedImages
-from .measurement import Circuits, LinkMeasurement
+from .measurement import Circuits, LinkMeasurement, Pilots
 from .model import TranscoderNetwork
 from .settings import Architecture, Recipe
 
@@ -78,19 +78,13 @@ class ImageLink:
         self.brightness_range = (0.0, 1.0)
         self.noise: str | None = None
         self.data: Path | str | None = None
-        self._network: TranscoderNetwork | None = None
         self._random = as_generator(seed)
         self._measurements: dict[str, tuple[Tensor, LinkMeasurement]] = {}
 
-    @property
+    @cached_property
     def network(self) -> TranscoderNetwork:
-        if self._network is None:
-            raise InputError("This transcoder is not trained. Call fit, or open a saved one with load_model.")
-        return self._network
-
-    @network.setter
-    def network(self, network: TranscoderNetwork) -> None:
-        self._network = network
+        """`fit` and `restore` set it."""
+        raise InputError("This transcoder is not trained. Call fit, or open a saved one with load_model.")
 
     @property
     def fingerprints(self) -> NDArray[np.int64]:
@@ -200,6 +194,11 @@ class ImageLink:
         """The ε that known pilot states meet, a backend's noise included, and its standard error."""
         link = self._measurement("columns").link
         return link.estimate_epsilon(epsilon, copies=copies, backend=backend, seed=self._generator(seed))
+
+    def pilots(self, epsilon: float, seed: int) -> Pilots:
+        link, random = self._measurement("columns").link, as_generator(seed)
+        states, copies = link.pilots(PILOT_COPIES, random)
+        return Pilots(link, states, link.circuits(states, epsilon, copies=copies, seed=random))
 
     def copies_for(self, copies: float | None = None, backend: Backend | None = None) -> int | None:
         """The copies that an image gets, or None for exact values."""

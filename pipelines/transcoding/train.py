@@ -1,5 +1,6 @@
 """Trains both ends together."""
 
+from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
@@ -28,24 +29,21 @@ EASY_SHARE = 0.2
 FAINTEST_SIGNAL = 0.04
 
 
+@dataclass
 class LinkTrainer:
     """Holds the optimisers. An epoch's randomness depends on its number alone, so training can resume."""
 
-    def __init__(
-        self,
-        network: TranscoderNetwork,
-        channel: TrainingChannel,
-        recipe: Recipe,
-        *,
-        images: int,
-        seed: int,
-        afresh: bool,
-    ) -> None:
-        self.network, self.channel, self.recipe = network, channel, recipe
-        self.seed, self.afresh = seed, afresh
-        self.epochs = recipe.epochs_for(images)
-        self.batches = ceil(images / recipe.batch_size)
-        self.optimisers = _optimisers(network, recipe)
+    network: TranscoderNetwork
+    channel: TrainingChannel
+    recipe: Recipe
+    images: int
+    seed: int
+    afresh: bool
+
+    def __post_init__(self) -> None:
+        self.epochs = self.recipe.epochs_for(self.images)
+        self.batches = ceil(self.images / self.recipe.batch_size)
+        self.optimisers = _optimisers(self.network, self.recipe)
 
     def epoch(self, number: int, pixels: Tensor, rows: Tensor, targets: Tensor | None, bar: tqdm) -> float:
         """One pass over `rows` of the pixels and class numbers. Returns the mean loss."""

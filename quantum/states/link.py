@@ -137,6 +137,13 @@ class StateLink:
         Args:
             copies: The total for all pilots and bases, at least 16 K. None is as in `measure`.
         """
+        generator = self._generator(seed)
+        states, counts = self.pilots(copies, generator)
+        received = self.measure(states, epsilon, copies=counts, backend=backend, seed=generator)
+        return self.lost_contrast(states, received.values)
+
+    def pilots(self, copies: int | None, generator: np.random.Generator) -> tuple[Tensor, Copies | None]:
+        """The states that `estimate_epsilon` sends, and the copies of each in each basis."""
         if self.dimension < 2:
             raise InputError("A channel does nothing to one level, so ε cannot be estimated. Use n ≥ 2.")
         pilots, counts = max(_FEWEST_PILOTS, _PILOT_SETTINGS // self.settings), None
@@ -146,16 +153,17 @@ class StateLink:
                 raise InputError(f"Estimating ε takes at least {fewest:,} copies in all, got {total:,}.")
             pilots = min(pilots, total // self.settings)
             counts = share_evenly(total, (pilots, self.settings))
-        generator = self._generator(seed)
         states = torch.view_as_complex(
             torch.from_numpy(generator.normal(size=(pilots, self.dimension, 1, 2)))
         )
-        states = states / torch.linalg.vector_norm(states, dim=1, keepdim=True)
-        contrast = self.measure(states, 0.0).values - 1 / self.dimension
-        received = self.measure(states, epsilon, copies=counts, backend=backend, seed=generator).values
+        return states / torch.linalg.vector_norm(states, dim=1, keepdim=True), counts
+
+    def lost_contrast(self, pilots: Tensor, received: Tensor) -> tuple[float, float]:
+        """`estimate_epsilon`, given the frequencies that the pilots arrived with."""
+        contrast = self.measure(pilots, 0.0).values - 1 / self.dimension
         kept, sent = (contrast * received).sum(dim=(1, 2)), contrast.square().sum(dim=(1, 2))
         without_each = (kept.sum() - kept) / (sent.sum() - sent)
-        error = ((pilots - 1) * without_each.var(correction=0)).sqrt()
+        error = ((len(pilots) - 1) * without_each.var(correction=0)).sqrt()
         return float((1 - kept.sum() / sent.sum()).clamp(0, 1)), float(error)
 
     def _generator(self, seed: Seed | None) -> np.random.Generator:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy.stats import norm
@@ -21,7 +22,7 @@ from rholink.pipelines.scores import METRICS, Score
 ByStage = Mapping[str, Sequence[Mapping[str, Score] | None]]
 _COLUMNS = 4
 _SMALLEST_P = 1e-6
-_POINTS: dict[str, Any] = {"fmt": "o", "ms": 3.5, "elinewidth": 1}
+_points = partial(Axes.errorbar, fmt="o", ms=3.5, elinewidth=1)
 
 
 def expectations_plot(noises: Sequence[NoiseEntry]) -> Figure:
@@ -91,7 +92,7 @@ def cost_plot(task: TaskFacts, names: Sequence[str], stages: ByStage) -> Figure:
             rows, values, errors = (np.array(points, float) * [1, metric.scale, metric.scale]).T
             heights = rows + 0.14 * (place - (len(stages) - 1) / 2)
             bars = percent_bars(values, errors) if metric.unit == "%" else errors
-            axes.errorbar(values, heights, xerr=bars, color=COLORS[place], label=stage, **_POINTS)
+            _points(axes, values, heights, xerr=bars, color=COLORS[place], label=stage)
         if metric.unit == "%":
             axes.set_xlim(percent_limits(axes.get_xlim()))
         axes.set(xlabel=f"{metric.heading} of the {task.subject.title}", ylim=(len(names) - 0.5, -0.5))
@@ -109,7 +110,7 @@ def mitigation_plot(names: Sequence[str], costs: Sequence[NoiseCost]) -> Figure:
         for label, each, color in (("Raw", shown.raw, COLORS[1]), ("Mitigated", shown.mitigated, COLORS[0])):
             if each:
                 misses = each.values - shown.exact
-                axes.errorbar(shown.exact, misses, 2 * each.errors, color=color, label=label, **_POINTS)
+                _points(axes, shown.exact, misses, 2 * each.errors, color=color, label=label)
     return _with_legend(figure)
 
 
@@ -128,7 +129,7 @@ def check_plot(result: ChannelCheck) -> Figure:
     return figure
 
 
-def _arrivals(axes: Any, steps: ArrayLike, arrivals: Sequence[Arrival]) -> None:
+def _arrivals(axes: Axes, steps: ArrayLike, arrivals: Sequence[Arrival]) -> None:
     series = zip(*((each.fidelity, each.purity, each.leak) for each in arrivals), strict=True)
     for name, found, color in zip(("Fidelity", "Purity", "Leak"), series, COLORS, strict=False):
         if found[0]:
@@ -136,7 +137,7 @@ def _arrivals(axes: Any, steps: ArrayLike, arrivals: Sequence[Arrival]) -> None:
                 [(q.measured.value, q.measured.error, q.theory) for q in found]
             ).T
             axes.plot(steps, theory, color=color, lw=1, label=f"{name} in theory")
-            axes.errorbar(steps, values, 2 * errors, color=color, label=f"{name}, measured", **_POINTS)
+            _points(axes, steps, values, 2 * errors, color=color, label=f"{name}, measured")
 
 
 def _panels(names: Sequence[str], xlabel: str, ylabel: str) -> Figure:
@@ -154,9 +155,8 @@ def _panels(names: Sequence[str], xlabel: str, ylabel: str) -> Figure:
 
 
 def _with_legend(figure: Figure) -> Figure:
-    handles: dict[str, Any] = {}
-    for axes in figure.axes:
-        handles |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+    found = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
+    handles = {label: handle for each in found for handle, label in each}
     columns = 4 if figure.get_figwidth() > 9 else 3
     figure.legend(
         handles.values(), handles.keys(), loc="outside upper center", ncols=columns, frameon=False, fontsize=9

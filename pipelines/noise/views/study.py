@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rholink.pipelines.noise.cost import CircuitFit, Misses, NoiseCost, TaskFacts
+from rholink.pipelines.noise.findings import SweepPoint
 from rholink.pipelines.noise.fit import SIGNIFICANCE
 from rholink.pipelines.noise.study import NoiseEntry, NoiseStudy
 from rholink.pipelines.noise.verdicts import epsilon_text, noise_verdict, p_text, short_verdict, span
@@ -16,7 +17,6 @@ from . import plots
 _FIT_COLUMNS = ("Fitted ε (95%)", "Predicted ε", "Fits the law?")
 _FIDELITY, _PURITY = Metric("fidelity", "fidelity", 1, 4), Metric("purity", "purity", 1, 4)
 _LEAK, _EPSILON = Metric("leak", "leak", 100, 2, "%"), Metric("epsilon", "ε", 1, 3)
-_Cells = list[str | None]
 
 
 def summary(result: NoiseStudy, *remarks: str) -> Table:
@@ -46,10 +46,8 @@ def _overview(result: NoiseStudy) -> Table:
     tasks, columns = result.tasks, ["Noise", "Circuits", *_FIT_COLUMNS]
     rows = [["none", task.subject.circuits, None, None, None, _score_cell(task.clean)] for task in tasks]
     for entry in result.noises:
-        fit = CircuitFit(
-            fit=entry.findings.plain.fit, predicted_epsilon=entry.findings.plain.predicted_epsilon
-        )
-        rows.append([entry.name, f"Probes, n = {result.probes.dimension:,}", *_fit_cells([fit]), None])
+        probes = _fit_cells([entry.findings.plain])
+        rows.append([entry.name, f"Probes, n = {result.probes.dimension:,}", *probes, None])
         for task, cost in zip(tasks, entry.costs, strict=True):
             rows.append([entry.name, task.subject.circuits, *_fit_cells(cost.fits), _score_cell(cost.raw)])
     remarks = [f"{result.probes} Source: {result.origin}. The predicted ε comes from error rates alone."]
@@ -64,7 +62,7 @@ def _score_cell(scores: dict[str, Score]) -> str | None:
     return next((f"{METRICS[key].name} {score.text(METRICS[key])}" for key, score in scores.items()), None)
 
 
-def _fit_cells(circuits: Sequence[CircuitFit]) -> _Cells:
+def _fit_cells(circuits: Sequence[CircuitFit | SweepPoint]) -> list[str | None]:
     fits = [each.fit for each in circuits]
     return [epsilon_text(fits), span([each.predicted_epsilon for each in circuits]), short_verdict(fits)]
 

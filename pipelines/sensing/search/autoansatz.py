@@ -100,7 +100,7 @@ def choose_members(ranking: Sequence[FinishedTrial], room: float) -> list[Finish
     by_ansatz: dict[str, list[FinishedTrial]] = {}
     for record in ranking:
         if (record.facts.validation_accuracy or 0) >= floor:
-            by_ansatz.setdefault(record.candidate.architecture.ansatz, []).append(record)
+            by_ansatz.setdefault(record.shape.ansatz, []).append(record)
     members: list[FinishedTrial] = []
     for record in filter(None, chain.from_iterable(zip_longest(*by_ansatz.values()))):
         size = record.facts.total_parameters or 0
@@ -120,9 +120,8 @@ def _describe(study: FinishedStudy, winners: list[int]) -> SearchFacts:
     settings, data, trials = study.settings, study.data, []
     for each in study.records:
         counted = each.state == COMPLETE or settings.max_two_qubit_gates is not None
-        trials.append(
-            each.as_row(two_qubit_gates(each.candidate.architecture, settings.device) if counted else None)
-        )
+        gates = two_qubit_gates(each.candidate.architecture, settings.device) if counted else None
+        trials.append(replace(each, facts=replace(each.facts, two_qubit_gates=gates)))
     return SearchFacts(
         settings=settings,
         seconds=study.seconds,

@@ -4,7 +4,7 @@ from rholink.pipelines.records import Record
 from rholink.pipelines.sensing.results import BackendScores, TrainedModel
 
 from .settings import SearchSettings
-from .table import TrialRow
+from .table import FinishedTrial
 
 
 class SearchFacts(Record):
@@ -14,7 +14,7 @@ class SearchFacts(Record):
     validation_rows: int
     validation_sessions: list[str] | None
     importance: dict[str, float]
-    trials: list[TrialRow]
+    trials: list[FinishedTrial]
     winners: list[int]
 
 

@@ -25,6 +25,7 @@ from tqdm import tqdm
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.records import from_data, to_data
 from rholink.pipelines.sensing.candidate import Candidate
+from rholink.pipelines.sensing.settings import QNNShape
 from rholink.pipelines.sensing.trainer import Progress
 from rholink.pipelines.sensing.workers import Workers
 from rholink.quantum.errors import InputError
@@ -139,16 +140,21 @@ class _Coordinator:
         )
 
     def records(self) -> list[FinishedTrial]:
-        records = []
-        for trial in self._study.get_trials(deepcopy=False):
-            if trial.state.is_finished():
-                outcome, curve = trial.user_attrs[_OUTCOME], sorted(trial.intermediate_values.items())
-                candidate = self._settings.candidate(trial.params, trial.number)
-                facts: TrialFacts = from_data(TrialFacts, outcome)
-                records.append(
-                    FinishedTrial(trial.number, outcome["state"], candidate, facts, [*map(list, curve)])
-                )
-        return records
+        trials = self._study.get_trials(deepcopy=False)
+        return [self._record(each) for each in trials if each.state.is_finished()]
+
+    def _record(self, trial: FrozenTrial) -> FinishedTrial:
+        outcome, candidate = trial.user_attrs[_OUTCOME], self._settings.candidate(trial.params, trial.number)
+        return FinishedTrial(
+            number=trial.number,
+            state=outcome["state"],
+            facts=from_data(TrialFacts, outcome),
+            shape=from_data(QNNShape, vars(candidate.architecture)),
+            recipe=candidate.recipe,
+            seed=candidate.seed,
+            curve=[*map(list, sorted(trial.intermediate_values.items()))],
+            candidate=candidate,
+        )
 
     def run(self, deadline: float, progress: bool) -> None:
         total = self._settings.trials

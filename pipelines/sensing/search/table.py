@@ -1,12 +1,12 @@
 """`trials.csv`: every trial of a search, with enough of its settings to train it again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields
 from pathlib import Path
 
 import pandas as pd
 
-from rholink.pipelines.records import Json, Record, inline
+from rholink.pipelines.records import Record, inline, to_data, unsaved
 from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.circuits import read_own_circuit
 from rholink.pipelines.sensing.settings import OWN_ANSATZ, QNNArchitecture, QNNRecipe, QNNShape
@@ -34,8 +34,11 @@ class TrialFacts(Record):
     reason: str | None = None
 
 
-class TrialRow(Record):
-    """A finished trial. `curve` has the validation loss at each rung that it reached, as `[epoch, loss]`."""
+class FinishedTrial(Record):
+    """`curve` has the validation loss at each rung that it reached, as `[epoch, loss]`.
+
+    Of the `candidate`, results keep all but the user's circuit and the noise, which the trials share.
+    """
 
     number: int
     state: str
@@ -44,41 +47,12 @@ class TrialRow(Record):
     recipe: QNNRecipe = inline()
     seed: int
     curve: list[list[float]]
+    candidate: Candidate = unsaved(default=None, compare=False)
 
 
-@dataclass(frozen=True)
-class FinishedTrial:
-    number: int
-    state: str
-    candidate: Candidate
-    facts: TrialFacts
-    curve: list[list[float]]
-
-    def as_row(self, two_qubit_gates: int | None = None) -> TrialRow:
-        candidate = self.candidate
-        return TrialRow(
-            number=self.number,
-            state=self.state,
-            facts=replace(self.facts, two_qubit_gates=two_qubit_gates),
-            shape=QNNShape(**_values(candidate.architecture, QNNShape)),
-            recipe=candidate.recipe,
-            seed=candidate.seed,
-            curve=self.curve,
-        )
-
-
-def trials_frame(trials: Sequence[TrialRow]) -> pd.DataFrame:
-    rows = [
-        {"number": each.number, "state": each.state, **_values(each.facts, TrialFacts)}
-        | {**vars(each.shape), **vars(each.recipe), "seed": each.seed}
-        for each in trials
-    ]
+def trials_frame(trials: Sequence[FinishedTrial]) -> pd.DataFrame:
     counts = ("epochs_trained", "circuit_parameters", "total_parameters", "two_qubit_gates", "max_steps")
-    return pd.DataFrame(rows).astype(dict.fromkeys(counts, "Int64"))
-
-
-def _values(holder: object, kind: type) -> Json:
-    return {each.name: getattr(holder, each.name) for each in fields(kind)}
+    return pd.DataFrame(to_data(trials)).drop(columns="curve").astype(dict.fromkeys(counts, "Int64"))
 
 
 def read_candidate(run: Path, number: int | None = None) -> Candidate:

@@ -26,6 +26,5 @@ def sections(result: TrainedModel, table: Table | None = None) -> list[Section]:
 
 
 def control_name(control: ControlScore, split: SplitFacts) -> str:
-    return control.name + f", trained on {control.train_rows:,} rows" * (
-        control.train_rows < split.train_rows
-    )
+    capped = control.train_rows < split.train_rows
+    return f"{control.name}, trained on {control.train_rows:,} rows" if capped else control.name

@@ -53,13 +53,11 @@ def closed_form_rows(deliveries: Sequence[Delivery]) -> list[list[object]]:
 
 
 def finite_remark(finite: Sequence[Delivery]) -> str:
+    if not finite:
+        return ""
     return (
-        (
-            f" Exact values hide what the channel costs, so the rows with {finite[0].copies:,} copies "
-            "show what a real link would deliver. A model does best with the --copies that it trained for."
-        )
-        if finite
-        else ""
+        f" Exact values hide what the channel costs, so the rows with {finite[0].copies:,} copies "
+        "show what a real link would deliver. A model does best with the --copies that it trained for."
     )
 
 

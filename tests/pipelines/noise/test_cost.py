@@ -58,7 +58,7 @@ def test_rescaling_takes_its_epsilon_from_rows_that_are_not_scored(qnn):
     (result,) = get_backend("exact").run(task.requests)
     result.values[: task.calibration] *= 0.7
     assert judge_cost(task, [result], None)["rescaled"]["epsilons"] == pytest.approx([0.3], abs=1e-6)
-    assert len(np.unique(task.exact, axis=0)) == 60
+    assert len(np.unique(task.exact[0], axis=0)) == 60
 
 
 def test_each_member_of_an_ensemble_has_its_own_epsilon(qnn):
@@ -73,10 +73,11 @@ def test_a_single_row_cannot_both_fit_and_score(qnn):
         SensingTask(qnn[0], qnn[1].take([0]))
 
 
-def test_rows_that_the_model_learned_from_are_not_scored():
+@pytest.mark.parametrize("outlined", [True, False])  # A model of format 1 has no outline of its rows.
+def test_rows_that_the_model_learned_from_are_not_scored(outlined):
     model = load_model("poses")
     train, test = (split := recorded_split(model)).train, split.test.take(range(12))
-    model = replace(model, learned=(Learned.of(train),))
+    model = replace(model, learned=(Learned.of(train),) * outlined)
     both = {name: np.concatenate([getattr(train, name), getattr(test, name)]) for name in COLUMNS}
     cases = SensingTask(model, replace(test, **both)).evaluation.cases
     assert sorted(cases.features.tolist()) == sorted(test.features.tolist())

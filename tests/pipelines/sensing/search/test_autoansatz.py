@@ -1,18 +1,17 @@
+from types import SimpleNamespace
+
 import pytest
 
-from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.search.autoansatz import choose_members
-from rholink.pipelines.sensing.search.table import FinishedTrial, TrialFacts
-from rholink.pipelines.sensing.settings import QNNArchitecture
+from rholink.pipelines.sensing.search.table import TrialFacts
+from rholink.pipelines.sensing.settings import QNNShape
 
 TRIALS = [("mps", 0.90, 400), ("mps", 0.91, 400), ("s2d", 0.88, 500), ("ttn", 0.70, 100), ("mps", 0.89, 100)]
 RANKING = [
-    FinishedTrial(
-        n,
-        "complete",
-        Candidate(QNNArchitecture(ansatz=name)),
-        TrialFacts(validation_accuracy=score, total_parameters=size),
-        [],
+    SimpleNamespace(
+        number=n,
+        shape=QNNShape(ansatz=name),
+        facts=TrialFacts(validation_accuracy=score, total_parameters=size),
     )
     for n, (name, score, size) in enumerate(TRIALS)
 ]
