@@ -3,26 +3,25 @@
 import torch
 from torch import Tensor
 
-# A symmetric matrix is computed in strips of this many rows, up to the diagonal.
-_STRIP_ROWS = 128
+_EIGHTH_TURN = (1 + 1j) / 2**0.5
 
 
 def fidelities(states: Tensor, others: Tensor | None = None) -> Tensor:
     """|⟨a|b⟩|² for `(n, amplitudes)` and `(m, amplitudes)` → `(n, m)`. Without `others`, among `states`."""
     if others is not None:
-        return _squared(states @ others.mH)
-    count = len(states)
-    strips = [
-        _squared(states[start : start + _STRIP_ROWS] @ states[: start + _STRIP_ROWS].mH)
-        for start in range(0, max(count, 1), _STRIP_ROWS)
-    ]
-    lower = torch.cat([torch.nn.functional.pad(strip, (0, count - strip.shape[1])) for strip in strips])
-    lower = lower.tril(-1)
-    return lower + lower.T + torch.eye(count, dtype=lower.dtype, device=lower.device)
+        overlaps = states @ others.mH
+        return overlaps.real.square() + overlaps.imag.square()
+    # The overlaps' real part is symmetric and their imaginary part antisymmetric, so one real product holds
+    # both, at half the cost: (Re + Im)/√2 on one side of its diagonal, and (Re − Im)/√2 on the other.
+    mixed = torch.nn.functional.linear(_as_real(states), _as_real(states * _EIGHTH_TURN))
+    squares = mixed * mixed
+    matrix = squares + squares.T
+    matrix.detach().diagonal().fill_(1)
+    return matrix
 
 
-def _squared(overlaps: Tensor) -> Tensor:
-    return overlaps.real.square() + overlaps.imag.square()
+def _as_real(states: Tensor) -> Tensor:
+    return torch.view_as_real(states).flatten(1)
 
 
 def nearest_semidefinite(matrix: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The fidelity kernel K(x, y) = |⟨φ(x)|φ(y)⟩|², on any backend."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -146,7 +147,7 @@ class FidelityKernel(TrainableKernel):
         points = _real_tensor(given, "points", dtype, device)
         if points.ndim not in (1, 2) or points.shape[-1] != self._num_features:
             raise InputError(f"Points must have shape (n, {self._num_features}), got {tuple(points.shape)}.")
-        return torch.atleast_2d(points)
+        return points if points.ndim == 2 else points[None]
 
     def _measure(self, x: Tensor, y: Tensor | None, weights: Tensor) -> Result:
         if not isinstance(self.backend, Engine):
@@ -231,7 +232,7 @@ def _real_tensor(given: Any, name: str, dtype: torch.dtype, device: torch.device
             given = torch.from_numpy(numbers.astype(complex if numbers.dtype.kind == "c" else float))
         except (TypeError, ValueError) as error:
             raise InputError(f"The {name} must be an array of numbers: {error}") from error
-    if given.is_complex() or not given.isfinite().all():
+    if given.is_complex() or not math.isfinite(given.detach().sum()):
         raise InputError(f"The {name} must be finite real numbers.")
     return given.to(device, dtype)
 
