@@ -15,7 +15,7 @@ from .angles import Columns
 from .backend import Backend, Request, Result
 from .drop_in import require_clean_primitives, require_faithful_definitions
 from .engine.engine import Engine
-from .errors import join_qiskit_errors
+from .errors import InputError, join_qiskit_errors
 from .experiment import Experiment, original_qubits
 from .lower import lower
 from .qnn import own_backend, translate
@@ -101,6 +101,8 @@ class CircuitNetwork(NeuralNetwork):
         return self.binned(self.measure(*_tensors(input_data, weights)).values).numpy()
 
     def _backward(self, input_data: np.ndarray | None, weights: np.ndarray | None) -> tuple[Any, Any]:
+        if self.experiment.state:
+            raise InputError("Qiskit's networks have real outputs; differentiate a state with QuantumLayer.")
         # Qiskit wants each row's own weight gradients, so here each row has its own weights.
         with torch.inference_mode(False), torch.enable_grad():
             inputs, shared = _tensors(input_data, weights)
