@@ -1,4 +1,4 @@
-"""`python -m benchmarks.workflow`: qiskit-machine-learning's models and kernels, on its primitives and ours."""
+"""`python -m benchmarks.workflow`: qiskit-machine-learning's models and kernels, on its classes and ours."""
 
 import argparse
 import time
@@ -12,6 +12,8 @@ import torch
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import zz_feature_map
+from qiskit_aer.primitives import SamplerV2
+from qiskit_aer.quantum_info import AerStatevector
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel, TrainableFidelityStatevectorKernel
 from qiskit_machine_learning.primitives import QMLEstimator, QMLSampler
 
@@ -20,8 +22,8 @@ from benchmarks.timing import milliseconds, time_step
 from examples import qiskit_workflow as example
 from rholink.quantum import Estimator, FidelityKernel, Sampler, embedding
 
-# Enough shots to compare a sampler with exact probabilities, to 5 standard errors.
-_MANY_SHOTS, _SHOT_TOLERANCE = 10**10, 3e-5
+# Enough to compare a sampler with exact probabilities.
+_MANY_SHOTS = 10**10
 # Qubits, layers and points.
 _TRAINING_CASES = ((6, 2, 100), (10, 2, 100), (10, 2, 400))
 
@@ -34,16 +36,26 @@ def report(label: str, peer: str, theirs: float, ours: float) -> None:
 
 
 def race(
-    label: str, peer: str, stock: Callable[[], Any], ours: Callable[[], Any], agree: Callable[..., None]
+    label: str, run: Callable[[Any], Any], ours: Any, peers: dict[str, Any], agree: Callable[..., None]
 ) -> None:
-    """Times one run of each, compiling the circuit included, and reports only if their results agree."""
-    results, seconds = [], []
-    for run in (stock, ours):
+    """Times one run on each, compiling the circuit included, and reports the fastest peer if all agree."""
+
+    def timed(contender: Any) -> tuple[float, Any]:
         start = time.perf_counter()
-        results.append(run())
-        seconds.append(time.perf_counter() - start)
-    agree(*results)
-    report(label, peer, *seconds)
+        result = run(contender)
+        return time.perf_counter() - start, result
+
+    (own_seconds, own_result), seconds = timed(ours), {}
+    for name, peer in peers.items():
+        seconds[name], result = timed(peer)
+        agree(result, own_result)
+    fastest = min(seconds, key=seconds.__getitem__)
+    report(label, fastest, seconds[fastest], own_seconds)
+
+
+def stock_kernels(kind: type) -> dict[str, Any]:
+    name = f"`{kind.__name__}`"
+    return {name: kind, f"{name} on Aer": partial(kind, statevector_type=AerStatevector)}
 
 
 def agreeing_in(answer: Callable[[Any], Any], tolerance: float) -> Callable[[Any, Any], None]:
@@ -51,50 +63,52 @@ def agreeing_in(answer: Callable[[Any], Any], tolerance: float) -> Callable[[Any
 
 
 def require_same_probabilities(stock: Any, ours: Any, rows: np.ndarray, weights: np.ndarray) -> None:
-    """Shots send an optimizer down a path of its own, so the two networks are compared at the same weights."""
+    """Shots send an optimizer down a path of its own, so the networks are compared at the same weights."""
     ours.sampler = Sampler(seed=0, default_shots=_MANY_SHOTS)
-    np.testing.assert_allclose(
-        ours.forward(rows, weights), stock.forward(rows, weights), atol=_SHOT_TOLERANCE
-    )
+    shots = _MANY_SHOTS if isinstance(stock.sampler, QMLSampler) else stock.sampler.default_shots
+    expected = stock.forward(rows, weights)
+    np.testing.assert_allclose(ours.forward(rows, weights), expected, atol=5 * 0.5 / shots**0.5)
 
 
 def models() -> None:
-    """The library's default primitives are its fastest: they draw no shots."""
+    """The library's own primitives draw no shots, so they beat Qiskit's state-vector ones."""
     race(
         "`VQC`, 4 qubits, 75 rows, COBYLA",
-        "`QMLSampler`",
-        partial(example.classify, QMLSampler()),
-        partial(example.classify, Sampler(seed=0)),
+        example.classify,
+        Sampler(seed=0),
+        {"`QMLSampler`": QMLSampler(), "Aer's `SamplerV2`": SamplerV2(seed=0)},
         lambda stock, ours: require_same_probabilities(
             stock.neural_network, ours.neural_network, example.IRIS, ours.weights
         ),
     )
+    # Aer's estimator takes twice as long here, and adds noise of the QNN's precision.
     race(
         "`VQR`, 3 qubits, 20 rows, L-BFGS",
-        "`QMLEstimator`",
-        partial(example.regress, QMLEstimator()),
-        partial(example.regress, Estimator()),
+        example.regress,
+        Estimator(),
+        {"`QMLEstimator`": QMLEstimator()},
         agreeing_in(lambda model: model.weights, 1e-6),
     )
     race(
         "`QSVC`, 8 qubits, 89 rows",
-        "`FidelityStatevectorKernel`",
-        partial(example.separate, FidelityStatevectorKernel),
-        partial(example.separate, FidelityKernel),
+        example.separate,
+        FidelityKernel,
+        stock_kernels(FidelityStatevectorKernel),
         agreeing_in(lambda model: model.decision_function(example.WINE / 4), 1e-3),
     )
     race(
         "`QuantumKernelTrainer`, 4 qubits, 50 rows, SPSA",
-        "`TrainableFidelityStatevectorKernel`",
-        partial(example.align, TrainableFidelityStatevectorKernel),
-        partial(example.align, FidelityKernel),
+        example.align,
+        FidelityKernel,
+        stock_kernels(TrainableFidelityStatevectorKernel),
         agreeing_in(lambda result: result.optimal_point, 1e-3),
     )
+    # Aer's sampler does not take `raw_feature_vector`.
     race(
         "Amplitude autoencoder, 6 qubits, 20 rows, COBYLA",
-        "`QMLSampler`",
-        partial(example.compress, QMLSampler()),
-        partial(example.compress, Sampler(seed=0)),
+        example.compress,
+        Sampler(seed=0),
+        {"`QMLSampler`": QMLSampler()},
         lambda stock, ours: require_same_probabilities(stock[0], ours[0], example.DIGITS, ours[1]),
     )
 
@@ -103,9 +117,9 @@ def matrix() -> None:
     features, points = zz_feature_map(10), np.random.default_rng(0).uniform(0, 0.3, (1000, 10))
     race(
         "1,000 × 1,000 kernel, `zz_feature_map(10)`",
-        "`FidelityStatevectorKernel`",
-        lambda: FidelityStatevectorKernel(feature_map=features).evaluate(points),
-        lambda: FidelityKernel(features).evaluate(points),
+        lambda kernel: kernel(feature_map=features).evaluate(points),
+        FidelityKernel,
+        stock_kernels(FidelityStatevectorKernel),
         agreeing_in(np.asarray, 1e-10),
     )
 
@@ -194,10 +208,11 @@ def warm_up() -> None:
     """Loads the engine's kernels and the libraries' lazy parts, on circuits that are not timed."""
     for qubits in (2, 8):
         circuit, points = embedding("iqp", qubits), np.ones((20, qubits))
-        for kernel in (FidelityKernel, FidelityStatevectorKernel):
+        for kernel in (FidelityKernel, *stock_kernels(FidelityStatevectorKernel).values()):
             kernel(feature_map=circuit).evaluate(points)
-        for estimator, sampler in ((Estimator(), Sampler()), (QMLEstimator(), QMLSampler())):
+        for estimator in (Estimator(), QMLEstimator()):
             estimator.run([(circuit, "X" * qubits, points)]).result()
+        for sampler in (Sampler(), QMLSampler(), SamplerV2()):
             sampler.run([(circuit.measure_all(inplace=False), points)]).result()
 
 

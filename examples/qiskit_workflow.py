@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import ParameterVector
-from qiskit.circuit.library import real_amplitudes, z_feature_map, zz_feature_map
+from qiskit.circuit.library import efficient_su2, real_amplitudes, z_feature_map, zz_feature_map
 from qiskit.primitives import BaseEstimatorV2, BaseSamplerV2
 from qiskit_machine_learning.algorithms import QSVC, VQC, VQR
 from qiskit_machine_learning.circuit.library import raw_feature_vector
@@ -25,30 +25,30 @@ from rholink.quantum import Estimator, FidelityKernel, Sampler
 IRIS, SPECIES = minmax_scale(load_iris().data), load_iris().target
 WINE, CULTIVARS = minmax_scale(load_wine().data[:, :8]), load_wine().target
 DIGITS = load_digits(n_class=2).data[:40]
-PLACES = np.random.default_rng(0).uniform(-1, 1, (40, 3))
-HEIGHTS = np.sin(PLACES.sum(axis=1)) / 2
+PLACES = np.random.default_rng(0).uniform(-0.5, 0.5, (40, 3))
+HEIGHTS = np.sin(2 * PLACES.sum(axis=1)) / 2
 
 
-def classify(sampler: BaseSamplerV2, iterations: int = 60) -> VQC:
+def classify(sampler: BaseSamplerV2) -> VQC:
     """Learns the species from the even rows of the iris table."""
     model = VQC(
-        feature_map=z_feature_map(4, reps=1),
+        feature_map=z_feature_map(4),
         ansatz=real_amplitudes(4, reps=3),
         output_shape=3,
-        optimizer=COBYLA(maxiter=iterations),
+        optimizer=COBYLA(maxiter=100),
         initial_point=np.full(16, 0.5),
         sampler=sampler,
     )
     return model.fit(IRIS[::2], SPECIES[::2])
 
 
-def regress(estimator: BaseEstimatorV2, iterations: int = 8) -> VQR:
+def regress(estimator: BaseEstimatorV2) -> VQR:
     """Learns a wave from the even rows of `PLACES`, with the library's parameter-shift gradients."""
     model = VQR(
-        feature_map=z_feature_map(3, reps=1).assign_parameters([x / 2 for x in ParameterVector("x", 3)]),
-        ansatz=real_amplitudes(3, reps=2),
-        optimizer=L_BFGS_B(maxiter=iterations),
-        initial_point=np.full(9, 0.5),
+        feature_map=z_feature_map(3, reps=1),
+        ansatz=efficient_su2(3, reps=1),
+        optimizer=L_BFGS_B(maxiter=12),
+        initial_point=np.full(12, 0.5),
         estimator=estimator,
     )
     return model.fit(PLACES[::2], HEIGHTS[::2])
@@ -75,7 +75,7 @@ def align(kernel: Callable[..., TrainableKernel], iterations: int = 20) -> Quant
     return trainer.fit(IRIS[50::2], SPECIES[50::2])
 
 
-def compress(sampler: BaseSamplerV2, iterations: int = 60) -> tuple[SamplerQNN, np.ndarray]:
+def compress(sampler: BaseSamplerV2) -> tuple[SamplerQNN, np.ndarray]:
     """An autoencoder: it learns to move the even `DIGITS` from six qubits into four, leaving two in |00⟩."""
     features, encoder = raw_feature_vector(64), real_amplitudes(6, reps=2)
     circuit = features.compose(encoder)
@@ -89,7 +89,7 @@ def compress(sampler: BaseSamplerV2, iterations: int = 60) -> tuple[SamplerQNN, 
         output_shape=2,
         sampler=sampler,
     )
-    found = COBYLA(maxiter=iterations).minimize(
+    found = COBYLA(maxiter=60).minimize(
         lambda weights: network.forward(DIGITS[::2], weights)[:, 1].mean(), np.zeros(network.num_weights)
     )
     return network, found.x
