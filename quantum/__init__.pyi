@@ -9,7 +9,7 @@ from .circuits.names import EMBEDDING_NAMES as EMBEDDING_NAMES
 from .engine.engine import Engine as Engine
 from .errors import InputError as InputError
 from .experiment import Experiment as Experiment
-from .kernel import FidelityKernel as FidelityKernel
+from .kernels.fidelity import FidelityKernel as FidelityKernel
 from .layer import QuantumLayer as QuantumLayer
 from .network import CircuitNetwork as CircuitNetwork
 from .primitives.estimator import Estimator as Estimator

@@ -106,3 +106,9 @@ class Backend(Protocol):
 
     def plan(self, requests: Sequence[Request], *, gradients: bool = False) -> Plan:
         """Says what `run` would cost, with one backward pass if `gradients`, and runs nothing."""
+
+
+def checked_backend(backend: Backend) -> Backend:
+    if not all(hasattr(backend, name) for name in ("run", "plan", "shots")):
+        raise InputError(f"The backend must come from get_backend, got {type(backend).__name__}.")
+    return backend

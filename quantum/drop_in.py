@@ -13,6 +13,7 @@ from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 from qiskit_machine_learning.primitives import QMLEstimator, QMLSampler
 
 from .errors import InputError
+from .wiring import inner_circuit
 
 # These very classes: a subclass can add anything.
 _CLEAN_PRIMITIVES = (StatevectorEstimator, StatevectorSampler, QMLEstimator, QMLSampler)
@@ -77,7 +78,7 @@ def _check_operation(operation: Operation) -> None:
                 "that; to use those gates, build the QNN on circuit.decompose()."
             )
     elif not hasattr(operation, "__array__"):
-        if (definition := getattr(operation, "definition", None)) is not None:
+        if (definition := inner_circuit(operation)) is not None:
             require_faithful_definitions(definition)
     elif not type(operation).__module__.startswith("qiskit.") and not _definition_is_matrix(operation):
         raise InputError(

@@ -17,7 +17,6 @@ from .drop_in import require_clean_primitives, require_faithful_definitions
 from .engine.engine import Engine
 from .errors import InputError, join_qiskit_errors
 from .experiment import Experiment, original_qubits
-from .lower import lower
 from .qnn import own_backend, translate
 from .transforms import lasting_tensors
 
@@ -80,7 +79,7 @@ class CircuitNetwork(NeuralNetwork):
     def magnifies_weights(self) -> bool:
         """Whether rounding a weight can move an angle by much more than the weight itself moves."""
         columns = Columns(self.experiment.inputs, self.experiment.weights)
-        steps = lower(self.experiment.circuit, columns, keep_fixed=True)
+        steps = self.experiment.steps(columns)
         return any(step.angle and columns.magnifies_weights(step.angle) for step in steps)
 
     def measure(self, inputs: Tensor, weights: Tensor, training: bool = False) -> Result:

@@ -2,10 +2,10 @@
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Qubit
 from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 
 from .backend import Backend
+from .branches import with_bits_on_qubits
 from .errors import InputError
 from .experiment import Experiment, original_qubits
 from .primitives.estimator import Estimator
@@ -19,10 +19,10 @@ def translate(qnn: EstimatorQNN | SamplerQNN) -> tuple[Experiment, list[int] | N
     """The experiment and, unless they are the same, the flat position in the QNN's output of each output."""
     if not isinstance(qnn, EstimatorQNN | SamplerQNN):
         raise InputError(f"Expected an EstimatorQNN or a SamplerQNN, got {type(qnn).__name__}.")
-    roles = (qnn.circuit, qnn.input_params or (), qnn.weight_params or ())
+    roles = (qnn.input_params or (), qnn.weight_params or ())
     if isinstance(qnn, EstimatorQNN):
-        return Experiment(*roles, observables=qnn.observables), None
-    bits_of = _outcome_bits(qnn.circuit)
+        return Experiment(qnn.circuit, *roles, observables=qnn.observables), None
+    circuit, bits_of = _outcome_bits(qnn.circuit)
     if len(bits_of) > _MOST_MEASURED:
         raise InputError(
             f"A SamplerQNN may measure up to {_MOST_MEASURED} qubits, and this one measures {len(bits_of)}; "
@@ -37,7 +37,7 @@ def translate(qnn: EstimatorQNN | SamplerQNN) -> tuple[Experiment, list[int] | N
         raise InputError(f"The QNN's outcomes, after `interpret`, do not fit its output shape {shape}.")
     bins = np.arange(np.prod(shape)).reshape(shape)[tuple(keys.T)].tolist()
     unchanged = shape == (len(bins),) and bins == list(range(len(bins)))
-    return Experiment(*roles, measured=bits_of), None if unchanged else bins
+    return Experiment(circuit, *roles, measured=bits_of), None if unchanged else bins
 
 
 def own_backend(qnn: EstimatorQNN | SamplerQNN) -> Backend | None:
@@ -46,23 +46,16 @@ def own_backend(qnn: EstimatorQNN | SamplerQNN) -> Backend | None:
     return primitive.backend if isinstance(primitive, Estimator | Sampler) else None
 
 
-def _outcome_bits(circuit: QuantumCircuit) -> dict[int, int]:
-    """For each measured qubit, the bits of the outcome that it sets."""
-    qubit_of: dict[int, int] = {}
-    used_later: set[Qubit] = set()
-    for instruction in reversed(circuit.data):
-        if instruction.name not in ("measure", "barrier"):
-            used_later.update(instruction.qubits)
-        elif instruction.clbits and (clbit := circuit.find_bit(instruction.clbits[0]).index) not in qubit_of:
-            qubit_of[clbit] = circuit.find_bit(instruction.qubits[0]).index
-            if instruction.qubits[0] in used_later:
-                raise InputError(
-                    f"Bit {clbit} of this SamplerQNN is measured in mid-circuit, and only final measurements "
-                    "are read; copy the qubit to a fresh one with a CX, and measure that."
-                )
+def _outcome_bits(circuit: QuantumCircuit) -> tuple[QuantumCircuit, dict[int, int]]:
+    """The circuit to run, and for each qubit that is read at its end the bits of the outcome that it sets."""
+    widened, qubit_of = with_bits_on_qubits(circuit)
+    # If a register has this name, the QNN reads no other.
+    if register := next((each for each in circuit.cregs if each.name == "meas"), None):
+        places = enumerate(circuit.find_bit(bit).index for bit in register)
+        qubit_of = {place: qubit_of[clbit] for place, clbit in places if clbit in qubit_of}
     if not qubit_of or qubit_of == {qubit: qubit for qubit in range(circuit.num_qubits)}:
         qubit_of = dict(enumerate(original_qubits(circuit)))
     bits_of: dict[int, int] = {}
     for clbit, qubit in sorted(qubit_of.items()):
         bits_of[qubit] = bits_of.get(qubit, 0) | 1 << clbit
-    return bits_of
+    return widened if max(bits_of) >= circuit.num_qubits else circuit, bits_of

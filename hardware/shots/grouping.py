@@ -12,6 +12,7 @@ from rholink.hardware.device import Array, Counts, Template
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment
 
+from .all_zeros import AllZerosSetting
 from .mitigation import Correction, Estimate, Mitigated, ReadoutCorrector
 from .settings import Outcomes, PauliSetting, ProbabilitySetting
 
@@ -34,7 +35,9 @@ class Measurement:
     @property
     def mixed_values(self) -> Array:
         """The outputs in the maximally mixed state."""
-        return self.offset + isinstance(self.settings[0], ProbabilitySetting) / len(self.offset)
+        return self.offset + isinstance(self.settings[0], ProbabilitySetting) * 0.5 ** len(
+            self.template.measured
+        )
 
     def estimate(
         self, counts: Iterator[Counts], shots: NDArray[np.int64], *, correct_readout: bool = False
@@ -113,7 +116,8 @@ def outcome_template(experiment: Experiment) -> Template:
 
 def _outcomes(experiment: Experiment) -> Measurement:
     template = outcome_template(experiment)
-    return Measurement(template, [ProbabilitySetting(len(template.measured))], np.zeros(experiment.outputs))
+    kind = AllZerosSetting if experiment.outputs == 1 else ProbabilitySetting
+    return Measurement(template, [kind(len(template.measured))], np.zeros(experiment.outputs))
 
 
 def _observables(experiment: Experiment) -> Measurement:

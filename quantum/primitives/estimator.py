@@ -16,13 +16,13 @@ from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.providers import Options
 from qiskit.quantum_info import SparseObservable
 
-from rholink.quantum.backend import Backend, Request, Result
+from rholink.quantum.backend import Backend, Request, Result, checked_backend
 from rholink.quantum.engine.engine import Engine
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment
 
 from .programs import Group, grouped, request_of
-from .pubs import Array, FinishedJob, Pub, PubReader, checked_backend, fields_of, listed, require_finite
+from .pubs import Array, FinishedJob, Pub, PubReader, fields_of, listed, require_finite
 
 Indices: TypeAlias = NDArray[np.intp]
 

@@ -3,16 +3,14 @@
 from functools import cached_property
 
 import numpy as np
-import rustworkx
-from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, ControlFlowOp, Measure, Qubit
 
+from rholink.quantum.branches import with_bits_on_qubits
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment, original_qubits
+from rholink.quantum.wiring import linked_qubits, written_out
 
 from .programs import Program
 
-_IDLE = ("barrier", "delay")
 # Up to here, all outcomes of one experiment cost less than running several.
 _FEW_QUBITS = 12
 
@@ -28,7 +26,7 @@ class Measurements:
 
     def __init__(self, program: Program, clean: bool) -> None:
         self._inputs, self._clean = program.inputs, clean
-        self.circuit, qubit_of = _read_at_the_end(program.circuit, clean)
+        self.circuit, qubit_of = with_bits_on_qubits(program.circuit)
         if not qubit_of:
             raise InputError("A Sampler's circuit must measure something; add measure_all().")
         self.qubits = sorted(set(qubit_of.values()))
@@ -56,64 +54,10 @@ class Measurements:
         if not self._clean or len(self.qubits) <= _FEW_QUBITS:
             return [(list(range(len(self.qubits))), self.whole)]
         measured = np.array(self.qubits)
-        sets = [np.flatnonzero(np.isin(measured, list(each))) for each in _linked_qubits(self.circuit)]
+        linked = linked_qubits(self.circuit, written_out(self.circuit))
+        sets = [np.flatnonzero(np.isin(measured, each)) for each in linked]
         return [
             (columns.tolist(), Experiment(self.circuit, self._inputs, measured=measured[columns]))
             for columns in sets
             if len(columns)
         ]
-
-
-def _read_at_the_end(circuit: QuantumCircuit, clean: bool) -> tuple[QuantumCircuit, dict[int, int]]:
-    """The circuit, with what it measures on the way copied to fresh qubits, and the qubit of each bit."""
-    qubit_of: dict[int, int] = {}
-    early: dict[int, int] = {}
-    used_later: set[Qubit] = set()
-    for place, step in reversed(list(enumerate(circuit.data))):
-        if isinstance(step.operation, Measure):
-            if (bit := circuit.find_bit(step.clbits[0]).index) not in qubit_of:
-                qubit_of[bit] = circuit.find_bit(step.qubits[0]).index
-                if step.qubits[0] in used_later:
-                    early[place] = bit
-        elif step.name not in _IDLE:
-            used_later.update(step.qubits)
-            if _hides_measurement(step):
-                raise InputError(
-                    f"A Sampler reads no measurement inside '{step.name}'; move it to the circuit itself."
-                )
-    if not early:
-        return circuit, qubit_of
-    if not clean:
-        raise InputError(
-            f"Bit {min(early.values())} is measured in mid-circuit, and with noise or shots only final "
-            "measurements are reported; copy its qubit to a fresh one with a CX, and measure that."
-        )
-    copied = QuantumCircuit(circuit.qubits, circuit.clbits, *circuit.cregs)
-    feeds_forward = circuit.has_control_flow_op()
-    for place, step in enumerate(circuit.data):
-        if place in early:
-            qubit_of[early[place]] = copied.num_qubits
-            copied.add_bits([Qubit()])
-            copied.cx(step.qubits[0], copied.qubits[-1])
-        if place not in early or feeds_forward:
-            copied.append(step)
-    return copied, qubit_of
-
-
-def _hides_measurement(step: CircuitInstruction) -> bool:
-    if not isinstance(step.operation, ControlFlowOp):
-        return bool(step.clbits)
-    return any(_hides_measurement(inner) for block in step.operation.blocks for inner in block.data)
-
-
-def _linked_qubits(circuit: QuantumCircuit) -> list[set[int]]:
-    """The sets of qubits that gates or bits connect. Qubits that stay in |0⟩ are in none."""
-    place = {bit: index for index, bit in enumerate([*circuit.qubits, *circuit.clbits])}
-    graph, acted_on = rustworkx.PyGraph(), set[int]()
-    graph.add_nodes_from(range(len(place)))
-    for step in circuit.data:
-        if step.name not in _IDLE:
-            wires = [place[bit] for bit in (*step.qubits, *step.clbits)]
-            graph.add_edges_from_no_data([(wires[0], wire) for wire in wires[1:]])
-            acted_on.update(wires if step.name != "measure" else ())
-    return sorted((each for each in rustworkx.connected_components(graph) if each & acted_on), key=min)

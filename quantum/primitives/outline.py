@@ -1,6 +1,6 @@
 """All that decides what a circuit does, as a key that its copies share and that any change alters."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import (
     AnnotatedOperation,
     Barrier,
-    CircuitInstruction,
+    ControlledGate,
     Delay,
     ForLoopOp,
     IfElseOp,
@@ -18,17 +18,15 @@ from qiskit.circuit import (
     ParameterExpression,
     Reset,
 )
-from qiskit.circuit.library import CXGate, UGate, UnitaryGate
+from qiskit.circuit.library import CXGate, UGate
 from qiskit.quantum_info import Clifford
-from qiskit_machine_learning.circuit.library.raw_feature_vector import ParameterizedInitialize
 
 from rholink.quantum.circuit_size import check_size
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import original_qubits
+from rholink.quantum.wiring import inner_circuit, stays_whole, written_out
 
 _PLAIN = (Measure, Barrier, Reset)
-# Their parameters say all, and their definitions are slow or impossible to find.
-_GIVEN_BY_PARAMETERS = (UnitaryGate, ParameterizedInitialize)
 # Qiskit gives these no definition. A bare `Instruction` is a channel.
 _UNDEFINED = (UGate, CXGate, ForLoopOp, Instruction)
 
@@ -52,7 +50,8 @@ class Outline:
     def _steps(self, circuit: QuantumCircuit, apart: bool) -> Hashable:
         """With `apart`, numbers are set aside, in the order in which `with_angles` replaces them."""
         place = {bit: index for bits in (circuit.qubits, circuit.clbits) for index, bit in enumerate(bits)}
-        steps: list[Hashable] = []
+        # Under a control, a global phase is no longer global.
+        steps: list[Hashable] = [] if apart else [self._value(circuit.global_phase)]
         for step in circuit.data:
             steps.append(step.name)
             steps += map(place.__getitem__, step.qubits)
@@ -75,7 +74,7 @@ class Outline:
         if kind in _PLAIN:
             return kind, operation.label
         if not self._size_is_checked:
-            check_size(self.circuit)
+            check_size(self.circuit, dense_gates_whole=True)
             self._size_is_checked = True
         if kind is Delay:
             return kind, str(operation.duration), operation.unit
@@ -88,13 +87,15 @@ class Outline:
             target, value = operation.condition
             bits = _places(circuit, target if hasattr(target, "size") else [target])
             return kind, bits, value, self._value(operation.params)
-        if (inner := _inner(operation)) is not None:
+        if (inner := inner_circuit(operation)) is not None:
             # Qiskit's simulators prefer a gate's own matrix, which follows its parameters.
             own_matrix = hasattr(operation, "__array__") and not kind.__module__.startswith("qiskit.")
             values = self._value(operation.params) if own_matrix else None
             return kind, operation.label, values, self._steps(inner, apart)
-        if kind in (*_GIVEN_BY_PARAMETERS, *_UNDEFINED):
-            return kind, operation.label, self._value(operation.params)
+        if kind in _UNDEFINED or stays_whole(operation):
+            controlled = isinstance(operation, ControlledGate)
+            controls = (operation.ctrl_state, operation.base_gate.name) if controlled else None
+            return kind, operation.label, controls, self._value(operation.params)
         # Equal to nothing else, so that such a circuit is compiled anew.
         return object()
 
@@ -115,30 +116,13 @@ def with_angles(circuit: QuantumCircuit, angles: Sequence[float | ParameterExpre
     result = circuit.copy_empty_like()
     result.global_phase = 0
     remaining = iter(angles)
-    for step in _written_out(circuit, circuit.qubits, circuit.clbits):
+    for step in written_out(circuit):
         if step.is_standard_gate() and step.params:
             values = [next(remaining) if type(value) is float else value for value in step.params]
             result.append(step.operation.base_class(*values), step.qubits, copy=False)
         else:
             result.append(step)
     return result
-
-
-def _written_out(
-    circuit: QuantumCircuit, qubits: Sequence[Any], clbits: Sequence[Any]
-) -> Iterator[CircuitInstruction]:
-    outer = dict(zip([*circuit.qubits, *circuit.clbits], [*qubits, *clbits], strict=True))
-    for step in circuit.data:
-        wires, bits = [outer[each] for each in step.qubits], [outer[each] for each in step.clbits]
-        if step.is_standard_gate() or (inner := _inner(step.operation)) is None:
-            yield step.replace(qubits=wires, clbits=bits)
-        else:
-            yield from _written_out(inner, wires, bits)
-
-
-def _inner(operation: Operation) -> QuantumCircuit | None:
-    """The definition of a gate that is known by it."""
-    return None if isinstance(operation, _GIVEN_BY_PARAMETERS) else getattr(operation, "definition", None)
 
 
 def _places(circuit: QuantumCircuit, bits: Any) -> tuple[int, ...]:

@@ -15,7 +15,6 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import BasePrimitiveJob, BindingsArray, PrimitiveResult, PubResult
 from qiskit.providers import JobStatus
 
-from rholink.quantum.backend import Backend
 from rholink.quantum.errors import InputError, join_qiskit_errors
 
 from .outline import Outline
@@ -91,12 +90,6 @@ def fields_of(pub: Any, names: Sequence[str], needed: int) -> tuple[Any, ...]:
 def require_finite(rows: Array) -> None:
     if not np.isfinite(rows).all():
         raise InputError("A PUB has a parameter value that is not finite. Check the data and the weights.")
-
-
-def checked_backend(backend: Backend) -> Backend:
-    if not all(hasattr(backend, name) for name in ("run", "plan", "shots")):
-        raise InputError(f"The backend must come from get_backend, got {type(backend).__name__}.")
-    return backend
 
 
 class FinishedJob(BasePrimitiveJob):

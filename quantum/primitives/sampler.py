@@ -13,7 +13,7 @@ from qiskit.primitives import BaseSamplerV2, SamplerPubLike
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.providers import Options
 
-from rholink.quantum.backend import Backend
+from rholink.quantum.backend import Backend, checked_backend
 from rholink.quantum.engine.engine import Engine
 from rholink.quantum.errors import InputError, check_count, check_seed
 from rholink.quantum.experiment import Experiment
@@ -21,7 +21,7 @@ from rholink.quantum.memory import require
 
 from .measurements import Measurements
 from .programs import Group, grouped, request_of
-from .pubs import Array, FinishedJob, Pub, PubReader, checked_backend, fields_of, listed, require_finite
+from .pubs import Array, FinishedJob, Pub, PubReader, fields_of, listed, require_finite
 from .shots import CountedBits, CountedResult, Registers, Tally
 
 _FIELDS = ("circuit", "values", "shots")

@@ -1,20 +1,25 @@
 """`FidelityKernel` against qiskit-machine-learning's state-vector kernels."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 import torch
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import ParameterVector
-from qiskit.circuit.library import zz_feature_map
+from qiskit.circuit.library import z_feature_map, zz_feature_map
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_machine_learning.algorithms import QSVC, PegasosQSVC
+from qiskit_machine_learning.circuit.library import raw_feature_vector
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel, TrainableFidelityStatevectorKernel
 from sklearn.base import clone
+from sklearn.metrics.pairwise import cosine_similarity
 from torch.autograd import gradcheck
 
 from rholink.hardware import get_backend
-from rholink.quantum import FidelityKernel, InputError
-from rholink.quantum.gram import nearest_semidefinite
+from rholink.quantum import Engine, FidelityKernel, InputError, QuantumLayer, embedding
+from rholink.quantum.kernels.gram import nearest_semidefinite
 from tests.quantum.reference import random_experiment
 
 FEATURES = zz_feature_map(3, reps=1)
@@ -48,6 +53,68 @@ def test_matrices_agree_with_the_stock_kernel(seed, backend):
         np.testing.assert_allclose(
             ours.evaluate(*arguments), stock.evaluate(*arguments), atol=1e-9, strict=True
         )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_unlinked_parts_of_a_map_multiply(seed):
+    rng, inner = np.random.default_rng(seed), QuantumCircuit(9)
+    places = rng.permutation(9).tolist()
+    inner.append(TRAINABLE.to_gate(), places[:3])
+    inner.compose(zz_feature_map(4, reps=1, parameter_prefix="y"), places[3:7], inplace=True)
+    inner.ry(TRAINED[0] * FEATURES.parameters[1], places[7])
+    circuit = QuantumCircuit(9)
+    circuit.append(inner.to_gate(), range(9))
+    circuit.barrier()
+    ours = FidelityKernel(circuit, training_parameters=TRAINED)
+    stock = TrainableFidelityStatevectorKernel(feature_map=inner, training_parameters=TRAINED)
+    x, weights = rng.uniform(0, 0.5, (4, 7)), rng.normal(size=3)
+    stock.assign_training_parameters(weights)
+    for arguments in [(x,), (x[:1], x)]:
+        found = ours.evaluate(*arguments, weights=weights)
+        np.testing.assert_allclose(found, stock.evaluate(*arguments), atol=1e-9)
+    tensors = tuple(torch.tensor(each, requires_grad=True) for each in (x, weights))
+    assert gradcheck(lambda x, w: ours.evaluate(x, weights=w), tensors, fast_mode=True)
+
+
+@pytest.mark.parametrize("features", [raw_feature_vector(8), embedding("amplitude", qubits=3)])
+def test_an_amplitude_embedding_gives_squared_cosines(features):
+    points = np.random.default_rng(0).normal(size=(4, 8))
+    expected = cosine_similarity(points) ** 2
+    for backend, tolerance in [(None, 1e-9), (uncomputing(), 1e-9), (get_backend("aer", shots=10**5), 0.01)]:
+        np.testing.assert_allclose(
+            FidelityKernel(features, backend).evaluate(points), expected, atol=tolerance
+        )
+    assert gradcheck(
+        FidelityKernel(features).evaluate, torch.tensor(points, requires_grad=True), fast_mode=True
+    )
+
+
+def test_a_wide_map_gives_its_closed_form():
+    points = np.random.default_rng(0).uniform(0, 0.4, (3, 100))
+    expected = (np.cos(points[:, None] - points) ** 2).prod(axis=2)
+    np.testing.assert_allclose(FidelityKernel(z_feature_map(100, reps=1)).evaluate(points), expected)
+
+
+def test_states_are_reused_while_points_and_weights_stay():
+    rows = []
+
+    class Counting(Engine):
+        def run(self, requests):
+            rows.append(len(requests[0].inputs))
+            return super().run(requests)
+
+    circuit = zz_feature_map(8, reps=1, entanglement="linear")
+    circuit.ry(TRAINED[0], 0)
+    circuit.compose(circuit, inplace=True)
+    kernel = FidelityKernel(circuit, Counting(), training_parameters=TRAINED[:1])
+    points = np.random.default_rng(0).uniform(0, 0.2, (6, 8))
+    for x, y, weight in [(0, [1, 2], 1), (3, [2, 0, 1], 1), (0, [3, 3], 1), (0, [3, 4], 2), (5, [4], 2)]:
+        kernel.assign_training_parameters([weight])
+        stock = FidelityStatevectorKernel(feature_map=circuit.assign_parameters({TRAINED[0]: weight}))
+        np.testing.assert_allclose(
+            kernel.evaluate(points[x], points[y]), stock.evaluate(points[x], points[y])
+        )
+    assert rows == [3, 1, 0, 3, 1]
 
 
 def test_a_large_matrix_is_symmetric_and_agrees_with_its_blocks():
@@ -88,7 +155,8 @@ def test_assigned_tensors_train_in_torch_and_then_serve_arrays():
         optimizer.step()
     assert losses[0].dtype is torch.float32 and losses[0] > losses[1] > losses[2]
     np.testing.assert_array_equal(kernel.parameter_values, weights.detach())
-    np.testing.assert_allclose(kernel.evaluate(POINTS), kernel.evaluate(POINTS, weights=weights.tolist()))
+    for each in (kernel, copy.deepcopy(kernel), pickle.loads(pickle.dumps(kernel))):
+        np.testing.assert_allclose(each.evaluate(POINTS), kernel.evaluate(POINTS, weights=weights.tolist()))
 
 
 def test_shots_run_each_pair_once_and_scatter_as_their_errors_say():
@@ -99,6 +167,32 @@ def test_shots_run_each_pair_once_and_scatter_as_their_errors_say():
     above = np.triu_indices(8, 1)
     scores = (result.values.numpy()[above] - EXPECTED[above]) / result.errors.numpy()[above]
     assert abs(scores.mean()) < 0.6 and 0.6 < scores.std() < 1.4
+
+
+@torch.no_grad()
+def test_shots_of_all_zeros_are_corrected_as_all_outcomes_are():
+    def device():
+        return get_backend("ibm", device="fake_manila", shots=500, rescale=0.1, progress=False)
+
+    others = FEATURES.assign_parameters(ParameterVector("y", 3))
+    whole = FEATURES.compose(others.inverse())
+    pair = torch.from_numpy(POINTS[:2].reshape(1, 6))
+    expected = QuantumLayer(whole, whole.parameters, measured=range(3), backend=device()).measure(pair)
+    found = FidelityKernel(FEATURES, device()).measure(POINTS[0], POINTS[1])
+    for mine, theirs in [(found, expected), (found.raw, expected.raw)]:
+        np.testing.assert_allclose(
+            [mine.values[0, 0], mine.errors[0, 0]], [theirs.values[0, 0], theirs.errors[0, 0]]
+        )
+        assert mine.origin == theirs.origin
+
+
+def test_shots_give_gradients():
+    def gradient(backend):
+        weights = torch.tensor(POINTS[5], requires_grad=True)
+        kernel = FidelityKernel(TRAINABLE, backend, training_parameters=TRAINED)
+        return torch.autograd.grad(kernel.evaluate(POINTS[0], POINTS[1:3], weights=weights).sum(), weights)[0]
+
+    np.testing.assert_allclose(gradient(get_backend("aer", shots=10**5)), gradient(None), atol=0.01)
 
 
 def test_few_shots_still_give_a_semidefinite_matrix():

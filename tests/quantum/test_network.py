@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import torch
 from qiskit import ClassicalRegister, transpile
+from qiskit.circuit import ParameterVector, QuantumCircuit
 from qiskit.circuit.library import real_amplitudes, zz_feature_map
 from qiskit.primitives import BackendEstimatorV2
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp
+from qiskit_aer.primitives import SamplerV2
 from qiskit_machine_learning import QiskitMachineLearningError
 from qiskit_machine_learning.algorithms import NeuralNetworkClassifier
 from qiskit_machine_learning.connectors import TorchConnector
@@ -117,11 +119,30 @@ def test_qiskits_classifier_trains_our_network_to_the_same_weights(name):
     np.testing.assert_array_equal(ours.predict(features), stock.predict(features))
 
 
-def test_a_sampler_that_records_a_bit_in_mid_circuit_is_refused():
-    circuit = PARTLY_MEASURED.copy()
+@pytest.mark.parametrize("final_register", [None, "meas"])
+def test_bits_from_mid_circuit_and_from_branches_are_read_as_on_aer(final_register):
+    x = ParameterVector("x", 3)
+    circuit = QuantumCircuit(3, 3)
+    for qubit in range(3):
+        circuit.ry(x[qubit], qubit)
+    circuit.measure(0, 1)
     circuit.reset(0)
-    with pytest.raises(InputError, match="Bit 1 of this SamplerQNN is measured in mid-circuit"):
-        QuantumLayer.from_qnn(qnn(SamplerQNN, circuit), backend=Engine())
+    with circuit.if_test((1, 1)):
+        circuit.cx(1, 2)
+        circuit.measure(2, 0)
+    circuit.measure(1, 2)
+    if final_register:
+        circuit.measure_all()
+    point = np.array([1.9, 0.8, 2.3])
+    result = SamplerV2(seed=0).run([circuit.assign_parameters(point)], shots=10_000).result()[0]
+    counts = result.data[final_register or "c"].get_int_counts()
+    expected = [counts.get(outcome, 0) / 10_000 for outcome in range(8)]
+    for backend in (Engine(), get_backend("aer", shots=10_000)):
+        source = SamplerQNN(
+            circuit=circuit, input_params=x, sampler=Sampler(backend, 0, default_shots=10_000)
+        )
+        for network in (source, CircuitNetwork.from_qnn(source)):
+            np.testing.assert_allclose(network.forward(point, None)[0], expected, atol=0.025)
 
 
 @pytest.mark.parametrize("name", ["layout", "some qubits"])

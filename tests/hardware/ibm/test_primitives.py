@@ -1,9 +1,13 @@
 """The primitives and the kernel, on the stand-in for IBM's service."""
 
+import copy
+
 import numpy as np
 import pytest
+from qiskit.circuit.library import real_amplitudes, z_feature_map
 from qiskit.primitives import StatevectorEstimator
 from qiskit_machine_learning import QiskitMachineLearningError
+from qiskit_machine_learning.algorithms import VQC
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
 from rholink.hardware.ibm.errors import BudgetError
@@ -37,6 +41,28 @@ def test_an_estimator_shares_a_job_and_reports_raw_and_corrected_values(ibm):
         assert found.data.raw_evs.shape == truth.data.shape and (found.data.stds > 0).all()
 
 
+def test_no_call_or_copy_gets_a_shot_again(ibm):
+    sampler, pub = Sampler(backend()), (CIRCUIT.measure_all(inplace=False), VALUES[0])
+    counts = [
+        str(each.run([pub]).result()[0].data.meas.get_counts())
+        for each in (sampler, sampler, copy.deepcopy(sampler))
+    ]
+    assert len(set(counts)) == 3
+
+
+def test_a_classifiers_gradients_share_a_job_and_stop_at_the_budget(ibm):
+    def network(sampler):
+        return VQC(feature_map=CIRCUIT, ansatz=real_amplitudes(3, reps=0), sampler=sampler).neural_network
+
+    point = VALUES[:2], VALUES[2]
+    found = network(Sampler(backend())).backward(*point)[1]
+    np.testing.assert_allclose(found, network(None).backward(*point)[1], atol=0.08)
+    assert len(ibm.jobs) == 1
+    with pytest.raises(QiskitMachineLearningError, match="max_qpu_seconds"):
+        network(Sampler(backend(max_qpu_seconds=0))).backward(VALUES[2:], VALUES[0])
+    assert len(ibm.jobs) == 1
+
+
 def test_a_kernel_is_priced_before_any_of_it_is_bought(ibm):
     with pytest.raises(BudgetError) as caught:
         FidelityKernel(CIRCUIT, backend(max_qpu_seconds=5)).evaluate(np.arange(90).reshape(30, 3))
@@ -46,3 +72,13 @@ def test_a_kernel_is_priced_before_any_of_it_is_bought(ibm):
         found, FidelityStatevectorKernel(feature_map=CIRCUIT).evaluate(VALUES), atol=0.08
     )
     assert len(ibm.jobs) == 1
+
+
+def test_a_kernel_too_wide_to_list_its_outcomes(ibm):
+    ibm.devices["ibm_hanoi"], ibm.misread = 1, lambda qubit: (0.01, 0.03)
+    points = np.random.default_rng(0).uniform(0, 0.3, (9, 27))
+    kernel = FidelityKernel(z_feature_map(27, reps=1), backend(device="ibm_hanoi"))
+    found = kernel.measure(points[0], points[1:])
+    expected = (np.cos(points[0] - points[1:]) ** 2).prod(axis=1)
+    assert (abs(found.values[0].numpy() - expected) < 4 * found.errors[0].numpy()).all()
+    assert found.errors.max() < 0.1 and (found.raw.values < found.values).all()

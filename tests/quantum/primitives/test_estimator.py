@@ -5,23 +5,36 @@ import pytest
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Gate, Parameter
 from qiskit.circuit.library import (
+    GlobalPhaseGate,
+    HGate,
+    MCPhaseGate,
+    MCXGate,
     PauliEvolutionGate,
     RYGate,
     StatePreparation,
     UnitaryGate,
+    XGate,
+    YGate,
     real_amplitudes,
     zz_feature_map,
 )
 from qiskit.primitives import StatevectorEstimator
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import SparsePauliOp, random_clifford, random_statevector, random_unitary
+from qiskit.quantum_info import (
+    SparsePauliOp,
+    Statevector,
+    random_clifford,
+    random_statevector,
+    random_unitary,
+)
 from qiskit_machine_learning import QiskitMachineLearningError
+from qiskit_machine_learning.circuit.library import raw_feature_vector
 from qiskit_machine_learning.gradients import LinCombEstimatorGradient, ParamShiftEstimatorGradient
 from qiskit_machine_learning.neural_networks import EstimatorQNN
 
 from rholink.hardware import get_backend
-from rholink.quantum import Engine, Estimator, InputError
+from rholink.quantum import Engine, Estimator, InputError, embedding
 from tests.quantum.reference import random_experiment
 
 FEATURES, TRAINED = zz_feature_map(2, reps=1), real_amplitudes(2, reps=1)
@@ -113,6 +126,7 @@ def named(name, angle):
         lambda k: random_clifford(2, seed=k),
         lambda k: RYGate(0.4 + k).control(1, annotated=True),
         lambda k: RYGate(0.4).control(1, ctrl_state=k % 2, annotated=True),
+        lambda k: GlobalPhaseGate(0.4 + k).control(1, annotated=True),
         lambda k: PauliEvolutionGate(SparsePauliOp(["XY", "YZ", "ZZ"][k]), 0.4),
     ],
 )
@@ -123,6 +137,40 @@ def test_a_changed_gate_never_gets_the_old_program(make):
         circuit.append(gate := make(k), range(gate.num_qubits))
         assert_as_qiskit([(circuit, ["XZ", "ZY"], VALUES[0])])
         circuit.data.pop()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: StatePreparation(random_statevector(256, seed=k)),
+        lambda k: MCXGate(7, ctrl_state=k),
+        lambda k: MCPhaseGate(1.0 + k, 7),
+        lambda k: [XGate(), YGate(), HGate()][k].control(7, annotated=False),
+    ],
+)
+def test_nor_does_a_changed_gate_that_is_applied_whole(make):
+    for k in range(3):
+        circuit, gate = QuantumCircuit(8), make(k)
+        if not (prepares := isinstance(gate, StatePreparation)):
+            circuit.ry(1.3, range(8))
+            circuit.rx(1.0, range(8))
+        circuit.append(gate, range(8))
+        labels = ["XIIIIIII", "IIIIIIIY", "ZIIIIIXI"]
+        state = Statevector(gate.params if prepares else circuit)
+        expected = [state.expectation_value(SparsePauliOp(label)).real for label in labels]
+        np.testing.assert_allclose(
+            Estimator().run([(circuit, labels)]).result()[0].data.evs, expected, atol=1e-9
+        )
+
+
+@pytest.mark.parametrize("features", [raw_feature_vector(8), embedding("amplitude", qubits=3)])
+def test_an_amplitude_embedding_is_compiled_once(features):
+    backend, rows = Watched(), np.random.default_rng(0).normal(size=(4, 8))
+    expected = [Statevector(row).expectation_value(SparsePauliOp("XZX")).real / (row @ row) for row in rows]
+    for _ in range(2):
+        found = Estimator(backend).run([(features.copy(), "XZX", rows)]).result()[0].data.evs
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+    assert backend.calls[0][0].experiment is backend.calls[1][0].experiment
 
 
 def test_changes_in_place_are_seen():

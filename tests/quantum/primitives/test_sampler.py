@@ -100,8 +100,21 @@ def test_a_bit_keeps_what_was_measured_in_mid_circuit():
     expected = [(1 - first) * (1 - turned), first * turned, (1 - first) * turned, first * (1 - turned)]
     bits = Sampler(seed=0).run([circuit], shots=MANY).result()[0].data.c
     np.testing.assert_allclose(frequencies(bits), expected, atol=3e-5)
-    with pytest.raises(InputError, match="mid-circuit"):
-        Sampler(get_backend("aer")).run([circuit])
+    bits = Sampler(get_backend("aer")).run([circuit], shots=10**5).result()[0].data.c
+    np.testing.assert_allclose(frequencies(bits), expected, atol=0.008)
+    with pytest.raises(InputError, match="does not run on a device"):
+        Sampler(get_backend("aer", noise="fake_manila")).run([circuit])
+
+
+def test_a_branch_links_its_qubits_to_those_that_it_tests():
+    circuit, flip = QuantumCircuit(14, 14), QuantumCircuit(1)
+    flip.x(0)
+    circuit.h(range(13))
+    circuit.measure(0, 0)
+    circuit.if_test((circuit.clbits[0], 1), flip, [13], [])
+    circuit.measure(range(1, 14), range(1, 14))
+    bits = Sampler(seed=0).run([circuit]).result()[0].data.c.to_bool_array("little")
+    assert (bits[:, 0] == bits[:, 13]).all() and 0.4 < bits[:, 0].mean() < 0.6
 
 
 def qnn(circuit, **options):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, overload
 
@@ -11,33 +10,20 @@ import torch
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.exceptions import QiskitError
 from qiskit_machine_learning.kernels import TrainableKernel
 from torch import Tensor
 
-from .backend import Backend, Plan, Request, Result
-from .drop_in import require_faithful_definitions
-from .engine.engine import Engine
-from .errors import InputError, join_qiskit_errors
-from .experiment import Experiment
-from .gram import fidelities, nearest_semidefinite
-from .memory import require
-from .primitives.pubs import checked_backend
+from rholink.quantum.backend import Backend, Plan, Result, checked_backend
+from rholink.quantum.drop_in import require_faithful_definitions
+from rholink.quantum.engine.engine import Engine
+from rholink.quantum.errors import InputError, join_qiskit_errors
+from rholink.quantum.experiment import Experiment
 
-# An exact backend runs pairs together, up to this many probabilities.
-_WINDOW_NUMBERS = 2**22
-# A pair's indices and result, beside its two points.
-_NUMBERS_PER_PAIR = 12
+from .gram import nearest_semidefinite
+from .pairs import PairCircuits
+from .states import StateOverlaps
 
 join_qiskit_errors()
-
-
-@dataclass(frozen=True)
-class _Pairs:
-    """The circuits to run, and which of them fills each entry: 0 for none, or else its number from 1."""
-
-    requests: list[Request]
-    entries: Tensor
 
 
 class FidelityKernel(TrainableKernel):
@@ -77,6 +63,12 @@ class FidelityKernel(TrainableKernel):
         self._num_features, self._feature_parameters = len(features), features
         self.backend = Engine() if backend is None else checked_backend(backend)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has numbers in place of assigned tensors, which belong to this kernel's optimizer."""
+        return vars(self) | {
+            "_parameter_dict": dict(zip(self._map.weights, self.parameter_values, strict=True))
+        }
+
     @property
     def parameter_values(self) -> np.ndarray:
         """The training parameters' assigned values, also where those are tensors that want gradients."""
@@ -101,7 +93,7 @@ class FidelityKernel(TrainableKernel):
         in_torch = any(isinstance(each, Tensor) for each in (x_vec, y_vec, weights))
         with torch.set_grad_enabled(in_torch and torch.is_grad_enabled()):
             x, y, shared = self._arguments(x_vec, y_vec, weights)
-            matrix = self._measure(x, y, shared).values
+            matrix = self._measure(x, y, shared, keep=not in_torch).values
             if y is None and self._enforce_psd and not isinstance(self.backend, Engine):
                 matrix = nearest_semidefinite(matrix)
         return matrix if in_torch else matrix.numpy()
@@ -113,8 +105,10 @@ class FidelityKernel(TrainableKernel):
     def plan(self, x_vec: Any, y_vec: Any = None, *, weights: Any = None, gradients: bool = False) -> Plan:
         """Says what `evaluate` would cost, and runs nothing."""
         x, y, shared = self._arguments(x_vec, y_vec, weights)
-        exact = isinstance(self.backend, Engine)
-        requests = [self._states(x, y, shared)] if exact else self._pairs(x, y, shared).requests
+        if isinstance(self.backend, Engine):
+            requests = self._states.requests(x, y, shared)
+        else:
+            requests, _ = self._pairs.requests(self.backend, x, y, shared)
         return self.backend.plan(requests, gradients=gradients)
 
     def _arguments(self, x_vec: Any, y_vec: Any, weights: Any) -> tuple[Tensor, Tensor | None, Tensor]:
@@ -149,80 +143,18 @@ class FidelityKernel(TrainableKernel):
             raise InputError(f"Points must have shape (n, {self._num_features}), got {tuple(points.shape)}.")
         return points if points.ndim == 2 else points[None]
 
-    def _measure(self, x: Tensor, y: Tensor | None, weights: Tensor) -> Result:
-        if not isinstance(self.backend, Engine):
-            pairs = self._pairs(x, y, weights)
-            if self.backend.shots is None:
-                results = [_all_zeros(self.backend.run([each])[0]) for each in pairs.requests]
-            else:
-                results = list(map(_all_zeros, self.backend.run(pairs.requests)))
-            return _as_matrix(results, pairs.entries)
-        result = self.backend.run([self._states(x, y, weights)])[0]
-        states = [result.values] if y is None else result.values.split([len(x), len(y)])
-        return Result(fidelities(*states), result.origin)
-
-    def _states(self, x: Tensor, y: Tensor | None, weights: Tensor) -> Request:
-        points = x if y is None else torch.cat([x, y])
-        columns = len(x if y is None else y)
-        numbers = 2 * len(points) * self._state.outputs + len(x) * columns
-        if points.is_cpu and numbers > _WINDOW_NUMBERS:
-            what = f"A kernel of {len(x):,} × {columns:,} points with {self._state.outputs:,} amplitudes each"
-            require(2 * numbers * x.itemsize, what, "evaluate it in blocks, or use fewer qubits")
-        return Request(self._state, points, weights)
-
-    def _pairs(self, x: Tensor, y: Tensor | None, weights: Tensor) -> _Pairs:
-        points = x if y is None else torch.cat([x, y])
-        experiment, by_angles = self._overlap
-        if by_angles:
-            rows, weights = self._map.angles(points, weights), weights[:0]
-        else:
-            rows = points
-        columns = len(x if y is None else y)
-        needed = 8 * len(x) * columns * (_NUMBERS_PER_PAIR + 2 * rows.shape[1])
-        require(needed, f"A kernel of {len(x):,} × {columns:,} points", "evaluate it in blocks")
-        # Equal points share their circuits, unless each wants a gradient of its own.
-        names = np.arange(len(points))
-        if not points.requires_grad:
-            _, firsts, places = np.unique(points.cpu().numpy(), True, True, axis=0)
-            names = firsts[places]
-        left, right = names[: len(x), None], names[None, len(points) - columns :]
-        codes = np.where(left == right, -1, np.minimum(left, right) * len(points) + np.maximum(left, right))
-        distinct = np.unique(codes[codes >= 0])
-        entries = np.where(codes < 0, 0, distinct.searchsorted(codes) + 1)
-        first, second = map(torch.from_numpy, np.divmod(distinct, max(len(points), 1)))
-        inputs = torch.cat([rows[first], rows[second]], dim=1)
-        # Shots go in one request, so that a device prices them all before it buys any.
-        window = max(1, _WINDOW_NUMBERS // experiment.outputs if self.backend.shots is None else len(inputs))
-        requests = [Request(experiment, each, weights) for each in inputs.split(window)]
-        return _Pairs(requests, torch.from_numpy(entries).to(x.device))
+    def _measure(self, x: Tensor, y: Tensor | None, weights: Tensor, keep: bool = False) -> Result:
+        if isinstance(self.backend, Engine):
+            return self._states.measure(self.backend, x, y, weights, keep)
+        return self._pairs.measure(self.backend, x, y, weights)
 
     @cached_property
-    def _state(self) -> Experiment:
-        return Experiment(self._map.circuit, self._map.inputs, self._map.weights, state=True)
+    def _states(self) -> StateOverlaps:
+        return StateOverlaps(self._map)
 
     @cached_property
-    def _overlap(self) -> tuple[Experiment, bool]:
-        """The compute-uncompute experiment, and whether it takes the map's angles in place of points."""
-        source = self._map
-        try:
-            return _there_and_back(source.circuit, source.inputs, source.weights), False
-        except QiskitError:  # An amplitude embedding has no inverse, but the rotations that make it have.
-            try:
-                return _there_and_back(source.template, source.template.parameters, ()), True
-            except QiskitError as error:
-                raise InputError(f"With noise or shots, the feature map needs an inverse: {error}") from error
-
-
-def _there_and_back(
-    circuit: QuantumCircuit, inputs: Sequence[Parameter], weights: Sequence[Parameter]
-) -> Experiment:
-    prefix = "y" * (1 + max((len(parameter.name) for parameter in (*inputs, *weights)), default=0))
-    others = ParameterVector(prefix, len(inputs))
-    undo = circuit.inverse().assign_parameters(dict(zip(inputs, others, strict=True)), strict=False)
-    # The inverse also undoes any routing, so each qubit ends where it began.
-    layout = circuit.layout
-    measured = layout.initial_index_layout(filter_ancillas=True) if layout else range(circuit.num_qubits)
-    return Experiment(circuit.compose(undo), [*inputs, *others], weights, measured=measured)
+    def _pairs(self) -> PairCircuits:
+        return PairCircuits(self._map)
 
 
 def _real_tensor(given: Any, name: str, dtype: torch.dtype, device: torch.device | None) -> Tensor:
@@ -232,26 +164,6 @@ def _real_tensor(given: Any, name: str, dtype: torch.dtype, device: torch.device
             given = torch.from_numpy(numbers.astype(complex if numbers.dtype.kind == "c" else float))
         except (TypeError, ValueError) as error:
             raise InputError(f"The {name} must be an array of numbers: {error}") from error
-    if given.is_complex() or not math.isfinite(given.detach().sum()):
+    if given.is_complex() or not math.isfinite((given := given.to(device, dtype)).detach().sum()):
         raise InputError(f"The {name} must be finite real numbers.")
-    return given.to(device, dtype)
-
-
-def _all_zeros(result: Result) -> Result:
-    """A copy of the first outcome alone, so that the others can be freed."""
-    errors = None if result.errors is None else result.errors[:, 0].clone()
-    raw = result.raw and _all_zeros(result.raw)
-    return Result(result.values[:, 0].clone(), result.origin, errors, raw, source=result.source)
-
-
-def _as_matrix(results: Sequence[Result], entries: Tensor) -> Result:
-    first = results[0]
-
-    def spread(parts: list[Any], for_equal_points: float) -> Tensor:
-        return torch.cat([parts[0].new_full((1,), for_equal_points), *parts])[entries]
-
-    errors = None if first.errors is None else spread([each.errors for each in results], 0)
-    raw = first.raw and _as_matrix([each.raw for each in results if each.raw], entries)
-    return Result(
-        spread([each.values for each in results], 1), first.origin, errors, raw, source=first.source
-    )
+    return given

@@ -1,0 +1,1 @@
+"""The fidelity kernel, from states or from circuits for pairs of points."""
