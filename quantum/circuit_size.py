@@ -2,7 +2,14 @@
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import AnnotatedOperation, ControlFlowOp, ForLoopOp, Operation, PowerModifier
-from qiskit.circuit.library import DiagonalGate, Isometry, PauliEvolutionGate, StatePreparation, UnitaryGate
+from qiskit.circuit.library import (
+    DiagonalGate,
+    HamiltonianGate,
+    Isometry,
+    PauliEvolutionGate,
+    StatePreparation,
+    UnitaryGate,
+)
 
 from .circuits.amplitudes import is_embedding
 from .errors import InputError
@@ -35,7 +42,10 @@ def _checked(gates: int) -> int:
     return gates
 
 
-def _dense_size(operation: Operation) -> int:
+def dense_size(operation: Operation) -> int:
+    """Roughly the gates of an operation that is given by a matrix or a vector, and 0 for any other."""
+    if isinstance(operation, HamiltonianGate):
+        return 4**operation.num_qubits
     if isinstance(operation, UnitaryGate):
         return 4**operation.num_qubits // 2
     if isinstance(operation, Isometry):
@@ -77,7 +87,7 @@ class _GateCounter:
                     gates = _checked(gates * max(1, int(min(abs(modifier.power), MAX_GATES + 1))))
             return gates
         # Finding the definitions of these is the very work that must be bounded.
-        if gates := _dense_size(operation):
+        if gates := dense_size(operation):
             return 1 if self._dense_gates_whole else gates
         if isinstance(operation, PauliEvolutionGate):
             operators = operation.operator if isinstance(operation.operator, list) else [operation.operator]

@@ -17,8 +17,9 @@ from .angles import Angles, Columns, SubstitutedColumns
 from .branches import without_branches
 from .circuit_size import check_size
 from .circuits.amplitudes import with_amplitude_gates
-from .conditions import Branching, Condition
+from .conditions import Branching, Condition, has_branches
 from .errors import InputError
+from .evolutions import refuse_product_formulas
 from .lower import Step, lower
 
 Observable: TypeAlias = BaseOperator | SparseObservable | str
@@ -57,6 +58,7 @@ class Experiment:
         if not isinstance(circuit, QuantumCircuit):
             raise InputError(f"The circuit must be a QuantumCircuit, got {type(circuit).__name__}.")
         check_size(circuit, dense_gates_whole=True)
+        refuse_product_formulas(circuit)
         self.circuit = _plain_copy(circuit)
         self.inputs = tuple(inputs)
         self.weights = tuple(weights)
@@ -114,8 +116,10 @@ class Experiment:
         parameters = iter(ParameterVector("angle", len(polynomials)))
         template = self.circuit.copy_empty_like()
         template.global_phase = 0
-        last = max((qubit for step in steps for qubit in step.qubits), default=0)
-        template.add_bits([Qubit() for _ in range(template.num_qubits, last + 1)])
+        if has_branches(self.circuit):
+            template._layout = None  # It would not cover further qubits.
+            last = max((qubit for step in steps for qubit in step.qubits), default=0)
+            template.add_bits([Qubit() for _ in range(template.num_qubits, last + 1)])
         for step in steps:
             if step.kept is not None:
                 template.append(step.kept, step.qubits, step.clbits)

@@ -16,14 +16,16 @@ from qiskit.circuit import (
     Operation,
     Store,
 )
-from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
+from qiskit.circuit.library import HamiltonianGate, UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Clifford, Statevector
+from qiskit.transpiler import TranspilerError
 
 from .angles import CONSTANT, Columns, Polynomial, weighted_sum
 from .circuits.amplitudes import AmplitudeGate
 from .conditions import Branching, Condition, has_branches
 from .dense_gates import dense_gate
 from .errors import InputError
+from .evolutions import in_eigenbasis
 
 ROTATIONS = ("rx", "ry", "rz")
 PHASE = "global_phase"
@@ -198,7 +200,14 @@ def definition_of(operation: Operation) -> QuantumCircuit | None:
     if isinstance(operation, AnnotatedOperation | Clifford):
         holder = QuantumCircuit(operation.num_qubits)
         holder.append(operation, holder.qubits)
-        return transpile(holder, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False)
+        try:
+            return transpile(
+                holder, basis_gates=["u", "cx"], optimization_level=0, qubits_initially_zero=False
+            )
+        except TranspilerError as error:
+            raise InputError(f"A controlled, inverted or raised gate has no definition: {error}") from error
+    if isinstance(operation, HamiltonianGate) and has_parameters(operation):
+        return in_eigenbasis(operation)
     definition = getattr(operation, "definition", None)
     if definition is None and isinstance(operation, Gate) and hasattr(operation, "__array__"):
         return None if has_parameters(operation) else UnitaryGate(operation.to_matrix()).definition
