@@ -61,9 +61,9 @@ def _measured_inside(step: CircuitInstruction) -> Iterator[Clbit]:
 
 def without_branches(steps: list[Step], width: int, coherent: Collection[int] = ()) -> list[Step]:
     """The same on further qubits, numbered from `width`. The `coherent` qubits are read in X or Y."""
-    tested = set(_tested_bits(steps))
     if not any(step.name == BRANCH for step in steps):
         return steps
+    tested = set(_tested_bits(steps))
     following: list[Step | None] = []
     next_on: dict[int, Step] = {}
     for step in reversed(steps):

@@ -17,6 +17,7 @@ from rholink.hardware.device import Array, Batch, Counts, Readout, Template
 from rholink.hardware.noise.models import Noise
 from rholink.hardware.shots.settings import mix_bits
 from rholink.quantum.backend import Plan
+from rholink.quantum.conditions import has_branches
 from rholink.quantum.errors import check_seed
 from rholink.quantum.memory import require
 
@@ -37,19 +38,21 @@ class AerProgram:
         self.gates = sum(isinstance(step.operation, Gate) for step in noisy.circuit.data)
         self.readout = None if (noisy.readout == np.eye(2)).all() else Readout(noisy.readout)
         self.numbers_per_row = len(bases) * 2 ** len(noisy.measured)
-        if noisy.mixed and (pure := on_fresh_qubits(noisy)):
-            cheaper = pure.circuit.num_qubits < 2 * MixedRun(noisy, bases[:1], parameters).qubits
-            noisy = pure if cheaper else noisy
-        if noisy.global_epsilon and (noisy.mixed or noisy.circuit.num_qubits < _CHEAP_QUBITS):
-            noisy = with_global_channel(noisy)
+        mixed, branches = noisy.mixed, template.source is not None and has_branches(template.source)
+        # A density matrix reuses the qubits that hold measured bits, and a state vector needs them all.
+        if (mixed or branches) and (pure := on_fresh_qubits(noisy)):
+            mixed = pure.circuit.num_qubits >= 2 * MixedRun(noisy, bases[:1], parameters).qubits
+            noisy = noisy if mixed else pure
+        if noisy.global_epsilon and (mixed or noisy.circuit.num_qubits < _CHEAP_QUBITS):
+            noisy, mixed = with_global_channel(noisy), True
         self._epsilon = noisy.global_epsilon
-        self._runs = [(MixedRun if noisy.mixed else PureRun)(noisy, bases, parameters)]
-        if noisy.mixed and len(bases) > 1 and self._runs[0].qubits > _CHEAP_QUBITS:
+        self._runs = [(MixedRun if mixed else PureRun)(noisy, bases, parameters)]
+        if mixed and len(bases) > 1 and self._runs[0].qubits > _CHEAP_QUBITS:
             # With one basis each qubit can be measured early, which may pay for a run per basis.
             first = MixedRun(noisy, bases[:1], parameters)
             if len(bases) * 4**first.qubits < 4 ** self._runs[0].qubits:
                 self._runs = [first, *(MixedRun(noisy, [basis], parameters) for basis in bases[1:])]
-        self._state = "density matrix" if noisy.mixed else "state vector"
+        self._state = "density matrix" if mixed else "state vector"
         self._qubits = noisy.circuit.num_qubits
 
     @property

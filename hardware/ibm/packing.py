@@ -81,7 +81,9 @@ class Packer:
         self._several, self._level = several, optimization_level
 
     def pack(self, template: Template) -> Packing:
-        refuse_branches(template.source or template.circuit)
+        refuse_branches(template.source)
+        if template.circuit.has_control_flow_op():
+            raise InputError("Circuits with control flow do not run on IBM's devices here. Remove it.")
         if placed := has_layout_for(template, self.target):
             routed = route(template, self.target)
             patch, compact = tuple(active_qubits(routed)), _compact(routed)

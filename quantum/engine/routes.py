@@ -67,8 +67,8 @@ def mixed_route(steps: list[Step], columns: Columns, reading: Reading) -> Compil
     return CompiledMixed(Density(_spelled_out(steps, columns, reading, set()), columns, reading))
 
 
-def cheaper_route(steps: list[Step], columns: Columns, reading: Reading, ideal: Reading) -> Route:
-    """For steps that `can_defer`: the density matrix with `reading`, or a pure state with `ideal`."""
+def cheaper_route(steps: list[Step], columns: Columns, reading: Reading, ideal: Reading, fresh: int) -> Route:
+    """For steps that `can_defer`: a density matrix, or a pure state on `fresh` more qubits, read ideally."""
 
     def deferred() -> Compiled | Segmented:
         unitary, moved = _on_fresh_qubits(steps, ideal)
@@ -81,7 +81,7 @@ def cheaper_route(steps: list[Step], columns: Columns, reading: Reading, ideal: 
     mixed = mixed_route(steps, columns, reading)
     cycles = _cycles(mixed)
     # With so many fresh qubits, the state vector is larger than the density matrix.
-    if slow_to_compile or (cycles < math.inf and sum(map(is_channel, steps)) > mixed.density.live_qubits):
+    if slow_to_compile or (cycles < math.inf and fresh > mixed.density.live_qubits):
         return mixed
     return pure if _cycles(pure := deferred()) < cycles else mixed
 

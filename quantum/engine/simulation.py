@@ -12,6 +12,7 @@ from torch import Tensor
 from rholink.quantum.angles import Columns
 from rholink.quantum.backend import Plan, Request
 from rholink.quantum.branches import without_branches
+from rholink.quantum.conditions import has_branches
 from rholink.quantum.errors import InputError
 from rholink.quantum.lower import DENSE, Step, is_channel, light_cone, lower
 from rholink.quantum.transforms import as_complex
@@ -44,10 +45,13 @@ class Simulation:
         self._outputs, self._state = reading.outputs, reading.state
         if reading.state:
             _require_pure(steps)
-        steps = without_branches(steps, circuit.num_qubits, reading.coherent_qubits())
+        holders = 0
+        if has_branches(circuit):
+            steps = without_branches(steps, circuit.num_qubits, reading.coherent_qubits())
+            holders = len({qubit for step in steps for qubit in step.qubits if qubit >= circuit.num_qubits})
         # For each measured qubit, the probability of reading the first index given the second.
         self._misreadings: np.ndarray | None = None
-        self.compiled = route = self._route(steps, columns, reading)
+        self.compiled = route = self._route(steps, columns, reading, holders)
         self._evaluate = route if isinstance(route, Segmented) else partial(evaluate, route)
 
     def values(self, request: Request) -> Tensor:
@@ -63,14 +67,15 @@ class Simulation:
                 values = (matrix[:, :, None] * values.unflatten(1, (-1, 1, 2, 1 << place))).sum(3).flatten(1)
         return values
 
-    def _route(self, steps: list[Step], columns: Columns, reading: Reading) -> Route:
+    def _route(self, steps: list[Step], columns: Columns, reading: Reading, holders: int) -> Route:
+        """`holders` is the number of qubits that were added to keep measured bits."""
         if any(map(is_channel, steps)):
             steps, reading = _fold_last_channels(light_cone(steps, reading.qubits)[0], reading)
         if not (can_defer(steps) and (ideal := self._ideal(reading))):
             return mixed_route(steps, columns, reading)
-        if not any(map(is_channel, steps)):
+        if not (fresh := holders + sum(map(is_channel, steps))):
             return pure_route(steps, columns, ideal)
-        route = cheaper_route(steps, columns, reading, ideal)
+        route = cheaper_route(steps, columns, reading, ideal, fresh)
         if isinstance(route, CompiledMixed):
             self._misreadings = None
         return route

@@ -12,7 +12,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 from rholink.hardware import get_backend
-from rholink.quantum import Experiment, InputError, QuantumLayer
+from rholink.quantum import Experiment, InputError, QuantumLayer, Request
 from rholink.quantum.branches import with_bits_on_qubits
 from rholink.quantum.engine import routes
 from rholink.quantum.engine.compiled import Compiled
@@ -165,6 +165,28 @@ def test_expressions_and_switches_choose_as_in_aer():
     np.testing.assert_allclose(QuantumLayer(circuit, measured=range(4))().detach(), shares, atol=0.015)
 
 
+@pytest.mark.parametrize("name", ["exact", "aer"])
+def test_many_rounds_of_feedback_run_on_a_density_matrix(name):
+    x, turn = ParameterVector("x", 4), QuantumCircuit(3, 1)
+    for qubit in range(3):
+        turn.u(x[qubit], 1, 2, qubit)
+        turn.cx(qubit, (qubit + 1) % 3)
+    circuit = turn.copy()
+    for _ in range(50):
+        circuit.measure(0, 0)
+        with circuit.if_test((0, 1)):
+            circuit.ry(x[3], 1)
+            circuit.x(0)
+        circuit.compose(turn, inplace=True)
+    point = [0.1, 0.2, 0.3, 0.4]
+    measuring = circuit.assign_parameters(point).measure_all(inplace=False)
+    counts = AerSimulator(seed_simulator=0).run(measuring, shots=4000).result().get_counts()
+    shares = np.bincount([int(key[:3], 2) for key in counts], list(counts.values()), 8) / 4000
+    layer = QuantumLayer(circuit, x, measured=range(3), backend=get_backend(name, shots=10**6))
+    np.testing.assert_allclose(layer(torch.tensor(point)).detach(), shares, atol=0.025)
+    assert isinstance(simulation_of(layer.experiment).compiled, CompiledMixed)
+
+
 def pooling():
     angle, circuit = Parameter("angle"), QuantumCircuit(2, 1)
     circuit.h(0)
@@ -252,9 +274,11 @@ def test_the_cheaper_of_fresh_qubits_and_the_density_matrix_is_chosen():
 
 
 def test_aer_needs_no_density_matrix_for_a_reset():
-    circuit = efficient_su2(16, entanglement="full", reps=1)
+    circuit = efficient_su2(12, entanglement="full", reps=1)
     circuit.reset(3)
-    circuit.compose(efficient_su2(16, entanglement="full", reps=1, parameter_prefix="w"), inplace=True)
+    circuit.compose(efficient_su2(12, entanglement="full", reps=1, parameter_prefix="w"), inplace=True)
     layer = QuantumLayer(circuit.assign_parameters(np.linspace(0, 0.4, circuit.num_parameters)))
     exact, layer.backend = layer(), get_backend("aer", shots=10**12)
     torch.testing.assert_close(layer(), exact, atol=1e-4, rtol=0)
+    request = Request(layer.experiment, torch.empty(1, 0), torch.empty(0))
+    assert layer.backend.plan([request]).memory_bytes < 4**12
