@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction, Parameter, Qubit
 from torch import Tensor
 
 from rholink.quantum.backend import Backend, Request, Result
@@ -38,7 +39,7 @@ class StateOverlaps:
     def __init__(self, feature_map: Experiment) -> None:
         self._factors = [
             Experiment(circuit, feature_map.inputs, feature_map.weights, state=True)
-            for circuit in _factors(feature_map.circuit)
+            for circuit in _factors(feature_map)
         ]
         self._amplitudes = sum(factor.outputs for factor in self._factors)
         self._kept: _Kept | None = None
@@ -86,21 +87,31 @@ class StateOverlaps:
         return states, origin
 
 
-def _factors(circuit: QuantumCircuit) -> list[QuantumCircuit]:
-    """Circuits whose states multiply to this one's, but for its phase and its idle qubits."""
-    if circuit.num_qubits <= _FEW_QUBITS or circuit.num_clbits:
+def _factors(feature_map: Experiment) -> list[QuantumCircuit]:
+    """Circuits whose fidelities multiply to the map's."""
+    circuit = feature_map.circuit
+    if circuit.num_clbits:
         return [circuit]
-    steps = [step for step in written_out(circuit) if step.qubits and step.name not in IDLE]
+    steps = _uncancelled(circuit, set(feature_map.inputs))
     sets: list[list[int]] = []
     for linked in sorted(linked_qubits(circuit, steps), key=len):
         if sets and len(sets[-1]) + len(linked) <= _FEW_QUBITS:
             sets[-1] += linked
         else:
             sets.append(linked)
-    if len(sets) < 2:
-        return [circuit]
     factors = [QuantumCircuit([circuit.qubits[place] for place in places]) for places in sets]
     factor_of = {qubit: factor for factor in factors for qubit in factor.qubits}
     for step in steps:
-        factor_of[step.qubits[0]].append(step)
-    return factors
+        factor_of[step.qubits[0]].append(step, copy=False)
+    return factors or [QuantumCircuit(1)]
+
+
+def _uncancelled(circuit: QuantumCircuit, features: set[Parameter]) -> list[CircuitInstruction]:
+    """The steps, without the last gates that are the same for all points and so meet their own inverse."""
+    needed, kept = set[Qubit](), []
+    for step in reversed([each for each in written_out(circuit) if each.qubits and each.name not in IDLE]):
+        cancels = step.is_standard_gate() and needed.isdisjoint(step.qubits)
+        if not cancels or any(features & getattr(value, "parameters", set()) for value in step.params):
+            needed.update(step.qubits)
+            kept.append(step)
+    return kept[::-1]

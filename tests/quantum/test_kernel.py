@@ -15,11 +15,13 @@ from qiskit_machine_learning.circuit.library import raw_feature_vector
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel, TrainableFidelityStatevectorKernel
 from sklearn.base import clone
 from sklearn.metrics.pairwise import cosine_similarity
-from torch.autograd import gradcheck
+from torch.autograd import gradcheck, gradgradcheck
+from torch.autograd.functional import jacobian
+from torch.nn.functional import normalize
 
 from rholink.hardware import get_backend
 from rholink.quantum import Engine, FidelityKernel, InputError, QuantumLayer, embedding
-from rholink.quantum.kernels.gram import nearest_semidefinite
+from rholink.quantum.kernels.gram import fidelities, nearest_semidefinite
 from tests.quantum.reference import random_experiment
 
 FEATURES = zz_feature_map(3, reps=1)
@@ -139,6 +141,25 @@ def test_gradients_of_points_and_weights(backend):
     )
     assert gradcheck(lambda x, w: kernel.evaluate(x, weights=w), (x, weights), fast_mode=True)
     assert gradcheck(lambda x, y, w: kernel.evaluate(x, y, weights=w), (x, y, weights), fast_mode=True)
+
+
+def test_a_symmetric_matrix_has_the_derivatives_of_its_definition():
+    generator = torch.Generator().manual_seed(0)
+    raw = torch.randn(70, 512, dtype=torch.complex64, generator=generator, requires_grad=True)
+    slopes, states = torch.randn(70, 70, generator=generator), normalize(raw)
+    matrices = fidelities(states), (states @ states.mH).abs() ** 2
+    torch.testing.assert_close(*matrices)
+    torch.testing.assert_close(*(torch.autograd.grad(each, raw, slopes, True)[0] for each in matrices))
+    few = raw[:3, :4].detach().to(torch.complex128).requires_grad_()
+    assert gradgradcheck(lambda few: fidelities(normalize(few)), few, fast_mode=True)
+
+
+def test_torchs_transforms_and_empty_sets_work():
+    kernel, x = FidelityKernel(FEATURES), torch.tensor(POINTS[:3])
+    jacobians = [jacobian(kernel.evaluate, x, vectorize=each) for each in (False, True)]
+    for each in (jacobians[1], torch.func.jacrev(kernel.evaluate)(x)):
+        torch.testing.assert_close(each, jacobians[0])
+    assert kernel.evaluate(POINTS[:0]).shape == (0, 0) and kernel.evaluate(POINTS, POINTS[:0]).shape == (8, 0)
 
 
 def test_assigned_tensors_train_in_torch_and_then_serve_arrays():
