@@ -25,7 +25,7 @@ from rholink.quantum import Estimator, FidelityKernel, Sampler, embedding
 # Enough to compare a sampler with exact probabilities.
 _MANY_SHOTS = 10**10
 # Qubits, layers and points.
-_TRAINING_CASES = ((6, 2, 100), (10, 2, 100), (10, 2, 400))
+_TRAINING_CASES = ((5, 6, 100), (6, 2, 100), (10, 2, 100), (10, 2, 400))
 
 
 def report(label: str, peer: str, theirs: float, ours: float) -> None:
