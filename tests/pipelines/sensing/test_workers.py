@@ -139,6 +139,7 @@ def test_a_bad_database_gets_one_line_and_no_password(postgresql):
     assert "secret" not in str(raised.value) and "\n" not in str(raised.value)
 
 
-def test_a_dead_local_worker_gets_one_line():
+def test_a_dead_local_worker_gets_one_line(monkeypatch):
+    monkeypatch.setattr("rholink.pipelines.sensing.workers._load_libraries", os.getpid)
     with pytest.raises(InputError, match="worker process died"), open_workers(2) as workers:
         workers.submit(os._exit, 1).result()

@@ -164,7 +164,7 @@ def test_the_same_command_resumes_after_sigkill(table, tmp_path):
         children = psutil.Process(process.pid).children(recursive=True)
         os.kill(process.pid, signal.SIGKILL)
     before = journal_trials(journal)
-    assert main(words.split()) == 0
+    assert main([*words.split(), "--workers", "1"]) == 0  # New workers would take most of the time.
     after = journal_trials(journal)
     assert len(after) == 40 and all(trial.state.is_finished() for trial in after)
     for old, new in zip(before, after, strict=False):
