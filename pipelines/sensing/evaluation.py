@@ -67,7 +67,7 @@ class SensingEvaluation(Evaluation):
             model="; ".join(map(str, shapes)),
             source=self.cases.source,
             simulated_data=self.cases.simulated,
-            notes=self.cases.notes,
+            notes=(self.cases.facts or self.cases).notes,
             title="QNN",
             noun=f"{self._use} rows",
             conditions=f"with {self._shots:,} shots each" if self._shots else "",

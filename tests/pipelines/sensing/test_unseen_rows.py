@@ -6,9 +6,13 @@ import pytest
 
 from rholink.pipelines import QNNClassifier, load_model
 from rholink.pipelines.cli import main
+from rholink.pipelines.data.splits import describe_split
+from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.origin import unseen_rows
 from rholink.pipelines.sensing.refit import refit_head
-from rholink.pipelines.settings import DataSource
+from rholink.pipelines.sensing.settings import QNNArchitecture, QNNRecipe
+from rholink.pipelines.sensing.train import fit
+from rholink.pipelines.settings import DataSource, EvaluationSettings
 from rholink.quantum import Engine
 from rholink.quantum.errors import InputError
 
@@ -113,3 +117,10 @@ def test_a_headerless_table_with_a_name_that_is_no_text_trains_and_predicts(rhol
 def test_columns_are_chosen_by_pattern(rholink, table):
     result = rholink("train", "sensing", table, "--features", "[a-c]", "--drop", "b", *TINY)[1]
     assert result["features"] == ["a", "c"]
+
+
+def test_a_devices_report_is_given_the_cautions_of_the_split(split):
+    train = split.train.take(split.train.labels != "sit")
+    model = fit(train, Candidate(QNNArchitecture(qubits=2), QNNRecipe(epochs=1)))[0]
+    rows = describe_split(train, split.test, method="sessions").test
+    assert "no training rows" in " ".join(model.evaluation(rows, EvaluationSettings()).subject.notes)
