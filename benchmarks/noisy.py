@@ -1,4 +1,5 @@
-"""`python -m benchmarks.noisy [steps|device]`: the noisy engine against default.mixed, and against Aer.
+"""`python -m benchmarks.noisy [steps|device|sampled]`: the noisy engine against default.mixed and Aer, and
+its sampled trajectories against its density matrix.
 
 In a step, every CX is followed by depolarizing on each of its qubits, which gives the peer few channels
 and no routing. The loss and its gradients are those of the other benchmarks.
@@ -14,14 +15,16 @@ import numpy as np
 from benchmarks import steps
 from benchmarks.cases import Case
 from benchmarks.steps import Step
-from benchmarks.timing import Contender
+from benchmarks.timing import Contender, time_step
 
 CASES = [Case("angle", "mps", 6, 2), Case("angle", "strong", 6, 2), Case("angle", "mps", 8, 2)]
 WINNER = Case("angle", "mps", 10, 3, batch=1000)
 DEVICE, AER_ROWS = "fake_fez", 200
+RING, SAMPLED_STEPS = Case("angle", "strong", 10, 3), 500
 PROBABILITY = 0.01
 # default.mixed is several times faster on a few rows at a time, whose states stay in the cache.
 _ENTRIES_AT_ONCE = 1 << 18
+_ROUNDING = 1e-5
 
 
 def rholink(case: Case) -> Step:
@@ -147,11 +150,39 @@ def time_device(case: Case, aer_rows: int) -> None:
     print(f"\nAer's shots are {deviations.square().mean().sqrt():.2f} standard errors away, RMS.")
 
 
+def time_sampled(case: Case, repeats: int) -> None:
+    """A step with the trainer's number of trajectories, and how far the mean of many is from exact."""
+    from rholink.hardware import get_backend
+    from rholink.pipelines.sensing.settings import QNNRecipe
+
+    count = QNNRecipe.trajectories
+    layers = [_layer(case, get_backend("exact", noise=DEVICE, trajectories=each)) for each in (None, count)]
+    exact_step, sampled_step = (steps._torch_step(case, layer, layer.weight, "cpu") for layer in layers)
+    exact, sampled = time_step(exact_step), time_step(sampled_step)
+    print(f"\n{case}, with the noise of {DEVICE}\n\n| method | ms a step |\n|---|--:|")
+    print(f"| density matrix | {exact} |\n| {count} trajectories a row | {sampled} |")
+    print(f"\nThe mean of {repeats} sampled steps, in standard errors from exact. Unbiased, RMS is near 1.")
+    print("\n| gradient | entries | RMS | largest | error of the mean / gradient |\n|---|--:|--:|--:|--:|")
+    answers = [sampled_step() for _ in range(repeats)]
+    for place, name in ((1, "inputs"), (2, "weights")):
+        samples, truth = np.array([each[place].numpy() for each in answers], float), exact.answer[place]
+        # What is zero by the circuit's form differs only by rounding.
+        varied = np.abs(truth) > _ROUNDING * np.abs(truth).max()
+        errors = samples.std(0, ddof=1) / np.sqrt(repeats)
+        misses = np.abs(samples.mean(0) - truth)
+        np.testing.assert_array_less(misses, 6 * errors + _ROUNDING * np.abs(truth).max())
+        deviations, share = misses[varied] / errors[varied], np.linalg.norm(errors) / np.linalg.norm(truth)
+        rms = np.sqrt(np.square(deviations).mean())
+        print(f"| {name} | {varied.sum():,} | {rms:.2f} | {deviations.max():.1f} | {share:.1%} |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.noisy", description=__doc__)
-    parser.add_argument("part", nargs="?", choices=("steps", "device"))
+    parser.add_argument("part", nargs="?", choices=("steps", "device", "sampled"))
     part = parser.parse_args().part
-    if part != "device":
+    if part in (None, "steps"):
         time_steps(CASES)
-    if part != "steps":
+    if part in (None, "device"):
         time_device(WINNER, AER_ROWS)
+    if part in (None, "sampled"):
+        time_sampled(RING, SAMPLED_STEPS)
