@@ -8,6 +8,7 @@ from contextlib import ExitStack, redirect_stdout
 from rholink.hardware.ibm.account import check_access
 from rholink.hardware.ibm.secrets import scrub
 from rholink.pipelines.backends import BackendSettings
+from rholink.pipelines.records import to_data
 from rholink.pipelines.report.text import printable
 from rholink.pipelines.runs import RESULTS, open_run
 from rholink.pipelines.storage import read_model
@@ -65,7 +66,6 @@ def _run(args: Namespace) -> str:
             from rholink.pipelines.device.fresh import fresh_series
 
             args.fresh = stack.enter_context(fresh_series(run))
-        from rholink.pipelines.records import to_data
         from rholink.pipelines.report.results import finish, to_json
 
         result, views = COMMANDS[args.command].run(args, run)

@@ -1,13 +1,12 @@
 """The last step of a run: its report, its pictures and `results.json`."""
 
 import json
+import os
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from rholink.pipelines.files import MAC_ADDRESS, public_name
 from rholink.pipelines.records import Json
@@ -28,11 +27,7 @@ _LIBRARIES = (
 
 
 def finish(
-    run: Run,
-    command: str,
-    settings: Mapping[str, object],
-    result: Json,
-    sections: Sequence[Section],
+    run: Run, command: str, settings: Mapping[str, object], result: Json, sections: Sequence[Section]
 ) -> None:
     """Writes `results.json` last, since that marks the run as finished."""
     versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
@@ -61,18 +56,15 @@ def finish(
 
 def to_json(result: Json) -> bytes:
     """NaN and infinity become null: JSON has neither, and strict readers refuse Python's spelling of them."""
-    strict = json.loads(json.dumps(result, default=_plain), parse_constant=lambda _: None)
+    strict = json.loads(json.dumps(result, default=public_name), parse_constant=lambda _: None)
     return json.dumps(strict, indent=2).encode() + b"\n"
-
-
-def _plain(value: Path | np.ndarray | np.generic) -> Any:
-    return public_name(value) if isinstance(value, Path) else value.tolist()
 
 
 def _public(option: Any) -> Any:
     """An option's value without folders or addresses, which can identify people."""
     if isinstance(option, list | tuple):
         return [_public(each) for each in option]
-    if isinstance(option, Path) or (isinstance(option, str) and Path(option).is_file()):
+    # `Path.is_file` raises for a long text, such as a list of columns.
+    if isinstance(option, Path) or (isinstance(option, str) and os.path.isfile(option)):  # noqa: PTH113
         return public_name(option)
     return MAC_ADDRESS.sub("[device]", option) if isinstance(option, str) else option

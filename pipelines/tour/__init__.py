@@ -13,7 +13,7 @@ from rholink.pipelines.report.results import to_json
 from rholink.pipelines.report.text import printable
 from rholink.pipelines.runs import RESULTS, Run
 from rholink.pipelines.sensing.model import SensingModel
-from rholink.pipelines.sensing.origin import read_split
+from rholink.pipelines.sensing.origin import read_split, search_model, with_origin
 from rholink.pipelines.sensing.search.results import TouredModel
 from rholink.pipelines.sensing.tour import tour_sensing
 from rholink.pipelines.settings import DataSource
@@ -47,6 +47,10 @@ def simulate(source: DataSource, where: BackendSettings, run: Run) -> Tour:
     _announce("1/3 Measuring Aer's depolarizing channel")
     noise = study_depolarizing(shots=for_rows.shots or 0, seed=seed)
     _announce(f"2/3 Searching for a QNN on {split.train.source}, beside an SVM and the DNN; then on Aer")
+    if (scores := run.folder / "sensing" / RESULTS).exists():
+        earlier = search_model(scores.parent)
+        if earlier.data != with_origin(earlier, split).data:  # A folder of logs may have changed since.
+            scores.unlink()
     sensing = _once("sensing", TouredModel, search, run)
     _announce("3/3 Sending digits through the built-in transcoder; then its circuits on Aer")
     return Tour(sensing=sensing, transcoder=_once("transcoder", ScoredLink, send, run), noise=noise)

@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 from rholink.pipelines import tour
 from rholink.pipelines.cli import main
 from rholink.pipelines.sensing import workflows
+from rholink.pipelines.settings import DataSource
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SENSING, TRANSCODER = (str(FIXTURES / f"{kind}-format-1") for kind in ("sensing", "transcoder"))
@@ -76,7 +79,8 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(argv, cause, capsys):
 
 
 def test_train_evaluate_and_predict(capsys):
-    assert main(["train", "sensing", "t.csv", "--qubits", "3", "--epochs", "40", "--json"]) == 0
+    columns = ["--features", ",".join("abc" * 50)]  # Too long for a file's name.
+    assert main(["train", "sensing", "t.csv", "--qubits", "3", "--epochs", "40", "--json", *columns]) == 0
     run = Path("runs/train-sensing-001")
     printed = capsys.readouterr().out
     assert printed == (run / "results.json").read_text()
@@ -126,6 +130,11 @@ def test_the_tour_resumes_and_leaves_a_report_and_two_models(monkeypatch, capsys
     assert main(argv) == 130
     monkeypatch.setattr(tour, "tour_sensing", interrupted)
     monkeypatch.setattr(tour, "tour_transcoder", real)
+    shutil.copytree("runs/simulate-001", "changed")
+    with monkeypatch.context() as patch:  # As if a folder of logs had changed: the search starts again.
+        split = tour.read_split(DataSource(data=Path("t.csv")))
+        patch.setattr(tour, "read_split", lambda _: replace(split, train=split.train.take(range(70))))
+        assert main([*argv, "--out", "changed"]) == 130
     assert main(argv) == 0
 
     (run,) = Path("runs").iterdir()
