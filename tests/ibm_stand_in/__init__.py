@@ -9,7 +9,10 @@ def test_something(ibm):
 """
 
 import os
+import sqlite3
+import ssl
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,6 +23,7 @@ from .server import FREE, KEY, PAID, StandIn
 __all__ = ["FREE", "KEY", "PAID", "StandIn", "hurry", "ibm", "stand_in"]
 
 _FOREIGN = ("QISKIT_IBM", "QISKIT_FUNCTIONS", "GLOBAL_SEARCH", "GLOBAL_CATALOG", "VCAP", "RHOLINK_LEDGER")
+_PARTS = {}
 
 
 @contextmanager
@@ -56,12 +60,32 @@ def stand_in(folder, **options):
 
 
 def hurry(assign=setattr):
-    """Takes the waiting out of this process's retries and polls."""
-    from rholink.hardware.ibm import cloud, tracker
+    """Takes the waiting out of this process's retries, polls, logins and writes."""
+    from rholink.hardware.ibm import cloud, parts, tracker
 
     assign(cloud, "PAUSES", (0,) * 4)
     assign(cloud, "SETTLE_SECONDS", 0)
     assign(tracker, "POLL_SECONDS", (0.01, 0.1))
+    # The client reads all root certificates for each session, and the stand-in speaks plain HTTP.
+    assign(ssl.SSLContext, "load_verify_locations", lambda *_, **__: None)
+    assign(sqlite3, "connect", partial(sqlite3.connect, factory=_Unflushed))
+    assign(parts, "_separated", partial(_remembered, parts._separated))
+
+
+def _remembered(search, touched, errors):
+    """Most tests lay one circuit on one chip, and the search for its parts is seeded."""
+    key = touched.tobytes(), errors.tobytes()
+    if key not in _PARTS:
+        _PARTS[key] = search(touched, errors)
+    return _PARTS[key]
+
+
+class _Unflushed(sqlite3.Connection):
+    """Does not wait for the disk. What it wrote survives a kill, though not a power cut."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.execute("PRAGMA synchronous = OFF")
 
 
 @pytest.fixture

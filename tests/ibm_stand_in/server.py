@@ -1,6 +1,5 @@
 """The stand-in's endpoints, its queue, and the faults that tests can inject."""
 
-import copy
 import functools
 import json
 import re
@@ -198,7 +197,7 @@ class StandIn:
             return {"state": True, "status": status, "length_queue": self.devices[device]}
         if what == "configuration":
             return self._configuration(device)
-        qubits = copy.deepcopy(_file(device, "props")["qubits"])
+        qubits = [list(map(dict, qubit)) for qubit in _file(device, "props")["qubits"]]
         for entry in (entry for qubit in self.broken for entry in qubits[qubit]):
             entry["value"] = 0.5 if entry["name"] == "readout_error" else entry["value"]
         for qubit, names in self.uncalibrated.items():
