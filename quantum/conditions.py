@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import CASE_DEFAULT, BoxOp, ClassicalRegister, Clbit, IfElseOp, SwitchCaseOp
@@ -9,7 +10,7 @@ from qiskit.circuit.classical import expr, types
 
 from .errors import InputError
 
-Branching = IfElseOp | SwitchCaseOp
+Branching: TypeAlias = IfElseOp | SwitchCaseOp
 
 _BINARY: dict[str, Callable[[int, int], int]] = {
     **dict.fromkeys(("BIT_AND", "LOGIC_AND"), operator.and_),
@@ -41,8 +42,9 @@ def refuse_branches(circuit: QuantumCircuit | None) -> None:
     """For whatever gives gates errors: the controlled gates that stand for a branch would get others."""
     if circuit is not None and has_branches(circuit):
         raise InputError(
-            "Classical control (if_test or switch) does not run on a device, or under noise on gates or "
-            'readout. Write it as controlled gates, or use get_backend("exact") or "aer" without that noise.'
+            "A circuit that tests (if_test) or reports a bit from mid-circuit does not run on a device, or "
+            "under noise on gates or readout. Write that step as controlled gates, or use "
+            'get_backend("exact") or "aer" without that noise.'
         )
 
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter, ParameterVector, Qubit
+from qiskit.circuit import Clbit, Parameter, ParameterVector, Qubit
 from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 from qiskit.quantum_info.operators.base_operator import BaseOperator
 from qiskit.transpiler.passes import UnrollForLoops
@@ -149,7 +149,7 @@ def _plain_copy(circuit: QuantumCircuit) -> QuantumCircuit:
 
 def _without_unread_measurements(circuit: QuantumCircuit) -> QuantumCircuit:
     """Drops the final measurements but those that a branch tests, which Qiskit's own way would drop too."""
-    needed, kept = set(), []
+    needed, kept = set[Qubit | Clbit](), []
     for step in reversed(circuit.data):
         if step.name == "measure" and needed.isdisjoint([*step.qubits, *step.clbits]):
             continue

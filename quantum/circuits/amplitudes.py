@@ -20,6 +20,7 @@ from qiskit.circuit import (
     Instruction,
     Operation,
     ParameterExpression,
+    Qubit,
 )
 from torch import Tensor
 
@@ -138,7 +139,7 @@ def with_amplitude_gates(circuit: QuantumCircuit) -> QuantumCircuit:
     """The circuit with each embedding as an `AmplitudeGate` on qubits in |0⟩, outside any block."""
     if not _holds_embedding(circuit):
         return circuit
-    plain, used = circuit.copy_empty_like(), set()
+    plain, used = circuit.copy_empty_like(), set[Qubit]()
     for step in _opened(circuit, plain):
         operation = step.operation
         if is_embedding(operation) and not isinstance(operation, AmplitudeGate):

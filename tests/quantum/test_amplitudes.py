@@ -11,6 +11,8 @@ from qiskit_machine_learning.circuit.library import raw_feature_vector
 from qiskit_machine_learning.neural_networks import SamplerQNN
 
 from rholink.hardware import get_backend
+from rholink.hardware.ibm.demand import digest_of
+from rholink.hardware.shots.grouping import measurement_of
 from rholink.quantum import EMBEDDING_NAMES, Engine, Experiment, InputError, QuantumLayer, Request, embedding
 from rholink.quantum.engine.engine import simulation_of
 from rholink.quantum.engine.segments import Segmented
@@ -150,6 +152,12 @@ def test_a_bound_embedding_and_its_inverse_work_in_qiskit_and_here():
     overlap = circuit.assign_parameters(x).compose(circuit.inverse())
     found = QuantumLayer(overlap, circuit.parameters, measured=range(3))(torch.tensor(y))[0]
     assert found.item() == pytest.approx((x @ y) ** 2 / (x @ x) / (y @ y))
+
+
+def test_bound_embeddings_of_different_states_have_different_ledger_keys():
+    bound = [embedding("amplitude", 2).assign_parameters(1e-9 * row) for row in hard_rows(4)]
+    circuits = [*bound, *(each.inverse() for each in bound)]
+    assert len({digest_of(measurement_of(Experiment(each)).template) for each in circuits}) == len(circuits)
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])

@@ -123,8 +123,8 @@ def test_transforms_second_derivatives_and_single_rows_pass_through_a_matrix(alw
 @pytest.mark.parametrize("backend", ["exact", "aer"])
 def test_a_large_unitary_is_never_decomposed(backend, monkeypatch):
     monkeypatch.delattr(UnitaryGate, "_define")
-    matrix, circuit = random_unitary(256, seed=5), QuantumCircuit(8)
-    circuit.unitary(matrix, range(8))
+    circuit = QuantumCircuit(8)
+    circuit.unitary(np.kron(*(random_unitary(16, seed=seed).data for seed in (5, 6))), range(8))
     request = Request(Experiment(circuit, measured=range(8)), torch.empty(1, 0), torch.empty(0))
     found = get_backend(backend, shots=10**12).run([request])[0].values[0]
     np.testing.assert_allclose(found, Statevector(circuit).probabilities(), atol=1e-6)
