@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields, is_dataclass
-from functools import cached_property
 from types import NoneType, UnionType
 from typing import Any, TypeAlias, TypeVar, Union, dataclass_transform, get_args, get_origin
 
@@ -38,14 +37,10 @@ class Record:
         dataclass(frozen=True, kw_only=True)(cls)
 
     def __getitem__(self, key: str) -> Any:
-        return self._json[key]
+        return to_data(self)[key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._json)
-
-    @cached_property
-    def _json(self) -> Json:
-        return to_data(self)
+        return iter(to_data(self))
 
 
 def to_data(value: Any) -> Any:
