@@ -4,7 +4,7 @@ A step is the mean squared error of ⟨Z⟩ on every qubit, with its gradients f
 single precision. Each library is imported only in the process that times it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,12 +17,14 @@ Step = Callable[[], tuple[Any, ...]]
 _PENNYLANE_GATES = {
     **{name: name.upper() for name in ("rx", "ry", "rz", "h", "s", "t", "cz", "swap", "crx", "cry", "crz")},
     **{"cx": "CNOT", "ccx": "Toffoli", "p": "PhaseShift", "rxx": "IsingXX", "rzz": "IsingZZ"},
+    "unitary": "QubitUnitary",
 }
 
 
 def _gates(case: Case) -> Callable[[Any, Any], Iterator[tuple[str, list[int], list[Any]]]]:
     """A function that lists the case's gates, with a library's own tensors as angles."""
     import sympy
+    from qiskit.quantum_info import Operator
 
     listed = []
     for part, circuit in enumerate(case.circuits()):
@@ -30,6 +32,11 @@ def _gates(case: Case) -> Callable[[Any, Any], Iterator[tuple[str, list[int], li
         for instruction in circuit.data:
             formulas = []
             for angle in instruction.params:
+                if not hasattr(angle, "parameters"):
+                    # A matrix has its first qubit as the lowest bit in Qiskit, and as the highest in the peers.
+                    fixed = Operator(angle).reverse_qargs().data if np.ndim(angle) else angle
+                    formulas.append((lambda fixed=fixed: fixed, []))
+                    continue
                 used = list(angle.parameters)
                 formula = sympy.lambdify([parameter.sympify() for parameter in used], angle.sympify())
                 formulas.append((formula, [place[parameter] for parameter in used]))
@@ -125,34 +132,53 @@ def _contraction_order(inputs: Any, output: Any, sizes: Any, **limits: Any) -> A
     return searched if 1.5 * searched_cost < default_cost else default
 
 
-def tensorcircuit(case: Case) -> Step:
+def tensorcircuit_builder(case: Case, qubits: int) -> Callable[..., Any]:
+    """Inputs and weights → the circuit, or only its gates in the light cone of one qubit."""
     import jax
     import tensorcircuit as tc
 
     jax.config.update("jax_cpu_enable_async_dispatch", False)  # Saves 30 to 100 µs a step.
     tc.set_backend("jax")
     tc.set_contractor("custom", optimizer=_contraction_order, preprocessing=True)
-    gates, signs = _gates(case), _z_signs(case.qubits)
+    gates = _gates(case)
+
+    def build(x: Any, weights: Any, read: int | None = None) -> Any:
+        circuit, kept, alive = tc.Circuit(qubits), [], set(range(qubits)) if read is None else {read}
+        for gate in reversed(list(gates(x, weights))):
+            if alive.intersection(gate[1]):
+                alive.update(gate[1])
+                kept.append(gate)
+        for name, wires, angles in reversed(kept):
+            values = {"unitary" if name == "unitary" else "theta": angles[0]} if angles else {}
+            getattr(circuit, "phase" if name == "p" else name)(*wires, **values)
+        return circuit
+
+    return build
+
+
+def tensorcircuit(case: Case) -> Step:
+    import jax
+
+    build, signs = tensorcircuit_builder(case, case.qubits), _z_signs(case.qubits)
 
     def probabilities(x: Any, weights: Any) -> Any:
-        circuit = tc.Circuit(case.qubits)
-        for name, wires, angles in gates(x, weights):
-            getattr(circuit, "phase" if name == "p" else name)(
-                *wires, **({"theta": angles[0]} if angles else {})
-            )
-        state = circuit.state()
+        state = build(x, weights).state()
         return state.real**2 + state.imag**2
 
     return _jax_step(case, lambda x, weights: jax.vmap(probabilities, (0, None))(x, weights) @ signs)
 
 
 def _pennylane_circuit(case: Case) -> Callable[[Any, Any], None]:
-    import pennylane as qml
-
     from benchmarks.templates import apply_template
 
     if case.ansatz not in ("su2", "gates"):
         return partial(apply_template, case.embedding, case.ansatz, case.qubits, case.layers)
+    return pennylane_gates(case)
+
+
+def pennylane_gates(case: Case) -> Callable[[Any, Any], None]:
+    import pennylane as qml
+
     gates = _gates(case)
 
     def apply(x: Any, weights: Any) -> None:
@@ -190,8 +216,10 @@ def default_qubit(case: Case, device: str = "cpu") -> Step:
     return _torch_step(case, lambda x: model(x, weights), weights, device)
 
 
-def lightning_model(circuit: Callable[[Any, Any], None], qubits: int) -> Callable[[Any, Any], Any]:
-    """Inputs and weights → ⟨Z⟩ on every qubit, on lightning.qubit in its best settings."""
+def lightning_model(
+    circuit: Callable[[Any, Any], None], qubits: int, read: Sequence[int] = ()
+) -> Callable[[Any, Any], Any]:
+    """Inputs and weights → ⟨Z⟩ on the qubits in `read` or on all, on lightning.qubit in its best settings."""
     import pennylane as qml
     import torch
 
@@ -202,9 +230,9 @@ def lightning_model(circuit: Callable[[Any, Any], None], qubits: int) -> Callabl
     @qml.qnode(device, interface="torch", diff_method="adjoint", device_vjp=True)
     def node(x: Any, weights: Any) -> Any:
         circuit(x, weights)
-        return [qml.expval(qml.Z(wire)) for wire in range(qubits)]
+        return [qml.expval(qml.Z(wire)) for wire in read or range(qubits)]
 
-    return lambda x, weights: torch.stack(node(x, weights), dim=-1).float().view_as(x)
+    return lambda x, weights: torch.stack(node(x, weights), dim=-1).float().view(*x.shape[:-1], -1)
 
 
 def lightning_qubit(case: Case) -> Step:

@@ -18,6 +18,7 @@ from benchmarks.cases import Case
 from benchmarks.steps import Step
 
 LIMIT_SECONDS = 120
+_WARM_UP = Case("angle", "basic", 2, 1, batch=2)
 _SAMPLE_SECONDS = 0.7
 _PATIENCE_SECONDS = 2
 _LEAST_FREE_BYTES = 1 << 30
@@ -30,6 +31,7 @@ class Timing:
     seconds: float = math.inf
     answer: tuple[np.ndarray, ...] = ()
     failure: str = ""
+    first_seconds: float = math.inf
 
     def __str__(self) -> str:
         return self.failure or milliseconds(self.seconds)
@@ -60,24 +62,24 @@ def time_step(step: Step, rival_seconds: float = math.inf) -> Timing:
     first, times = time.perf_counter() - start, []
     answer = tuple(np.array(part.tolist()) for part in answer)
     if first > max(_SAMPLE_SECONDS, 2 * rival_seconds):
-        return Timing(first, answer)
+        return Timing(first, answer, first_seconds=first)
     end = time.perf_counter() + _SAMPLE_SECONDS
     while not times or time.perf_counter() < end:
         times.append(seconds_of(step))
-    return Timing(statistics.median(times), answer)
+    return Timing(statistics.median(times), answer, first_seconds=first)
 
 
 class _Lost(BaseException):
     """Stops a step that can no longer be the fastest."""
 
 
-def _serve(make_step: Callable[[Case], Step], pipe: Connection) -> None:
+def _serve(make_step: Callable[[Any], Step], warm_up: Any, pipe: Connection) -> None:
     def lose(*_: Any) -> None:
         raise _Lost
 
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGALRM, lose)
-    make_step(Case("angle", "basic", 2, 1, batch=2))()
+    make_step(warm_up)()
     pipe.send("warm")
     while True:
         case, rival_seconds = pipe.recv()
@@ -97,25 +99,29 @@ def _serve(make_step: Callable[[Case], Step], pipe: Connection) -> None:
 class Contender:
     """One library. Its process is replaced whenever it runs out of time or holds on to much memory."""
 
-    def __init__(self, make_step: Callable[[Case], Step]) -> None:
-        self._make_step = make_step
+    def __init__(
+        self, make_step: Callable[[Any], Step], warm_up: Any = _WARM_UP, limit: float = LIMIT_SECONDS
+    ) -> None:
+        self._make_step, self._warm_up, self._limit = make_step, warm_up, limit
         self._process: multiprocessing.process.BaseProcess | None = None
 
-    def time(self, case: Case, rival_seconds: float = math.inf) -> Timing:
+    def time(self, case: Any, rival_seconds: float = math.inf) -> Timing:
         if self._process is None:
             context = multiprocessing.get_context("spawn")
             self._pipe, far_end = context.Pipe()
-            self._process = context.Process(target=_serve, args=(self._make_step, far_end), daemon=True)
+            self._process = context.Process(
+                target=_serve, args=(self._make_step, self._warm_up, far_end), daemon=True
+            )
             self._process.start()
             far_end.close()
             self._pipe.recv()
         self._pipe.send((case, rival_seconds))
-        deadline = time.monotonic() + LIMIT_SECONDS
+        deadline = time.monotonic() + self._limit
         while not self._pipe.poll(0.1):
             late = time.monotonic() > deadline
             if late or psutil.virtual_memory().available < _LEAST_FREE_BYTES:
                 self.stop()
-                return Timing(failure="over 2 min" if late else "out of memory")
+                return Timing(failure=f"over {self._limit / 60:g} min" if late else "out of memory")
         timing = self._pipe.recv()
         if psutil.Process(self._process.pid).memory_info().rss > 4 << 30:
             self.stop()
