@@ -10,11 +10,11 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
+from qiskit import QuantumCircuit
 from qiskit.quantum_info import Pauli, SparsePauliOp
 
 from benchmarks import steps
-from benchmarks.library_cases import CASES, LibraryCase
+from benchmarks.library_cases import CASES, LibraryCase, in_gates
 from benchmarks.steps import Step
 from benchmarks.timing import LIMIT_SECONDS, Contender, Timing, milliseconds
 
@@ -87,8 +87,7 @@ def aer(case: LibraryCase, *, method: str) -> Step:
     }
     simulator = AerSimulator(method=method, **({} if method == "matrix_product_state" else dense))
     (circuit, inputs, weights), (x, w, targets) = _whole(case), case.data()
-    gates = ["rx", "ry", "rz", "p", "h", "cx", "cz", "cp", "swap", "rzz", "rxx", "ryy", "unitary", "if_else"]
-    circuit = transpile(circuit, basis_gates=gates, optimization_level=0)
+    circuit = in_gates(circuit, ["rx", "ry", "rz", "p", "h", "cx", "cz", "swap", "rzz", "rxx", "ryy"])
     for qubit in case.outputs:
         circuit.save_expectation_value(Pauli("Z"), [qubit], label=str(qubit))
     binds = dict(zip(inputs + weights, np.hstack([x, np.tile(w, (len(x), 1))]).T.tolist(), strict=True))

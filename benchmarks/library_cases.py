@@ -6,12 +6,21 @@ from functools import partial
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import ParameterVector
+from qiskit.circuit import IfElseOp, ParameterVector
 from qiskit.circuit import library as lib
 from qiskit.quantum_info import SparsePauliOp, random_unitary
+from qiskit.transpiler import Target
 
 Builder = Callable[[int], QuantumCircuit]
-_PEER_GATES = ["rx", "ry", "rz", "p", "h", "cx", "cz", "swap", "cry", "rzz", "rxx", "unitary"]
+_PEER_GATES = ["rx", "ry", "rz", "p", "h", "cx", "cz", "swap", "cry", "rzz", "rxx"]
+
+
+def in_gates(circuit: QuantumCircuit, gates: list[str]) -> QuantumCircuit:
+    """Matrices and `if_test` stay as they are."""
+    target = Target.from_configuration([*gates, "measure", "reset"])
+    target.add_instruction(lib.UnitaryGate, name="unitary")
+    target.add_instruction(IfElseOp, name="if_else")
+    return transpile(circuit, target=target, optimization_level=0, qubits_initially_zero=False)
 
 
 def _ry(qubits: int) -> QuantumCircuit:
@@ -136,7 +145,7 @@ class LibraryCase:
     def circuits(self) -> tuple[QuantumCircuit, ...]:
         """In gates that every peer has."""
         parts = FEATURES[self.features](self.qubits), (ANSATZES | _DEFERRED)[self.ansatz](self.qubits)
-        return tuple(transpile(part, basis_gates=_PEER_GATES, optimization_level=0) for part in parts)
+        return tuple(in_gates(part, _PEER_GATES) for part in parts)
 
     def data(self) -> tuple[np.ndarray, ...]:
         """Inputs, weights and targets, in float32."""

@@ -33,7 +33,7 @@ def _gates(case: Case) -> Callable[[Any, Any], Iterator[tuple[str, list[int], li
             formulas = []
             for angle in instruction.params:
                 if not hasattr(angle, "parameters"):
-                    # A matrix has its first qubit as the lowest bit in Qiskit, and as the highest in the peers.
+                    # A matrix's first qubit is the lowest bit in Qiskit, and the highest in the peers.
                     fixed = Operator(angle).reverse_qargs().data if np.ndim(angle) else angle
                     formulas.append((lambda fixed=fixed: fixed, []))
                     continue
