@@ -1,6 +1,8 @@
 """A training step on Qiskit's library circuits, against the differentiable peers and Aer's forward pass.
 
-python -m benchmarks.library [--only WORD …] [--patience SECONDS]
+python -m benchmarks.library [--only WORD …] [--every N] [--patience SECONDS]
+
+TensorCircuit takes about half a minute to compile each circuit, so by default it gets every fourth.
 """
 
 import math
@@ -16,15 +18,21 @@ from qiskit.quantum_info import Pauli, SparsePauliOp
 from benchmarks import steps
 from benchmarks.library_cases import CASES, LibraryCase, in_gates
 from benchmarks.steps import Step
-from benchmarks.timing import LIMIT_SECONDS, Contender, Timing, milliseconds
+from benchmarks.timing import SLOWER, Contender, Timing, milliseconds, seconds_of
 
 _WARM_UP = LibraryCase("RY", "real_amplitudes", 2)
-_MOST_STATE_QUBITS, _MOST_DENSITY_QUBITS = 20, 10
-_SHOTS = 1024
+# Loads the kernels that only chains need.
+_WIDE_WARM_UP = LibraryCase("zz linear", "real_amplitudes × 1", 44, (0,))
+_COMPILING, _COMPILING_PATIENCE = ("TensorCircuit", "TensorCircuit, light cones"), 3
+_MOST_STATE_QUBITS = 20
+_AER: dict[str, list[dict[str, Any]]] = {
+    "statevector": [{"precision": "single", "runtime_parameter_bind_enable": True}],
+    # Aer's guess at the state's size would refuse circuits that it can run.
+    "matrix_product_state": [{"max_memory_mb": -1, "mps_lapack": lapack} for lapack in (True, False)],
+}
 
 
-def _whole(case: LibraryCase) -> tuple[QuantumCircuit, list[Any], list[Any]]:
-    features, trained = case.written()
+def _whole(features: QuantumCircuit, trained: QuantumCircuit) -> tuple[QuantumCircuit, list[Any], list[Any]]:
     return trained.compose(features, front=True), list(features.parameters), list(trained.parameters)
 
 
@@ -34,7 +42,7 @@ def rholink(case: LibraryCase) -> Step:
 
     from rholink.quantum import QuantumLayer
 
-    whole, (inputs, weights, targets) = _whole(case), map(torch.tensor, case.data())
+    whole, (inputs, weights, targets) = _whole(*case.written()), map(torch.tensor, case.data())
     observables = [SparsePauliOp.from_sparse_list([("Z", [each], 1)], case.qubits) for each in case.outputs]
     make = cache(partial(QuantumLayer, *whole, observables=observables, initial_weights=weights))
     inputs.requires_grad_()
@@ -75,26 +83,25 @@ def lightning(case: LibraryCase) -> Step:
 
 
 def aer(case: LibraryCase, *, method: str) -> Step:
-    """The forward pass alone. A pure state must sample the measurements and resets in a circuit."""
+    """The forward pass alone, in whichever settings run one row fastest."""
     from qiskit_aer import AerSimulator
 
-    sampled = not case.is_unitary and method != "density_matrix"
-    # Without a state vector there is no single precision, and no binding inside a run.
-    dense = {
-        "precision": "single",
-        "runtime_parameter_bind_enable": not sampled,
-        "shot_branching_enable": sampled,
-    }
-    simulator = AerSimulator(method=method, **({} if method == "matrix_product_state" else dense))
-    (circuit, inputs, weights), (x, w, targets) = _whole(case), case.data()
-    circuit = in_gates(circuit, ["rx", "ry", "rz", "p", "h", "cx", "cz", "swap", "rzz", "rxx", "ryy"])
+    (circuit, inputs, weights), (x, w, targets) = _whole(*case.deferred()), case.data()
+    circuit = in_gates(circuit, ["rx", "ry", "rz", "p", "h", "cx", "cz", "cp", "swap", "rzz", "rxx", "ryy"])
     for qubit in case.outputs:
         circuit.save_expectation_value(Pauli("Z"), [qubit], label=str(qubit))
     binds = dict(zip(inputs + weights, np.hstack([x, np.tile(w, (len(x), 1))]).T.tolist(), strict=True))
+    one_row = {parameter: values[:1] for parameter, values in binds.items()}
+
+    def simulate(simulator: Any, rows: dict[Any, list[float]]) -> Any:
+        return simulator.run(circuit, parameter_binds=[rows], shots=1).result()
+
+    choices = [AerSimulator(method=method, max_parallel_experiments=0, **each) for each in _AER[method]]
+    simulator = min(choices, key=lambda choice: seconds_of(partial(simulate, choice, one_row)))
 
     def step() -> tuple[Any, ...]:
-        result = simulator.run(circuit, parameter_binds=[binds], shots=_SHOTS if sampled else 1).result()
-        values = [[result.data(row)[str(qubit)] for qubit in case.outputs] for row in range(len(x))]
+        rows = map(simulate(simulator, binds).data, range(len(x)))
+        values = [[row[str(qubit)] for qubit in case.outputs] for row in rows]
         return (np.square(values - targets).mean(),)
 
     return step
@@ -104,10 +111,7 @@ _STEPS = {
     "TensorCircuit": partial(tensorcircuit, whole_state=True),
     "TensorCircuit, light cones": partial(tensorcircuit, whole_state=False),
     "lightning.qubit": lightning,
-    **{
-        f"Aer {each}": partial(aer, method=each)
-        for each in ("statevector", "matrix_product_state", "density_matrix")
-    },
+    **{f"Aer {each}": partial(aer, method=each) for each in _AER},
 }
 
 
@@ -116,43 +120,61 @@ def _suitable(case: LibraryCase) -> tuple[list[str], list[str]]:
     narrow = case.qubits <= _MOST_STATE_QUBITS
     peers = ["TensorCircuit", "lightning.qubit"] if narrow else ["TensorCircuit, light cones"]
     methods = ["statevector"] * narrow + ["matrix_product_state"]
-    methods += ["density_matrix"] * (case.ansatz.startswith("reset") and case.qubits <= _MOST_DENSITY_QUBITS)
     return peers, [f"Aer {method}" for method in methods]
 
 
-def run(cases: list[LibraryCase], patience: float) -> None:
+def _fastest(
+    case: LibraryCase, mine: Timing, peers: dict[str, Contender], untried: list[str]
+) -> tuple[str, float, bool]:
+    """A cell of the table, the least time, and whether every peer was timed or lost the race."""
+    best, fastest, gaps = "", Timing(failure="none"), [f"{name} not tried" for name in untried]
+    for name, peer in peers.items():
+        timing = peer.time(case, fastest.seconds)
+        if timing.failure == SLOWER:
+            peer.stop()  # Aer's thread would run on.
+        elif timing.failure:
+            gaps.append(f"{name} {timing}")
+        elif not mine.failure:
+            _check(case, name, mine, timing)
+        if timing.seconds < fastest.seconds:
+            best, fastest = name, timing
+    return f"{fastest} ({'; '.join(filter(None, [best, *gaps]))})", fastest.seconds, not gaps
+
+
+def run(cases: list[LibraryCase], every: int, patience: float) -> None:
     ours = Contender(rholink, _WARM_UP)
-    others = {name: Contender(step, _WARM_UP, patience) for name, step in _STEPS.items()}
+    ours.time(_WIDE_WARM_UP)
+    others = {
+        name: Contender(step, _WARM_UP, patience * (_COMPILING_PATIENCE if name in _COMPILING else 1))
+        for name, step in _STEPS.items()
+    }
     print("ms\n\n| Circuit | First gradient | Step | Fastest peer | Ratio | Aer's best forward | Ratio |")
     print("|---|--:|--:|---|--:|---|--:|")
     ratios: tuple[list[float], list[float]] = ([], [])
-    for case in cases:
+    for number, case in enumerate(cases):
         mine = ours.time(case)
-        cells = [str(case), milliseconds(mine.first_seconds), str(mine)]
+        cells = [str(case), "" if mine.failure else milliseconds(mine.first_seconds), str(mine)]
         for names, found in zip(_suitable(case), ratios, strict=True):
-            best, fastest = "", Timing(failure="none finished")
-            for name in names:
-                if not (timing := others[name].time(case, fastest.seconds)).failure:
-                    _check(case, name, mine, timing)
-                    if timing.seconds < fastest.seconds:
-                        best, fastest = f" ({name.removeprefix('Aer ')})", timing
-            finished = math.isfinite(ratio := fastest.seconds / mine.seconds)
-            found += [ratio] * finished
-            cells += [f"{fastest}{best}", f"{ratio:,.1f}×" if finished else ""]
+            untried = [name for name in names if name in _COMPILING and number % every]
+            peers = {name: others[name] for name in names if name not in untried}
+            cell, seconds, complete = _fastest(case, mine, peers, untried)
+            ratio = seconds / mine.seconds
+            found += [ratio] * (complete and not mine.failure)
+            cells += [cell, f"{ratio:,.1f}×" if 0 < ratio < math.inf else ""]
         print(f"| {' | '.join(cells)} |", flush=True)
     for contender in (ours, *others.values()):
         contender.stop()
     for name, found in zip(("the fastest peer", "Aer's forward pass"), ratios, strict=True):
-        mean = statistics.geometric_mean(found)
-        print(f"\nAgainst {name}: {mean:.1f}× over {len(found)} circuits, and {min(found):.1f}× at least.")
+        if found:
+            print(
+                f"\nAgainst {name}, on the {len(found)} of {len(cases)} circuits where every one was timed: "
+                f"{statistics.geometric_mean(found):.1f}×, and {min(found):.1f}× at least."
+            )
 
 
 def _check(case: LibraryCase, name: str, mine: Timing, theirs: Timing) -> None:
     if name.startswith("Aer"):
-        tolerance = 1e-4 if case.is_unitary else 1 / _SHOTS**0.5
-        np.testing.assert_allclose(
-            mine.answer[0], theirs.answer[0], atol=tolerance, err_msg=f"{case}, {name}"
-        )
+        np.testing.assert_allclose(mine.answer[0], theirs.answer[0], atol=1e-5, err_msg=f"{case}, {name}")
     else:
         mine.require_agreement(theirs, f"{case}, {name}")
 
@@ -160,8 +182,9 @@ def _check(case: LibraryCase, name: str, mine: Timing, theirs: Timing) -> None:
 if __name__ == "__main__":
     parser = ArgumentParser(prog="python -m benchmarks.library", description=__doc__)
     parser.add_argument("--only", nargs="+", default=[""], metavar="WORD")
+    parser.add_argument("--every", type=int, default=4, metavar="N", help="1 for TensorCircuit on all")
     parser.add_argument(
-        "--patience", type=float, default=LIMIT_SECONDS, help="for a peer, compiling included"
+        "--patience", type=float, default=20, metavar="SECONDS", help="for a peer's two steps"
     )
     args = parser.parse_args()
-    run([case for case in CASES if any(word in str(case) for word in args.only)], args.patience)
+    run([case for case in CASES if any(word in str(case) for word in args.only)], args.every, args.patience)

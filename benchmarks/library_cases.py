@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import IfElseOp, ParameterVector
+from qiskit.circuit import ParameterVector
 from qiskit.circuit import library as lib
 from qiskit.quantum_info import SparsePauliOp, random_unitary
 from qiskit.transpiler import Target
@@ -16,10 +16,9 @@ _PEER_GATES = ["rx", "ry", "rz", "p", "h", "cx", "cz", "swap", "cry", "rzz", "rx
 
 
 def in_gates(circuit: QuantumCircuit, gates: list[str]) -> QuantumCircuit:
-    """Matrices and `if_test` stay as they are."""
-    target = Target.from_configuration([*gates, "measure", "reset"])
+    """Matrices stay as they are."""
+    target = Target.from_configuration(gates)
     target.add_instruction(lib.UnitaryGate, name="unitary")
-    target.add_instruction(IfElseOp, name="if_else")
     return transpile(circuit, target=target, optimization_level=0, qubits_initially_zero=False)
 
 
@@ -110,7 +109,7 @@ ANSATZES: dict[str, Builder] = {
     ),
     "reset between layers": lambda qubits: _around(qubits, lambda c: c.reset(1)),
 }
-# The differentiable peers get the same circuit without its measurements.
+# The peers get the same circuit without its measurements, which also spares Aer its shots.
 _DEFERRED: dict[str, Builder] = {
     "QCNN with if_test": partial(_qcnn, pooling="deferred"),
     "reset between layers": lambda qubits: _around(qubits, lambda c: c.swap(1, qubits), spare=1),
@@ -135,17 +134,15 @@ class LibraryCase:
     def outputs(self) -> tuple[int, ...]:
         return self.read or tuple(range(self.qubits))
 
-    @property
-    def is_unitary(self) -> bool:
-        return self.ansatz not in _DEFERRED
-
     def written(self) -> tuple[QuantumCircuit, QuantumCircuit]:
         return FEATURES[self.features](self.qubits), ANSATZES[self.ansatz](self.qubits)
 
+    def deferred(self) -> tuple[QuantumCircuit, QuantumCircuit]:
+        return FEATURES[self.features](self.qubits), (ANSATZES | _DEFERRED)[self.ansatz](self.qubits)
+
     def circuits(self) -> tuple[QuantumCircuit, ...]:
         """In gates that every peer has."""
-        parts = FEATURES[self.features](self.qubits), (ANSATZES | _DEFERRED)[self.ansatz](self.qubits)
-        return tuple(in_gates(part, _PEER_GATES) for part in parts)
+        return tuple(in_gates(part, _PEER_GATES) for part in self.deferred())
 
     def data(self) -> tuple[np.ndarray, ...]:
         """Inputs, weights and targets, in float32."""

@@ -31,7 +31,7 @@ def _gates(case: Case) -> Callable[[Any, Any], Iterator[tuple[str, list[int], li
         place = {parameter: index for index, parameter in enumerate(circuit.parameters)}
         for instruction in circuit.data:
             formulas = []
-            for angle in instruction.params:
+            for angle in instruction.operation.params:
                 if not hasattr(angle, "parameters"):
                     # A matrix's first qubit is the lowest bit in Qiskit, and the highest in the peers.
                     fixed = Operator(angle).reverse_qargs().data if np.ndim(angle) else angle

@@ -16,8 +16,10 @@ import psutil
 
 from benchmarks.cases import Case
 from benchmarks.steps import Step
+from rholink.quantum import InputError
 
 LIMIT_SECONDS = 120
+SLOWER = "slower"
 _WARM_UP = Case("angle", "basic", 2, 1, batch=2)
 _SAMPLE_SECONDS = 0.7
 _PATIENCE_SECONDS = 2
@@ -90,9 +92,11 @@ def _serve(make_step: Callable[[Any], Step], warm_up: Any, pipe: Connection) -> 
                 signal.ITIMER_REAL, min(LIMIT_SECONDS + 1, _PATIENCE_SECONDS + 3 * rival_seconds)
             )
             timing = time_step(step, rival_seconds)
-            signal.setitimer(signal.ITIMER_REAL, 0)
         except _Lost:
-            timing = Timing(failure="slower")
+            timing = Timing(failure=SLOWER)
+        except InputError:
+            timing = Timing(failure="refused")
+        signal.setitimer(signal.ITIMER_REAL, 0)
         pipe.send(timing)
 
 
@@ -103,6 +107,7 @@ class Contender:
         self, make_step: Callable[[Any], Step], warm_up: Any = _WARM_UP, limit: float = LIMIT_SECONDS
     ) -> None:
         self._make_step, self._warm_up, self._limit = make_step, warm_up, limit
+        self._too_late = f"over {limit / 60:g} min" if limit >= 60 else f"over {limit:g} s"
         self._process: multiprocessing.process.BaseProcess | None = None
 
     def time(self, case: Any, rival_seconds: float = math.inf) -> Timing:
@@ -121,7 +126,7 @@ class Contender:
             late = time.monotonic() > deadline
             if late or psutil.virtual_memory().available < _LEAST_FREE_BYTES:
                 self.stop()
-                return Timing(failure=f"over {self._limit / 60:g} min" if late else "out of memory")
+                return Timing(failure=self._too_late if late else "out of memory")
         timing = self._pipe.recv()
         if psutil.Process(self._process.pid).memory_info().rss > 4 << 30:
             self.stop()
