@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 # The lanes that `lanes_at` points to, whatever the processor.
-LANES = 16
+LANES, FEW_LANES = 16, 4
 # Pointers to lanes must be aligned to the size of sixteen float64.
 ALIGNMENT = 128
 
@@ -25,6 +25,7 @@ Pointer = Any
 # Kernels allocate nothing, so they can skip reference counts, which threads would contend for.
 OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 kernel: Any = njit(**OPTIONS)
+inlined: Any = njit(forceinline=True, **OPTIONS)
 # An intrinsic is called without its first parameter, which Numba's own annotations do not say.
 intrinsic: Any = extending.intrinsic
 
@@ -147,6 +148,25 @@ def scalars(typing: Any, pointer: Any) -> Any:
     """The same memory, one number at a time."""
     result = types.CPointer(pointer.dtype.scalar)
     return result(pointer), lambda c, b, s, v: b.bitcast(v[0], c.get_value_type(result))
+
+
+@intrinsic
+def few_lanes(typing: Any, pointer: Any) -> Any:
+    """The same memory, FEW_LANES numbers at a time."""
+    result = types.CPointer(LanesType(pointer.dtype.scalar, FEW_LANES))
+    return result(pointer), lambda c, b, s, v: b.bitcast(v[0], c.get_value_type(result))
+
+
+@intrinsic
+def viewed(typing: Any, like: Any, pointer: Any) -> Any:
+    """The same memory, through a pointer of the kind of `like`."""
+    return like(like, pointer), lambda c, b, s, v: b.bitcast(v[1], c.get_value_type(like))
+
+
+@intrinsic
+def items(typing: Any, array: Any) -> Any:
+    """A pointer to a contiguous array's first item. Indexing it has no test for negative indices."""
+    return types.CPointer(array.dtype)(array), lambda c, b, s, v: c.make_array(array)(c, b, v[0]).data
 
 
 @intrinsic

@@ -29,7 +29,7 @@ from .density import sweep_density
 from .graph import evaluate_graph, undo_graph
 from .rotors import Factors, add_column_slopes, evaluate_factors
 from .state import sweep_state
-from .trellis import evaluate_trellis, undo_trellis
+from .trellis import sweep_trellis
 
 Method = Graph | Tapes | Trellis
 # FORWARD_KEEP leaves each tile's state in the workspace for one BACK_FROM_KEPT. BACK computes it again.
@@ -103,7 +103,14 @@ def _store(
 
 
 def _sweep(
-    blocks: Blocks, graph: Any, factors: Factors, memory: Any, tile_rows: int, mode: int, back: bool
+    blocks: Blocks,
+    graph: Any,
+    factors: Factors,
+    memory: Any,
+    rows: int,
+    tile_rows: int,
+    mode: int,
+    back: bool,
 ) -> None:
     """Runs a pure state's program on a tile, forwards or back."""
     kept, scratch, outputs = memory
@@ -116,7 +123,14 @@ def _sweep(
 
 
 def _sweep_mixed(
-    blocks: Blocks, graph: Any, factors: Factors, memory: Any, tile_rows: int, mode: int, back: bool
+    blocks: Blocks,
+    graph: Any,
+    factors: Factors,
+    memory: Any,
+    rows: int,
+    tile_rows: int,
+    mode: int,
+    back: bool,
 ) -> None:
     kept, scratch, outputs = memory
     actions = graph.back if back else graph.forward if mode == FORWARD else graph.keeping
@@ -124,13 +138,16 @@ def _sweep_mixed(
 
 
 def _sweep_trellis(
-    blocks: Blocks, graph: Any, factors: Factors, memory: Any, tile_rows: int, mode: int, back: bool
+    blocks: Blocks,
+    graph: Any,
+    factors: Factors,
+    memory: Any,
+    rows: int,
+    tile_rows: int,
+    mode: int,
+    back: bool,
 ) -> None:
-    kept, scratch, outputs = memory
-    if back:
-        undo_trellis(graph, factors, kept, scratch, outputs)
-    else:
-        evaluate_trellis(graph, factors, kept, scratch, outputs)
+    sweep_trellis(graph, factors, memory, rows, back)
 
 
 @overload(_sweep, jit_options=OPTIONS, strict=False)
@@ -182,7 +199,7 @@ def _run_thread(
                     load_state_slopes(blocks, factors, (kept, scratch, outputs), results, rows, tile_rows)
                 else:
                     _load(outputs, results, program.outputs, program.outputs, rows, tile_rows, stride)
-            _sweep(blocks, graph, factors, (kept, scratch, outputs), tile_rows, call.mode, back == 1)
+            _sweep(blocks, graph, factors, (kept, scratch, outputs), rows, tile_rows, call.mode, back == 1)
         if call.mode < BACK and blocks.amplitudes:
             store_state(blocks, factors, kept, results, rows, tile_rows)
         elif call.mode < BACK:

@@ -1,8 +1,24 @@
-"""CPU kernels that carry a tile of rows along a trellis, and slopes back."""
+"""CPU kernels that carry a tile of rows along a trellis, and slopes back.
+
+A tile of only a few rows uses vectors of fewer lanes, which stay in a faster cache. The factors and the
+outputs always have all lanes, so the kernels view them through `_at`.
+"""
 
 from typing import Any
 
-from rholink.classical.simd.lanes import Lanes, Pointer, ahead, clear, filled, kernel
+from rholink.classical.simd.lanes import (
+    FEW_LANES,
+    Lanes,
+    Pointer,
+    ahead,
+    clear,
+    few_lanes,
+    filled,
+    inlined,
+    items,
+    kernel,
+    viewed,
+)
 from rholink.quantum.engine.compile.events import NO_FACTOR
 from rholink.quantum.engine.compile.sections import CODE_BITS, PADDING
 from rholink.quantum.engine.compile.trellis import WEIGHT_VECTORS, Trellis
@@ -13,6 +29,11 @@ _CODE_MASK = (1 << CODE_BITS) - 1
 _DERIVATIVES = WEIGHT_VECTORS // 2
 
 
+@inlined
+def _at(like: Pointer, pointer: Pointer, index: int) -> Pointer:
+    return viewed(like, ahead(pointer, index))
+
+
 @kernel
 def _weigh(trellis: Trellis, factor: int, effect: int, factors: Factors, weights: Pointer) -> None:
     """Sets each code's weight, and its derivative with respect to the factor's angle."""
@@ -21,7 +42,7 @@ def _weigh(trellis: Trellis, factor: int, effect: int, factors: Factors, weights
         for case in range(4):
             weights[2 * case] = filled(weights, trellis.effects[effect, case])
     else:
-        cos, sin = doubled(factors.cos[factor], factors.sin[factor])
+        cos, sin = doubled(_at(weights, factors.cos, factor)[0], _at(weights, factors.sin, factor)[0])
         weights[0], weights[2], weights[6] = filled(weights, 1.0), cos, sin
         weights[_DERIVATIVES + 2], weights[_DERIVATIVES + 6] = 0.0 - sin, cos
     for code in range(0, PADDING, 2):
@@ -29,51 +50,58 @@ def _weigh(trellis: Trellis, factor: int, effect: int, factors: Factors, weights
         weights[_DERIVATIVES + code + 1] = 0.0 - weights[_DERIVATIVES + code]
 
 
-@kernel
-def _term(entry: int, weights: Pointer, source: Pointer) -> Lanes:
-    return weights[entry & _CODE_MASK] * source[entry >> CODE_BITS]
+@inlined
+def _sum(row: Pointer, width: int, weights: Pointer, source: Pointer) -> Lanes:
+    total = weights[row[0] & _CODE_MASK] * source[row[0] >> CODE_BITS]
+    for k in range(1, width):
+        total += weights[row[k] & _CODE_MASK] * source[row[k] >> CODE_BITS]
+    return total
+
+
+@inlined
+def _gather_rows(rows: Pointer, size: int, width: int, vectors: tuple[Pointer, ...]) -> None:
+    weights, source, target = vectors
+    for k in range(size):
+        target[k] = _sum(ahead(rows, k * width), width, weights, source)
 
 
 @kernel
 def _gather(trellis: Trellis, number: int, weights: Pointer, source: Pointer, target: Pointer) -> None:
-    move = trellis.moves[number]
-    size, width, entries = move.size, move.width, trellis.entries[move.start :]
-    if width == 2:
-        for k in range(size):
-            target[k] = _term(entries[2 * k], weights, source) + _term(entries[2 * k + 1], weights, source)
-        return
+    move, vectors = trellis.moves[number], (weights, source, target)
+    rows = ahead(items(trellis.entries), move.start)
+    # Each constant width gets a loop of its own, unrolled.
+    if move.width == 1:
+        _gather_rows(rows, move.size, 1, vectors)
+    elif move.width == 2:
+        _gather_rows(rows, move.size, 2, vectors)
+    elif move.width == 3:
+        _gather_rows(rows, move.size, 3, vectors)
+    else:
+        _gather_rows(rows, move.size, 4, vectors)
+
+
+@inlined
+def _undo_rows(rows: Pointer, size: int, width: int, vectors: tuple[Pointer, ...]) -> Lanes:
+    weights, slopes, source, out = vectors
+    torque = filled(weights, 0.0)
     for k in range(size):
-        total = _term(entries[width * k], weights, source)
-        for place in range(width * k + 1, width * k + width):
-            total += _term(entries[place], weights, source)
-        target[k] = total
+        row = ahead(rows, k * width)
+        torque += source[k] * _sum(row, width, ahead(weights, _DERIVATIVES), slopes)
+        out[k] = _sum(row, width, weights, slopes)
+    return torque
 
 
 @kernel
-def _undo(
-    trellis: Trellis, number: int, weights: Pointer, slopes: Pointer, source: Pointer, out: Pointer
-) -> Lanes:
-    """Writes the source's slopes to `out`, which may be `source`, and returns the angle's slope."""
+def _undo_turn(trellis: Trellis, number: int, vectors: tuple[Pointer, ...]) -> Lanes:
+    """`vectors` holds the weights, the target's slopes, the source, and room for the source's slopes, which
+    may be the source. Returns the angle's slope."""
     move = trellis.moves[len(trellis.moves) - 1 - number]
-    size, width, entries = move.size, move.width, trellis.entries[move.start :]
-    derivatives, torque = ahead(weights, _DERIVATIVES), filled(weights, 0.0)
-    if width == 2:
-        for k in range(size):
-            one, other = entries[2 * k], entries[2 * k + 1]
-            torque += source[k] * (_term(one, derivatives, slopes) + _term(other, derivatives, slopes))
-            out[k] = _term(one, weights, slopes) + _term(other, weights, slopes)
-        return torque
-    for k in range(size):
-        total, change = (
-            _term(entries[width * k], weights, slopes),
-            _term(entries[width * k], derivatives, slopes),
-        )
-        for place in range(width * k + 1, width * k + width):
-            total += _term(entries[place], weights, slopes)
-            change += _term(entries[place], derivatives, slopes)
-        torque += source[k] * change
-        out[k] = total
-    return torque
+    rows = ahead(items(trellis.entries), move.start)
+    if move.width == 1:
+        return _undo_rows(rows, move.size, 1, vectors)
+    if move.width == 2:
+        return _undo_rows(rows, move.size, 2, vectors)
+    return _undo_rows(rows, move.size, 3, vectors)
 
 
 @kernel
@@ -83,9 +111,7 @@ def _add(target: Pointer, source: Pointer, scale: Lanes, size: int) -> None:
 
 
 @kernel
-def evaluate_trellis(
-    trellis: Trellis, factors: Factors, kept: Pointer, scratch: Pointer, outputs: Pointer
-) -> None:
+def _evaluate(trellis: Trellis, factors: Factors, kept: Pointer, scratch: Pointer, outputs: Pointer) -> None:
     weights, spare = scratch, ahead(scratch, WEIGHT_VECTORS)
     kept[0] = filled(kept, 1.0)
     for k in range(len(trellis.legs)):
@@ -105,13 +131,11 @@ def evaluate_trellis(
         total, right = filled(kept, 0.0), ahead(kept, meeting.right)
         for state in range(trellis.moves[meeting.move].size):
             total += spare[state] * right[state]
-        outputs[meeting.output] += total * meeting.coefficient
+        _at(kept, outputs, meeting.output)[0] += total * meeting.coefficient
 
 
 @kernel
-def undo_trellis(
-    trellis: Trellis, factors: Factors, kept: Pointer, scratch: Pointer, outputs: Pointer
-) -> None:
+def _undo(trellis: Trellis, factors: Factors, kept: Pointer, scratch: Pointer, outputs: Pointer) -> None:
     """Takes the outputs' slopes back through the meetings and the legs to the factors."""
     weights, slopes = scratch, ahead(scratch, WEIGHT_VECTORS)
     spare = ahead(slopes, trellis.kept_size)
@@ -119,7 +143,8 @@ def undo_trellis(
     for k in range(len(trellis.meetings)):
         meeting = trellis.meetings[k]
         _weigh(trellis, NO_FACTOR, meeting.effect, factors, weights)
-        slope, back = outputs[meeting.output] * meeting.coefficient, len(trellis.moves) - 1 - meeting.move
+        slope = _at(kept, outputs, meeting.output)[0] * meeting.coefficient
+        back = len(trellis.moves) - 1 - meeting.move
         for move, start, end in (
             (meeting.move, meeting.left, meeting.right),
             (back, meeting.right, meeting.left),
@@ -153,8 +178,25 @@ def _undo_leg(
         else:
             source = trail = ahead(trail, -moves[move - 1].size)
         _weigh(trellis, moves[move].factor, leg.effect * (move == leg.first), factors, weights)
-        torque = _undo(trellis, move, weights, later, source, trail)
-        if moves[move].factor != NO_FACTOR:
-            factors.slopes[moves[move].factor] += torque
+        if moves[move].factor == NO_FACTOR:
+            _gather(trellis, len(moves) - 1 - move, weights, later, trail)
+        else:
+            torque = _undo_turn(trellis, move, (weights, later, source, trail))
+            _at(kept, factors.slopes, moves[move].factor)[0] += torque
         later = trail
     _add(ahead(slopes, leg.source), spare, filled(spare, 1.0), moves[len(moves) - 1 - leg.first].size)
+
+
+@kernel
+def sweep_trellis(
+    trellis: Trellis, factors: Factors, memory: tuple[Pointer, ...], rows: int, back: bool
+) -> None:
+    kept, scratch, outputs = memory
+    if rows > FEW_LANES and back:
+        _undo(trellis, factors, kept, scratch, outputs)
+    elif rows > FEW_LANES:
+        _evaluate(trellis, factors, kept, scratch, outputs)
+    elif back:
+        _undo(trellis, factors, few_lanes(kept), few_lanes(scratch), outputs)
+    else:
+        _evaluate(trellis, factors, few_lanes(kept), few_lanes(scratch), outputs)
