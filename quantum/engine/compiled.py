@@ -10,7 +10,7 @@ from rholink.classical.simd.lanes import LANES
 from rholink.quantum.memory import require
 from rholink.quantum.transforms import lasting_tensors
 
-from .compile import blocks
+from .compile import blocks, cones
 from .compile.frames import Frames, absorb_cx
 from .compile.fuse import Fused
 from .compile.graph import Graph, build_graph
@@ -21,6 +21,7 @@ from .gpu.graph import GraphSteps
 from .gpu.runner import Steps, TorchRunner
 from .gpu.state import StateSteps, states_stored
 from .gpu.trellis import TrellisSteps
+from .parts import PartsRunner, PartsSteps
 
 # A block and its adjoint should fit in a core's second-level cache.
 _BLOCK_BYTES = 512 << 10
@@ -28,10 +29,12 @@ _BLOCK_BYTES = 512 << 10
 _MOST_TILE_BYTES = 512 << 20
 _MOST_STATE_QUBITS = 40
 _TRIPLE_CYCLES, _FACTOR_CYCLES = 20, 80
+# A graph's nodes past this number no longer stay in any cache.
+_CACHED_NODES, _UNCACHED_NODE_CYCLES = 80_000, 45
 # Looking for a graph may take about 10 ms, or a fraction of one step on the state vector.
 _QUICK_TRIPLES, _SEARCH_CYCLES_PER_TRIPLE, _MOST_TRIPLES = 70_000, 1000, 4_000_000
-# Beside a trellis, which always works, a graph is worth a search of about 0.1 s.
-_TRIPLES_BESIDE_TRELLIS = 500_000
+# Beside a trellis or parts, which always work, a graph is worth a search of about 0.1 s.
+_TRIPLES_BESIDE_OTHERS = 500_000
 # Planning a trellis takes as long as 50 steps that spend this on each rotation.
 _PLANNING_CYCLES = 3000
 # A GPU launches a few operations per rotor of a graph, so it prefers any state vector up to this size.
@@ -45,19 +48,26 @@ class _StatePlan(NamedTuple):
     tile_rows: int
 
 
+class _Split(NamedTuple):
+    """Narrow circuits whose outputs add up, each with the factors that it has of the whole."""
+
+    cycles: float
+    parts: list[tuple["Compiled", list[int]]]
+
+
 class Compiled:
     """One circuit's programs, each built at first use."""
 
     def __init__(self, fused: Fused) -> None:
         self.fused = fused
         self.columns, self.gates = fused.angles.columns, len(fused.gates)
-        self._on_cpu: dict[tuple[torch.dtype, int], CpuRunner] = {}
+        self._on_cpu: dict[tuple[torch.dtype, int], CpuRunner | PartsRunner] = {}
         self._in_torch: dict[tuple[torch.dtype, torch.device], TorchRunner] = {}
         self._graph: Graph | None = None
         self._trellis: TrellisPlan | None = None
         self._triples_tried, self._cycles_tried = 0, 0.0
 
-    def on_cpu(self, dtype: torch.dtype, rows: int, gradients: bool) -> CpuRunner:
+    def on_cpu(self, dtype: torch.dtype, rows: int, gradients: bool) -> CpuRunner | PartsRunner:
         # Beyond a few rows, the choice no longer depends on their number.
         key = (dtype, max(rows, 1) if rows < 8 else LANES)
         if (runner := self._on_cpu.get(key)) is None:
@@ -75,12 +85,14 @@ class Compiled:
     def _frames(self) -> Frames:
         return absorb_cx(self.fused)
 
-    def _cpu_runner(self, dtype: torch.dtype, rows: int) -> CpuRunner:
+    def _cpu_runner(self, dtype: torch.dtype, rows: int) -> CpuRunner | PartsRunner:
         fused, overhead = self.fused, _FACTOR_CYCLES * len(self.fused.axes)
         plan = min(self._state_plans(dtype, rows), default=None, key=lambda plan: plan.cycles)
         method = self._cheaper_than(plan.cycles if plan else math.inf)
+        if isinstance(method, _Split):
+            return PartsRunner([part._cpu_runner(dtype, rows) for part, _ in method.parts])
         if isinstance(method, Graph):
-            return CpuRunner(fused, method, LANES, overhead + len(method.triples) * _TRIPLE_CYCLES, dtype)
+            return CpuRunner(fused, method, LANES, overhead + _cycles_of(method), dtype)
         if method:
             return CpuRunner(fused, method.trellis, LANES, overhead + method.cycles, dtype)
         self._require_state(plan.schedule.bits if plan else fused.qubits, 2, dtype, torch.device("cpu"))
@@ -107,26 +119,46 @@ class Compiled:
             plans.append(_StatePlan(cycles, moves, block_bits, tile_rows))
         return plans
 
-    def _cheaper_than(self, state_cycles: float) -> Graph | TrellisPlan | None:
-        """The graph or the trellis, if one of them beats a state vector of this cost."""
+    def _cheaper_than(self, state_cycles: float) -> Graph | TrellisPlan | _Split | None:
+        """The cheapest other method, if one beats a state vector of this cost."""
         graph_cycles = self._graph_cycles(state_cycles, _QUICK_TRIPLES)
         trellis = self._trellis_within(min(state_cycles, graph_cycles))
         rival = min(state_cycles, trellis.estimate) if trellis else state_cycles
+        split = self._split_within(min(rival, graph_cycles))
+        rival = split.cycles if split else rival
         affordable = max(
-            rival / _SEARCH_CYCLES_PER_TRIPLE, _TRIPLES_BESIDE_TRELLIS if rival < state_cycles else 0
+            rival / _SEARCH_CYCLES_PER_TRIPLE, _TRIPLES_BESIDE_OTHERS if rival < state_cycles else 0
         )
         graph_cycles = self._graph_cycles(rival, min(affordable, _MOST_TRIPLES))
+        if split:
+            return self._graph if graph_cycles < split.cycles else split
         least = min(state_cycles, graph_cycles)
         if trellis and trellis.estimate < least and trellis.cycles < least:
             return trellis
         return self._graph if graph_cycles < state_cycles else None
 
+    def _split_within(self, rival_cycles: float) -> _Split | None:
+        if rival_cycles < 2 * cones.PART_CYCLES + _PLANNING_CYCLES * len(self.fused.axes):
+            return None
+        parts, total = [], 0.0
+        for fused, factors in cones.narrow_parts(self.fused, min(_MOST_STATE_QUBITS, self.fused.qubits - 1)):
+            part, most = Compiled(fused), cones.state_cycles(fused.qubits, len(fused.rotors))
+            total += cones.PART_CYCLES + min(most, part._graph_cycles(most, _QUICK_TRIPLES))
+            if total > rival_cycles:
+                return None
+            parts.append((part, factors))
+        return _Split(total, parts) if parts else None
+
     def _graph_cycles(self, rival_cycles: float, most_triples: float) -> float:
         """Infinite if the graph outgrows the search, which also stops once the rival is cheaper."""
-        most = int(min(most_triples, rival_cycles / _TRIPLE_CYCLES + 1))
+        # A triple has one node at least.
+        uncached = (rival_cycles + _CACHED_NODES * _UNCACHED_NODE_CYCLES) / (
+            _TRIPLE_CYCLES + _UNCACHED_NODE_CYCLES
+        )
+        most = int(min(most_triples, rival_cycles / _TRIPLE_CYCLES + 1, uncached + 1))
         if self._graph is None and most > self._triples_tried:
             self._graph, self._triples_tried = build_graph(self.fused, most), most
-        return len(self._graph.triples) * _TRIPLE_CYCLES if self._graph else math.inf
+        return _cycles_of(self._graph) if self._graph else math.inf
 
     def _trellis_within(self, rival_cycles: float) -> TrellisPlan | None:
         worthwhile = max(self._cycles_tried, _PLANNING_CYCLES * len(self.fused.axes))
@@ -142,6 +174,9 @@ class Compiled:
             )
             if isinstance(method, Graph):
                 return GraphSteps(self.fused, method, dtype, device)
+            if isinstance(method, _Split):
+                parts = [(part._torch_steps(dtype, device), factors) for part, factors in method.parts]
+                return PartsSteps(parts, device)
             if method:
                 return TrellisSteps(self.fused, method, dtype, device)
         self._require_state(qubits, 4, dtype, device)
@@ -153,3 +188,7 @@ class Compiled:
         needed = copies * dtype.itemsize * (1 if self._frames.real else 2) << bits
         what = f"This circuit is too deep to run without a state vector, which on {bits} qubits"
         require(needed, what, "use fewer qubits or layers", device)
+
+
+def _cycles_of(graph: Graph) -> float:
+    return len(graph.triples) * _TRIPLE_CYCLES + max(graph.nodes - _CACHED_NODES, 0) * _UNCACHED_NODE_CYCLES

@@ -19,7 +19,7 @@ import numpy as np
 
 from rholink.quantum.angles import CONSTANT
 
-from .fuse import NO_ROTOR, Factor, Fused, X, Y, Z
+from .fuse import NO_ROTOR, Factor, Fused, X, Y, Z, bits_of
 
 NO_FACTOR = NEVER = -1
 # What each case of a reading weighs. The effects are I, X, Z, Y, and then finding 0 and finding 1.
@@ -78,13 +78,8 @@ def term_effects(fused: Fused) -> TermEffects:
         }
         return TermEffects(found, outcomes, np.ones(fused.outputs))
     outputs, x, z, coefficients = zip(*fused.terms, strict=True)
-    size = fused.qubits // 8 + 1
-
-    def bits(masks: tuple[int, ...]) -> np.ndarray:
-        packed = np.frombuffer(b"".join(mask.to_bytes(size, "little") for mask in masks), np.uint8)
-        return np.unpackbits(packed.reshape(-1, size), axis=1, count=fused.qubits, bitorder="little").T
-
-    return TermEffects(dict(enumerate(bits(x) + 2 * bits(z))), np.array(outputs), np.array(coefficients))
+    letters = bits_of(x, fused.qubits) + 2 * bits_of(z, fused.qubits)
+    return TermEffects(dict(enumerate(letters.T)), np.array(outputs), np.array(coefficients))
 
 
 def sites_of(fused: Fused, read: TermEffects) -> list[Site]:

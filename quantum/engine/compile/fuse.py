@@ -99,7 +99,7 @@ def fuse(
     read = [number[qubit] for qubit in reading.qubits]
     letters = np.zeros((len(reading.letters), len(alive)), np.int8)
     letters[:, read] = reading.letters
-    x, z = _masks((letters == 1) | (letters == 2)), _masks(letters >= 2)
+    x, z = masks_of((letters == 1) | (letters == 2)), masks_of(letters >= 2)
     return Fused(
         starts=np.cumsum([0, *map(len, rotors)]),
         axes=np.array([factor.axis for factor in factors], dtype=np.int64),
@@ -117,8 +117,15 @@ def fuse(
     )
 
 
-def _masks(bits: np.ndarray) -> Iterable[int]:
+def masks_of(bits: np.ndarray) -> Iterable[int]:
     return (int.from_bytes(row.tobytes(), "little") for row in np.packbits(bits, axis=1, bitorder="little"))
+
+
+def bits_of(masks: Sequence[int], width: int) -> np.ndarray:
+    """A row of bits for each mask, lowest first."""
+    size = width // 8 + 1
+    packed = np.frombuffer(b"".join(mask.to_bytes(size, "little") for mask in masks), np.uint8)
+    return np.unpackbits(packed.reshape(-1, size), axis=1, count=width, bitorder="little")
 
 
 def _rotors(
