@@ -88,7 +88,7 @@ class Compiled:
     def _cpu_runner(self, dtype: torch.dtype, rows: int) -> CpuRunner | PartsRunner:
         fused, overhead = self.fused, _FACTOR_CYCLES * len(self.fused.axes)
         plan = min(self._state_plans(dtype, rows), default=None, key=lambda plan: plan.cycles)
-        method = self._cheaper_than(plan.cycles if plan else math.inf)
+        method = self._cheaper_than(plan.cycles if plan else math.inf, in_parts=True)
         if isinstance(method, _Split):
             return PartsRunner([part._cpu_runner(dtype, rows) for part, _ in method.parts])
         if isinstance(method, Graph):
@@ -119,12 +119,12 @@ class Compiled:
             plans.append(_StatePlan(cycles, moves, block_bits, tile_rows))
         return plans
 
-    def _cheaper_than(self, state_cycles: float) -> Graph | TrellisPlan | _Split | None:
+    def _cheaper_than(self, state_cycles: float, *, in_parts: bool) -> Graph | TrellisPlan | _Split | None:
         """The cheapest other method, if one beats a state vector of this cost."""
         graph_cycles = self._graph_cycles(state_cycles, _QUICK_TRIPLES)
         trellis = self._trellis_within(min(state_cycles, graph_cycles))
         rival = min(state_cycles, trellis.estimate) if trellis else state_cycles
-        split = self._split_within(min(rival, graph_cycles))
+        split = self._split_within(min(rival, graph_cycles)) if in_parts else None
         rival = split.cycles if split else rival
         affordable = max(
             rival / _SEARCH_CYCLES_PER_TRIPLE, _TRIPLES_BESIDE_OTHERS if rival < state_cycles else 0
@@ -151,11 +151,11 @@ class Compiled:
 
     def _graph_cycles(self, rival_cycles: float, most_triples: float) -> float:
         """Infinite if the graph outgrows the search, which also stops once the rival is cheaper."""
-        # A triple has one node at least.
-        uncached = (rival_cycles + _CACHED_NODES * _UNCACHED_NODE_CYCLES) / (
-            _TRIPLE_CYCLES + _UNCACHED_NODE_CYCLES
-        )
-        most = int(min(most_triples, rival_cycles / _TRIPLE_CYCLES + 1, uncached + 1))
+        # Each triple has one node at least.
+        beyond_cache = max(rival_cycles - _CACHED_NODES * _TRIPLE_CYCLES, 0)
+        triples = min(rival_cycles / _TRIPLE_CYCLES, _CACHED_NODES)
+        triples += beyond_cache / (_TRIPLE_CYCLES + _UNCACHED_NODE_CYCLES)
+        most = int(min(most_triples, triples + 1))
         if self._graph is None and most > self._triples_tried:
             self._graph, self._triples_tried = build_graph(self.fused, most), most
         return _cycles_of(self._graph) if self._graph else math.inf
@@ -169,9 +169,9 @@ class Compiled:
     def _torch_steps(self, dtype: torch.dtype, device: torch.device) -> Steps:
         qubits = self.fused.qubits
         if qubits > _GPU_STATE_QUBITS:
-            method = self._cheaper_than(
-                math.inf if qubits > _MOST_STATE_QUBITS else _TRIPLE_CYCLES * 2.0**qubits
-            )
+            state_cycles = math.inf if qubits > _MOST_STATE_QUBITS else _TRIPLE_CYCLES * 2.0**qubits
+            # Each part has launches of its own, so parts come last.
+            method = self._cheaper_than(state_cycles, in_parts=False) or self._split_within(state_cycles)
             if isinstance(method, Graph):
                 return GraphSteps(self.fused, method, dtype, device)
             if isinstance(method, _Split):
