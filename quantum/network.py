@@ -114,13 +114,17 @@ class CircuitNetwork(NeuralNetwork):
         return of_inputs if self.input_gradients else None, of_weights
 
     def _row_values(self, inputs: Tensor, table: Tensor) -> Tensor:
-        """The outputs for a table of inputs and weights. No shots go on gradients that nobody wants."""
+        """What has the outputs' gradients. No shots go on the values, or on gradients that nobody wants."""
+        requests = self._row_requests(inputs, table)
+        if hasattr(self.backend, "linearized"):
+            return torch.cat(self.backend.linearized(requests))
+        return torch.cat([each.values for each in self.backend.run(requests)])
+
+    def _row_requests(self, inputs: Tensor, table: Tensor) -> list[Request]:
         source = self.experiment
         if self.backend.shots is not None and not self.input_gradients and len(inputs):
             pairs = zip(inputs.split(1), table[:, self.num_inputs :], strict=True)
-            return torch.cat(
-                [each.values for each in self.backend.run([Request(source, *pair) for pair in pairs])]
-            )
+            return [Request(source, *pair) for pair in pairs]
         if self._row_by_row is None:
             self._row_by_row = Experiment(
                 source.circuit,
@@ -128,7 +132,7 @@ class CircuitNetwork(NeuralNetwork):
                 observables=source.observables,
                 measured=source.measured,
             )
-        return self.backend.run([Request(self._row_by_row, table, inputs.new_empty(0))])[0].values
+        return [Request(self._row_by_row, table, inputs.new_empty(0))]
 
 
 def _tensors(inputs: np.ndarray | None, weights: np.ndarray | None) -> tuple[Tensor, Tensor]:

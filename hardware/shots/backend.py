@@ -91,6 +91,15 @@ class ShotBackend:
             results.append(self._result(work, mitigated[0], next(values), result) if mitigated else result)
         return results
 
+    def linearized(self, requests: Sequence[Request]) -> list[Tensor]:
+        """Zeros that have the gradients of `run`'s values. Only the shifted circuits are ever sampled."""
+        angles = [each.experiment.angles(each.inputs, each.weights) for each in requests]
+        works = [self._work(*each) for each in zip(requests, angles, strict=True)]
+        versions = 2 if self.correct_readout or self.rescale else 1
+        blanks = [np.zeros((len(each.inputs), each.experiment.outputs)) for each in requests]
+        estimates = [[Estimate(blank, blank)] * versions for blank in blanks]
+        return list(_Shifted.apply(copy.copy(self), works, estimates, *angles)[versions - 1 :: versions])
+
     def plan(self, requests: Sequence[Request], *, gradients: bool = False) -> Plan:
         """With `gradients`, counts the shifts for whichever of the inputs and weights require a gradient."""
         works = [self._work(each, each.experiment.angles(each.inputs, each.weights)) for each in requests]

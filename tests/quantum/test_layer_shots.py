@@ -27,10 +27,11 @@ def counted(monkeypatch):
     return QuantumLayer(*parts, backend=backend, **options), QuantumLayer(*parts, **options), rows
 
 
-def test_the_networks_jacobian_costs_what_one_pass_is_priced_at(counted):
+def test_the_networks_values_and_jacobian_cost_what_one_pass_is_priced_at(counted):
     layer, exact, rows = counted
     x, weights = np.array([[0.3, 1.0], [2.0, -1.0]]), np.array([0.4, 0.9])
     request = Request(layer.experiment, torch.tensor(x, requires_grad=True), layer.weight.double())
+    layer.neural_network.forward(x, weights)
     found = layer.neural_network.backward(x, weights)
     assert 4000 * sum(rows) == layer.backend.plan([request], gradients=True).executions
     np.testing.assert_allclose(found, exact.neural_network.backward(x, weights), atol=0.03)
@@ -65,7 +66,7 @@ def test_a_network_without_input_gradients_shifts_only_the_weights(counted):
     layer.neural_network.input_gradients = False
     of_inputs, of_weights = layer.neural_network.backward(x, weights)
     assert of_inputs is None
-    assert sum(rows) == 2 * (1 + 2 * 2)
+    assert sum(rows) == 2 * 2 * 2
     np.testing.assert_allclose(of_weights, exact.neural_network.backward(x, weights)[1], atol=0.03)
 
 
@@ -81,5 +82,6 @@ def test_a_networks_jacobian_fits_a_device_budget_for_one_pass():
     priced = layer_with()
     price = priced.backend.plan([Request(priced.experiment, x, priced.weight)], gradients=True)
     layer = layer_with(max_qpu_seconds=1.4 * price.device_seconds, on_plan=plans.append)
+    layer.neural_network.forward(x.detach().numpy(), [0.4, 0.9])
     assert layer.neural_network.backward(x.detach().numpy(), [0.4, 0.9])[1].shape == (1, 4, 2)
     assert sum(plan.executions for plan in plans) == price.executions

@@ -4,14 +4,16 @@ import copy
 
 import numpy as np
 import pytest
+import torch
 from qiskit.circuit.library import real_amplitudes, z_feature_map
 from qiskit.primitives import StatevectorEstimator
 from qiskit_machine_learning import QiskitMachineLearningError
 from qiskit_machine_learning.algorithms import VQC
+from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
 from rholink.hardware.ibm.errors import BudgetError
-from rholink.quantum import Estimator, FidelityKernel, Sampler
+from rholink.quantum import CircuitNetwork, Estimator, Experiment, FidelityKernel, Request, Sampler
 from tests.hardware.ibm.programs import backend, lopsided
 
 CIRCUIT, VALUES = lopsided(), np.random.default_rng(0).uniform(-1, 1, (4, 3))
@@ -61,6 +63,25 @@ def test_a_classifiers_gradients_share_a_job_and_stop_at_the_budget(ibm):
     with pytest.raises(QiskitMachineLearningError, match="max_qpu_seconds"):
         network(Sampler(backend(max_qpu_seconds=0))).backward(VALUES[2:], VALUES[0])
     assert len(ibm.jobs) == 1
+
+
+@pytest.mark.parametrize("input_gradients", [True, False])
+def test_a_step_of_the_stock_connector_buys_values_and_shifts_once(ibm, input_gradients):
+    ibm.misread = lambda qubit: (0.1, 0.1)
+    experiment = Experiment(CIRCUIT, CIRCUIT.parameters[:1], CIRCUIT.parameters[1:])
+    x, weights = (torch.tensor(each, requires_grad=True) for each in (VALUES[:2, :1], VALUES[0, 1:]))
+
+    def gradient(device):
+        network = CircuitNetwork(experiment, device)
+        network.input_gradients = input_gradients
+        layer = TorchConnector(network, VALUES[0, 1:])
+        layer(x.detach().float())[0, 1].backward()
+        return layer.weight.grad
+
+    price = backend().plan([Request(experiment, x, weights)], gradients=True).device_seconds
+    found = gradient(backend(max_qpu_seconds=price + 1))
+    assert len(ibm.jobs) == 2
+    np.testing.assert_allclose(found, gradient(None), atol=0.12)
 
 
 def test_a_kernel_is_priced_before_any_of_it_is_bought(ibm):
