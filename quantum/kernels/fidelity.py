@@ -52,7 +52,7 @@ class FidelityKernel(TrainableKernel):
             raise InputError(f"The feature map must be a QuantumCircuit, got {type(feature_map).__name__}.")
         trained = [] if training_parameters is None else list(training_parameters)
         features = [parameter for parameter in feature_map.parameters if parameter not in trained]
-        self._map = Experiment(feature_map, features, trained)
+        self._map = Experiment(feature_map, features, trained, measured=[0])
         # Transpiling may drop a parameter, but hardly all of them.
         if trained and len(features) == feature_map.num_parameters:
             raise InputError("The training parameters are not in the feature map; list its own.")

@@ -102,7 +102,7 @@ def _factors(feature_map: Experiment) -> list[QuantumCircuit]:
     factors = [QuantumCircuit([circuit.qubits[place] for place in places]) for places in sets]
     factor_of = {qubit: factor for factor in factors for qubit in factor.qubits}
     for step in steps:
-        factor_of[step.qubits[0]].append(step, copy=False)
+        factor_of[step.qubits[0]]._append(step)
     return factors or [QuantumCircuit(1)]
 
 

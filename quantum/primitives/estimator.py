@@ -73,7 +73,7 @@ class Estimator(BaseEstimatorV2):
         precision = precision if own is None else own
         shots = self.backend.shots
         if precision is not None:
-            if not isinstance(precision, Real) or not 0 <= precision < math.inf:
+            if not isinstance(precision, Real) or not 0 <= float(precision) < math.inf:
                 raise InputError(f"The precision must be a number from 0 up, got {precision!r}.")
             if shots is not None and precision:
                 # Rounded first, so that a precision of 1/√n means n shots.

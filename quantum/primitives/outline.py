@@ -70,7 +70,7 @@ class Outline:
 
     def _action(self, operation: Operation, circuit: QuantumCircuit, apart: bool) -> Hashable:
         """What an operation's name leaves open."""
-        kind = getattr(operation, "base_class", type(operation))
+        kind: Any = getattr(operation, "base_class", type(operation))
         if kind in _PLAIN:
             return kind, operation.label
         if not self._size_is_checked:

@@ -15,6 +15,7 @@ from qiskit.circuit import Parameter
 from rholink.quantum.backend import Backend, Request
 from rholink.quantum.drop_in import require_faithful_definitions
 from rholink.quantum.engine.engine import Engine
+from rholink.quantum.evolutions import refuse_product_formulas
 from rholink.quantum.experiment import Experiment
 
 from .outline import Outline, with_angles
@@ -53,6 +54,7 @@ class Program:
         self.circuit: QuantumCircuit = outline.circuit.copy()
         self.inputs = list(self.circuit.parameters)
         if varying.any():
+            refuse_product_formulas(self.circuit)  # Once it is written out, nothing else can tell.
             prefix = "_" * (1 + max(map(len, outline.parameters), default=0))
             angles: list[Any] = list(outline.numbers)
             for index in np.flatnonzero(varying):

@@ -237,9 +237,9 @@ def test_shots_go_only_on_the_pairs_that_are_asked_for():
     assert sum(len(each.shots) * len(each.template.bases) for each in batches) == 4
 
 
-def trotterized():
+def trotterized(time=1.0):
     circuit = QuantumCircuit(1)
-    circuit.append(PauliEvolutionGate(SparsePauliOp(["X", "Z"]), 1.0), [0])
+    circuit.append(PauliEvolutionGate(SparsePauliOp(["X", "Z"]), time), [0])
     return circuit
 
 
@@ -259,6 +259,7 @@ def trotterized():
         ([(CIRCUIT, "ZZ", VALUES, -1)], "precision"),
         ([(QuantumCircuit(40), "0" * 40)], "projects 40"),
         ([(trotterized(), "Z")], "exact exponential"),
+        ([(trotterized(time), "Z") for time in (2.0, 3.0)], "exact exponential"),
     ],
 )
 def test_bad_pubs_are_refused(pubs, cause):
