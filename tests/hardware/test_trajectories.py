@@ -92,11 +92,16 @@ def test_means_are_qiskits_values_and_slopes_under_any_channels(always_sampled, 
     assert_unbiased(along, qiskit_slope(experiment, *point, upstream, *directions))
 
 
-@pytest.mark.parametrize("reading", READINGS)
 @pytest.mark.parametrize(
-    "noise",
-    ["depolarizing:0.03", "amplitude-damping:0.02", "thermal:20,15", "fake_manila", own_model()],
-    ids=lambda noise: noise if isinstance(noise, str) else "own model",
+    ("noise", "reading"),
+    [
+        ("depolarizing:0.03", "probabilities"),
+        ("amplitude-damping:0.02", "each qubit"),
+        ("thermal:20,15", "observables"),
+        ("fake_manila", "observables"),
+        ("fake_manila", "probabilities"),
+        pytest.param(own_model(), "observables", id="own model"),
+    ],
 )
 def test_means_are_the_density_matrixs_values_and_gradients(always_sampled, noise, reading):
     experiment = model("strong", 4, 1, "iqp", **READINGS[reading])

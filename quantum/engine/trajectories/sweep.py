@@ -144,7 +144,7 @@ def _run_thread(tables: Tables, call: Call, thread: int) -> None:
     fill_signs(signs)
     space, notes, paths = Space(call.size, signs), call.notes[thread], call.sites.shape[1]
     # Numba would compile each kernel once more for a literal 0.
-    zero, end = np.int64(0), len(tables.generators)
+    zero, end = np.int64(0), np.int64(len(tables.generators))
     for row in range(thread, len(call.sites), call.threads):
         state, at = _level(space, zero)[0], zero
         clear(state, 2 * space.size)
