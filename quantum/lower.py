@@ -36,7 +36,7 @@ _IDLE = ("barrier", "delay", "id")
 class Step(NamedTuple):
     """A rotation or a global phase with its angle, a CX, or an operation that was left as it is.
 
-    A `DENSE` step keeps a gate of `dense_gates.py`. A `BRANCH` keeps `Blocks`, and tests its `clbits`.
+    A `DENSE` step keeps a gate of `dense_gates.py`. A `BRANCH` keeps `Alternatives`, and tests its `clbits`.
     """
 
     name: str
@@ -46,7 +46,7 @@ class Step(NamedTuple):
     clbits: tuple[int, ...] = ()
 
 
-class Blocks(NamedTuple):
+class Alternatives(NamedTuple):
     """The steps of each block of a branching instruction, and what chooses among them."""
 
     condition: Condition
@@ -132,7 +132,7 @@ class _Lowering(NamedTuple):
                 inside = _Lowering(self.columns)
                 blocks = [list(inside.steps(block, wires, bits)) for block in instruction.operation.blocks]
                 tested = tuple(position[bit] for bit in condition.bits)
-                yield Step(BRANCH, wires, kept=Blocks(condition, blocks), clbits=tested)
+                yield Step(BRANCH, wires, kept=Alternatives(condition, blocks), clbits=tested)
             else:
                 bits = tuple(position[clbit] for clbit in instruction.clbits)
                 yield from self.of_operation(instruction.operation, wires, bits)

@@ -14,7 +14,7 @@ from .compile.tapes import Layout
 from .cpu.runner import CpuRunner
 from .gpu.density import DensitySteps, values_stored
 from .gpu.runner import TorchRunner
-from .trajectories.program import Program
+from .trajectories.program import JumpProgram
 from .trajectories.sampler import TrajectorySampler
 
 # A step on this many rows may cost this much, about 4 ms, before sampling is considered.
@@ -68,7 +68,7 @@ class CompiledMixed:
         if len(self.density.qubits) > _MOST_SAMPLED_QUBITS:
             return None
         reading = self.density.reading.as_terms().in_paulis(_MOST_ADDED_TERMS)
-        if reading is None or not len((program := Program(self.density, reading)).chances):
+        if reading is None or not len((program := JumpProgram(self.density, reading)).chances):
             return None
         return TrajectorySampler(program)
 

@@ -9,13 +9,13 @@ from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment, original_qubits
 from rholink.quantum.wiring import linked_qubits, written_out
 
-from .programs import Program
+from .programs import PubProgram
 
 # Up to here, all outcomes of one experiment cost less than running several.
 _FEW_QUBITS = 12
 
 
-class Measurements:
+class MeasuredBits:
     """A program's measurements.
 
     Attributes:
@@ -24,7 +24,7 @@ class Measurements:
         for_qnn: The columns of the number that `SamplerQNN` takes for an outcome.
     """
 
-    def __init__(self, program: Program, clean: bool) -> None:
+    def __init__(self, program: PubProgram, clean: bool) -> None:
         self._inputs, self._clean = program.inputs, clean
         self.circuit, qubit_of = with_bits_on_qubits(program.circuit)
         if not qubit_of:

@@ -46,7 +46,7 @@ class _Recent:
         return value
 
 
-class Program:
+class PubProgram:
     """A private copy of a circuit, whose `inputs` are its parameters and then its `varying` numbers."""
 
     def __init__(self, outline: Outline, varying: NDArray[np.bool_]) -> None:
@@ -77,7 +77,7 @@ class Group:
         rows: `(rows, inputs)`, those of each PUB in turn.
     """
 
-    program: Program
+    program: PubProgram
     members: list[int]
     rows: Array
 
@@ -112,7 +112,7 @@ def _group(pubs: Sequence[Pub], members: list[int], clean: bool) -> Group:
         if varying.any():
             # The others are likely to vary later. Quarter turns stay, since they cost the engine little.
             varying |= known % (np.pi / 2) != 0
-        program = _programs.put(key, Program(first, varying | (program is not None and program.varying)))
+        program = _programs.put(key, PubProgram(first, varying | (program is not None and program.varying)))
     rows = np.concatenate([pub.rows for pub in own])
     if program.varying.any():
         sources = np.repeat([outlines[pub.outline] for pub in own], [len(pub.rows) for pub in own])

@@ -19,7 +19,7 @@ from rholink.quantum.errors import InputError, check_count, check_seed
 from rholink.quantum.experiment import Experiment
 from rholink.quantum.memory import require
 
-from .measurements import Measurements
+from .measurements import MeasuredBits
 from .programs import Group, grouped, request_of
 from .pubs import Array, FinishedJob, Pub, PubReader, fields_of, listed, require_finite
 from .shots import CountedBits, CountedResult, Registers, Tally
@@ -70,7 +70,7 @@ class Sampler(BaseSamplerV2):
         clean, work = isinstance(self.backend, Engine), []
         for group in grouped(read, self.backend):
             require_finite(group.rows)
-            measurements = group.program.reading(clean, partial(Measurements, group.program, clean))
+            measurements = group.program.reading(clean, partial(MeasuredBits, group.program, clean))
             work.append((group, measurements, read[group.members[0]].shots or shots))
         with torch.no_grad():
             tallies = (
@@ -82,7 +82,7 @@ class Sampler(BaseSamplerV2):
             results.update(zip(group.members, own, strict=True))
         return FinishedJob([results[place] for place in range(len(read))])
 
-    def _bought(self, work: Sequence[tuple[Group, Measurements, int]]) -> list[tuple[Tally, str]]:
+    def _bought(self, work: Sequence[tuple[Group, MeasuredBits, int]]) -> list[tuple[Tally, str]]:
         if not work:
             return []
         requests = [request_of(each.whole, group.rows, shots) for group, each, shots in work]
@@ -96,7 +96,7 @@ class Sampler(BaseSamplerV2):
             tallies.append((self._tally(np.pad(bits, [(0, 0), (0, 1)]), numbers, starts, shots), source))
         return tallies
 
-    def _drawn(self, group: Group, measurements: Measurements, shots: int) -> tuple[Tally, str]:
+    def _drawn(self, group: Group, measurements: MeasuredBits, shots: int) -> tuple[Tally, str]:
         rows, width, parts = len(group.rows), len(measurements.qubits) + 1, measurements.parts
         for columns, experiment in parts:
             if experiment.outputs > _WINDOW_NUMBERS:
@@ -159,7 +159,7 @@ def _bits_of(outcomes: NDArray[np.int64], width: int) -> NDArray[np.uint8]:
 
 
 def _results(
-    pubs: Sequence[Pub], measurements: Measurements, tally: Tally, source: str
+    pubs: Sequence[Pub], measurements: MeasuredBits, tally: Tally, source: str
 ) -> Iterator[CountedResult]:
     rows, origin = range(0), f"{source}, {tally.shots:,} shots"
     for pub in pubs:

@@ -46,7 +46,7 @@ class Tables(NamedTuple):
     observed: np.ndarray
 
 
-class Program:
+class JumpProgram:
     """A density matrix's circuit, with a `reading` that has been multiplied out into Pauli strings.
 
     Attributes:

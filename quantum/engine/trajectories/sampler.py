@@ -21,9 +21,9 @@ from rholink.quantum.errors import InputError
 from rholink.quantum.memory import require
 
 from .jumps import LETTERS
-from .program import Program
+from .program import JumpProgram
 from .strings import LANE_BITS
-from .sweep import Call, sweep_rows, thread_vectors
+from .sweep import SweepCall, sweep_rows, thread_vectors
 
 # Processor cycles for one Pauli string: on 16 amplitudes, and to set up. Then what a step takes in Python.
 _PAIR_CYCLES, _SETUP_CYCLES, _CALL_CYCLES = 5, 50, 1_000_000
@@ -39,7 +39,7 @@ _SURELY_FITS_BYTES = 64 << 20
 class TrajectorySampler:
     """One program, on the CPU."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: JumpProgram) -> None:
         self._program, self._size = program, 1 << max(program.qubits - LANE_BITS, 0)
         self.gates, self.observed = program.gates, len(program.tables.observed)
         with np.errstate(divide="ignore"):
@@ -96,7 +96,7 @@ class TrajectorySampler:
         slopes, notes = np.zeros(cos.shape), np.empty((count, levels + LETTERS, 2))
         arrays = sites, rng.random(sites.shape), values.numpy(), slopes, notes
         workspace = take_workspace(needed)
-        call = Call(cos, sin, *arrays, count, self._size, workspace.address, vectors, back)
+        call = SweepCall(cos, sin, *arrays, count, self._size, workspace.address, vectors, back)
         threads.launch(sweep_rows, count, self._program.tables, call)
         give_back(workspace)
         return torch.from_numpy(slopes)

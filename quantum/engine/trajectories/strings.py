@@ -27,7 +27,7 @@ SIGN_VECTORS = 2 * LANES
 _inlined: Any = njit(**OPTIONS, forceinline=True)
 
 
-class Space(NamedTuple):
+class StateShape(NamedTuple):
     """`signs[2m]` is −1 in the lanes that share an odd number of bits with m. The next is its negative."""
 
     size: int
@@ -79,26 +79,26 @@ def _image(
 
 
 @kernel
-def _total(space: Space, lanes: Lanes) -> float:
-    space.signs[SIGN_VECTORS] = lanes
+def _total(shape: StateShape, lanes: Lanes) -> float:
+    shape.signs[SIGN_VECTORS] = lanes
     total = 0.0
     for lane in range(LANES):
-        total += scalars(space.signs)[SIGN_VECTORS * LANES + lane]
+        total += scalars(shape.signs)[SIGN_VECTORS * LANES + lane]
     return total
 
 
 @kernel
-def rotate(space: Space, state: Pointer, generator: np.ndarray, cos: float, sin: float) -> None:
+def rotate(shape: StateShape, state: Pointer, generator: np.ndarray, cos: float, sin: float) -> None:
     """ψ ← cos ψ + sin Gψ."""
-    flip, parity, power, signs = generator[0], generator[1], generator[2], space.signs
+    flip, parity, power, signs = generator[0], generator[1], generator[2], shape.signs
     c, s, high = filled(state, cos), filled(state, sin), flip >> LANE_BITS
     if not high:
-        for i in range(space.size):
+        for i in range(shape.size):
             re, im = _image(signs, state, i, flip, parity, power)
             state[2 * i], state[2 * i + 1] = c * state[2 * i] + s * re, c * state[2 * i + 1] + s * im
         return
     above = -(1 << lowest_bit(high))
-    for rank in range(space.size >> 1):
+    for rank in range(shape.size >> 1):
         i = rank + (rank & above)
         j = i ^ high
         re, im = _image(signs, state, i, flip, parity, power)
@@ -108,23 +108,23 @@ def rotate(space: Space, state: Pointer, generator: np.ndarray, cos: float, sin:
 
 
 @kernel
-def overlap(space: Space, left: Pointer, string: np.ndarray, right: Pointer) -> float:
+def overlap(shape: StateShape, left: Pointer, string: np.ndarray, right: Pointer) -> float:
     """The real part of ⟨left|P|right⟩."""
-    flip, parity, power, signs = string[0], string[1], string[2], space.signs
+    flip, parity, power, signs = string[0], string[1], string[2], shape.signs
     of_re = of_im = filled(left, 0.0)
-    for i in range(space.size):
+    for i in range(shape.size):
         re, im = _image(signs, right, i, flip, parity, power)
         of_re += left[2 * i] * re
         of_im += left[2 * i + 1] * im
-    return _total(space, of_re + of_im)
+    return _total(shape, of_re + of_im)
 
 
 @kernel
-def add(space: Space, target: Pointer, factor: complex, string: np.ndarray, source: Pointer) -> None:
+def add(shape: StateShape, target: Pointer, factor: complex, string: np.ndarray, source: Pointer) -> None:
     """target += factor × P source."""
-    flip, parity, power, signs = string[0], string[1], string[2], space.signs
+    flip, parity, power, signs = string[0], string[1], string[2], shape.signs
     a, b = filled(source, factor.real), filled(source, factor.imag)
-    for i in range(space.size if factor else 0):
+    for i in range(shape.size if factor else 0):
         re, im = _image(signs, source, i, flip, parity, power)
         target[2 * i] += a * re - b * im
         target[2 * i + 1] += a * im + b * re
