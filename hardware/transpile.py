@@ -75,8 +75,11 @@ def has_layout_for(template: Template, target: Target) -> bool:
     return template.layout_width in (0, target.num_qubits)
 
 
-def route(template: Template, target: Target) -> Template:
-    """Lays the template out on a device, unless it has a layout. The result's qubits are the device's."""
+def route(template: Template, target: Target, *, in_place: bool = False) -> Template:
+    """Lays the template out on a device, unless it has a layout or is to stay `in_place`.
+
+    The result's qubits are the device's.
+    """
     refuse_branches(template.source)
     width = template.circuit.num_qubits
     if width > target.num_qubits:
@@ -84,7 +87,7 @@ def route(template: Template, target: Target) -> Template:
             f"The circuit has {width} qubits and the device has {target.num_qubits}. Choose a larger device."
         )
     template = replace(template, circuit=without_custom_gates(template.circuit))
-    if has_layout_for(template, target):
+    if in_place or has_layout_for(template, target):
         return _in_place(template, target)
     routed = _lay_out(template, target)
     if len(active_qubits(routed)) <= width:
@@ -115,6 +118,20 @@ def drop_idle_qubits(template: Template) -> Template:
     return replace(template, circuit=circuit, measured=tuple(map(active.index, template.measured)))
 
 
+def without_idle_qubits(template: Template) -> Template:
+    """Renumbers the active qubits from zero, and keeps the barriers and delays that a device is to run."""
+    source, active = template.circuit, active_qubits(template)
+    circuit = QuantumCircuit(len(active), source.num_clbits)
+    place = {source.qubits[qubit]: index for index, qubit in enumerate(active)}
+    for step in source.data:
+        qubits = [place[qubit] for qubit in step.qubits if qubit in place]
+        if qubits and step.is_directive():
+            circuit.barrier(qubits)
+        elif qubits:
+            circuit.append(step.operation, qubits, [source.find_bit(bit).index for bit in step.clbits])
+    return replace(template, circuit=circuit, measured=tuple(map(active.index, template.measured)))
+
+
 def restrict(target: Target, qubits: Sequence[int]) -> Target:
     """The part of a device that `qubits` make up, with its calibration, renumbered from zero."""
     place = {qubit: index for index, qubit in enumerate(qubits)}
@@ -129,6 +146,13 @@ def restrict(target: Target, qubits: Sequence[int]) -> Target:
         if calibration:
             part.add_instruction(target.operation_from_name(name), calibration, name=name)
     return part
+
+
+def unsupported_steps(circuit: QuantumCircuit, target: Target) -> list[tuple[str, tuple[int, ...]]]:
+    """Each distinct gate, with its qubits, that the device cannot run as it is written."""
+    place = {qubit: index for index, qubit in enumerate(circuit.qubits)}
+    steps = dict.fromkeys((step.name, tuple(map(place.__getitem__, step.qubits))) for step in circuit.data)
+    return [step for step in steps if step[0] != "barrier" and not target.instruction_supported(*step)]
 
 
 def _routing(target: Target) -> PassManager:
@@ -160,11 +184,7 @@ def _in_place(template: Template, target: Target) -> Template:
     source = template.circuit
     blank = QuantumCircuit(target.num_qubits, source.num_clbits)
     circuit = blank.compose(source, range(source.num_qubits))
-    place = {qubit: index for index, qubit in enumerate(circuit.qubits)}
-    if all(
-        step.is_directive() or target.instruction_supported(step.name, tuple(map(place.get, step.qubits)))
-        for step in circuit.data
-    ):
+    if not unsupported_steps(circuit, target):
         return replace(template, circuit=circuit)
     passes = generate_preset_pass_manager(
         0, target=target, initial_layout=list(range(target.num_qubits)), seed_transpiler=_LAYOUT_SEED

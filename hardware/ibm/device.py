@@ -15,7 +15,7 @@ from rholink.quantum.backend import Plan
 from .account import is_rehearsal
 from .budget import check_budget, time_limits
 from .buyer import Buyer
-from .calibration import calibration_from_bytes
+from rholink.hardware.noise.calibration import calibration_from_bytes
 from .demand import Demand, digest_of, pool
 from .errors import JobError
 from .job import NO_RESULTS, Job

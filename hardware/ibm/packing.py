@@ -16,6 +16,7 @@ from rholink.hardware.transpile import (
     restrict,
     route,
     without_custom_gates,
+    without_idle_qubits,
 )
 from rholink.quantum.conditions import refuse_branches
 from rholink.quantum.errors import InputError
@@ -86,10 +87,10 @@ class Packer:
             raise InputError("Circuits with control flow do not run on IBM's devices here. Remove it.")
         if placed := has_layout_for(template, self.target):
             routed = route(template, self.target)
-            patch, compact = tuple(active_qubits(routed)), _compact(routed)
+            patch, compact = tuple(active_qubits(routed)), without_idle_qubits(routed)
             compiled, ends = compact.circuit, list(range(len(patch)))
         else:
-            compact = _compact(replace(template, circuit=without_custom_gates(template.circuit)))
+            compact = without_idle_qubits(replace(template, circuit=without_custom_gates(template.circuit)))
             patch, compiled = self._compile(compact)
             ends = compiled.layout.final_index_layout()
         circuit = QuantumCircuit(len(patch), compiled.num_clbits).compose(compiled)
@@ -173,17 +174,3 @@ def with_idle_parameter(circuit: QuantumCircuit) -> QuantumCircuit:
 
 def two_qubit_gates(circuit: QuantumCircuit) -> int:
     return circuit.num_nonlocal_gates()
-
-
-def _compact(template: Template) -> Template:
-    """Drops idle qubits. Barriers and measurements stay, since the device is to run them."""
-    source, active = template.circuit, active_qubits(template)
-    circuit = QuantumCircuit(len(active), source.num_clbits)
-    place = {source.qubits[qubit]: index for index, qubit in enumerate(active)}
-    for step in source.data:
-        qubits = [place[qubit] for qubit in step.qubits if qubit in place]
-        if qubits and step.is_directive():
-            circuit.barrier(qubits)
-        elif qubits:
-            circuit.append(step.operation, qubits, [source.find_bit(bit).index for bit in step.clbits])
-    return Template(circuit, tuple(map(active.index, template.measured)), template.bases)

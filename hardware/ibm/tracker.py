@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from .calibration import calibration_to_bytes
+from rholink.hardware.noise.calibration import calibration_to_bytes
 from .errors import RefusedError, ServiceError
 from .job import NO_RESULTS, Job
 from .ledger import Ledger

@@ -38,7 +38,7 @@ def confusion_matrix(zero_as_one: float, one_as_zero: float) -> Array:
     return np.array([[1 - zero_as_one, zero_as_one], [one_as_zero, 1 - one_as_zero]])
 
 
-def _seconds(delay: Delay, dt: float | None) -> float:
+def delay_seconds(delay: Delay, dt: float | None) -> float:
     if delay.unit == "expr" or (delay.unit == "dt" and dt is None):
         raise InputError(
             f"This noise cannot tell how long a delay of {delay.duration} {delay.unit} lasts. "
@@ -69,7 +69,7 @@ class UniformErrors:
     def during(self, delay: Delay, qubit: int) -> Instruction | None:
         if self._lifetimes is None:
             return None
-        return kraus.as_instruction(kraus.relaxation(*self._lifetimes, _seconds(delay, None)))
+        return kraus.as_instruction(kraus.relaxation(*self._lifetimes, delay_seconds(delay, None)))
 
     def confusion(self, qubit: int) -> Array | None:
         return self._confusion
@@ -91,7 +91,7 @@ class CalibratedErrors:
         return self._built[gate, qubits]
 
     def during(self, delay: Delay, qubit: int) -> Instruction | None:
-        return kraus.as_instruction(self._relaxation(qubit, _seconds(delay, self._target.dt)))
+        return kraus.as_instruction(self._relaxation(qubit, delay_seconds(delay, self._target.dt)))
 
     def confusion(self, qubit: int) -> Array | None:
         entry = self._target["measure"].get((qubit,))

@@ -27,6 +27,8 @@ from rholink.quantum.written import Written, as_written
 
 from . import kraus
 from .fake_devices import fake_target
+from .fitted.device import FittedDevice
+from .fitted.file import read_fitted_device
 from .gate_errors import CalibratedErrors, GateErrors, ModelErrors, UniformErrors, confusion_matrix
 from .model_gates import ModelGates, error_key
 from .names import GATE_MICROSECONDS, NoiseName, parse_noise
@@ -74,7 +76,7 @@ class Noise(Protocol):
     def apply(self, template: Template) -> NoisyCircuit: ...
 
 
-NoiseLike: TypeAlias = "str | Path | NoiseModel | Noise | None"
+NoiseLike: TypeAlias = "str | Path | NoiseModel | FittedDevice | Noise | None"
 
 
 @dataclass(frozen=True)
@@ -216,14 +218,32 @@ class DeviceNoise:
         return fake_target(self.name) if self.target is None else self.target
 
 
+@dataclass(frozen=True)
+class FittedNoise:
+    """The errors that `rholink calibrate` found on some qubits of a device."""
+
+    device: FittedDevice
+
+    @property
+    def description(self) -> str:
+        return f"the noise of {self.device.patch}, fitted to {self.device.fitted_to}"
+
+    def apply(self, template: Template) -> NoisyCircuit:
+        placed = self.device.patch.place(template)
+        noisy = replace(placed, circuit=self.device.with_errors(placed.circuit))
+        return _with_reading(noisy, self.device, standard_gates(self.device.patch.target.operation_names))
+
+
 def get_noise(noise: NoiseLike) -> Noise:
-    """Reads a name from `NOISE_KINDS`, a fake device's name, an Aer `NoiseModel` or its file, or None."""
+    """Reads a name from `NOISE_KINDS`, a fake or fitted device, an Aer `NoiseModel` or its file, or None."""
     if noise is None:
         return NoNoise()
     if isinstance(noise, str | Path):
         return _named(parse_noise(str(noise)))
     if isinstance(noise, Noise):
         return noise
+    if isinstance(noise, FittedDevice):
+        return FittedNoise(noise)
     from qiskit_aer.noise import NoiseModel
 
     if not isinstance(noise, NoiseModel):
@@ -234,6 +254,8 @@ def get_noise(noise: NoiseLike) -> Noise:
 def _named(name: NoiseName) -> Noise:
     if name.kind == "device":
         return DeviceNoise(name.source)
+    if name.kind == "fitted":
+        return FittedNoise(read_fitted_device(Path(name.source)))
     if name.kind == "file":
         from .files import read_noise_model
 
@@ -322,7 +344,7 @@ def _with_errors(
     return noisy, touched
 
 
-def _with_reading(noisy: Template, errors: GateErrors, gates: tuple[str, ...]) -> NoisyCircuit:
+def _with_reading(noisy: Template, errors: GateErrors | FittedDevice, gates: tuple[str, ...]) -> NoisyCircuit:
     """Adds the noisy changes of basis and measurements to a template that has its other errors."""
 
     def ending(letter: str, qubit: int) -> QuantumCircuit:

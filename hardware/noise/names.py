@@ -4,6 +4,7 @@ import difflib
 import functools
 import importlib.util
 import math
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from rholink.quantum.errors import InputError
 
 # How long a gate takes under `thermal`, by its number of qubits: about what IBM's Heron chips need.
 GATE_MICROSECONDS = {1: 0.032, 2: 0.068}
+FITTED_FILE = "fitted-device.json"
 _GATE_STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 
 
@@ -99,7 +101,7 @@ class NoiseName:
     """A checked name.
 
     Attributes:
-        kind: A key of `NOISE_KINDS`, or "device", or "file".
+        kind: A key of `NOISE_KINDS`, or "device", "fitted" or "file".
         source: The device's name or the file's path.
     """
 
@@ -113,6 +115,8 @@ class NoiseName:
 
 def parse_noise(text: str) -> NoiseName:
     """Checks a noise's name and numbers. Letter case does not matter, and `_` may stand for `-`."""
+    if is_fitted_device(text):
+        return NoiseName("fitted", source=text)
     if text.lower().endswith(".json"):
         if not Path(text).is_file():
             raise InputError(f"The noise model {text} is not a file. Check the path.")
@@ -126,6 +130,8 @@ def parse_noise(text: str) -> NoiseName:
         if colon:
             raise InputError(f"A device's noise takes no numbers, got {text!r}. Use {device} alone.")
         return NoiseName("device", source=device)
+    if os.path.isdir(text) or os.sep in text:  # noqa: PTH112
+        raise InputError(f"{text} holds no {FITTED_FILE}. Give a folder that `rholink calibrate` wrote.")
     # All devices share their prefix, which would make any two of them look alike. None takes numbers.
     cities = [] if colon else [each.removeprefix("fake_") for each in fake_device_folders()]
     city = re.sub(r"^(fake|ibmq?)_?|_?v2$", "", device)
@@ -139,6 +145,15 @@ def parse_noise(text: str) -> NoiseName:
         else f"Use {', '.join(NOISE_KINDS)}, a fake device such as fake_fez, or a NoiseModel's .json file."
     )
     raise InputError(f"Unknown noise {text!r}. {cure}")
+
+
+def is_fitted_device(text: str) -> bool:
+    """Whether this is the folder of a calibration, or the file in it."""
+    path = Path(text)
+    # A folder that happens to be called fake_fez must not take the place of that device.
+    if not text or text in fake_device_folders():
+        return False
+    return os.path.isfile(path if path.name == FITTED_FILE else path / FITTED_FILE)  # noqa: PTH113
 
 
 @functools.cache

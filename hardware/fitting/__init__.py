@@ -1,0 +1,1 @@
+"""Fitting a device's noise to circuits that were measured on it."""

@@ -1,0 +1,198 @@
+"""A results file: circuits on a device's own qubits, one a line, each with what was measured."""
+
+import gzip
+import itertools
+import json
+import math
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit, qasm2, qasm3
+from qiskit.circuit import Gate
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.transpiler import Target
+
+from rholink.hardware.device import Array, Counts
+from rholink.hardware.transpile import unsupported_steps
+from rholink.quantum.errors import InputError
+
+MAX_CIRCUITS, MAX_LINE_CHARACTERS = 20_000, 20_000_000
+_STANDARD = get_standard_gate_name_mapping()
+# OpenQASM 2 knows few gates, and Qiskit's exporter counts on more.
+_QASM2_GATES = [
+    *qasm2.LEGACY_CUSTOM_INSTRUCTIONS,
+    qasm2.CustomInstruction("ecr", 0, 2, _STANDARD["ecr"].base_class, builtin=True),
+]
+# What a parser would take for ever to build: loops, powers of gates, and registers or qubits past 9999.
+_ENDLESS = re.compile(r"\b(for|while)\b|@|\$\d{5}|\b((qu)?bit|[qc]reg\s+\w+)\s*\[(?!\s*\d{1,4}\s*\])")
+
+
+@dataclass(frozen=True)
+class MeasuredCircuit:
+    """A circuit without its measurements, in a device's gates and on its qubits.
+
+    Attributes:
+        z: ⟨Z⟩ of each of `qubits`, with no correction.
+        zz: ⟨ZZ⟩ of each pair of them, `(qubits, qubits)`, if there were counts.
+        job: Any name that the circuits of one job share.
+    """
+
+    circuit: QuantumCircuit
+    qubits: tuple[int, ...]
+    shots: int
+    z: Array
+    zz: Array | None = None
+    job: str | None = None
+
+    @classmethod
+    def from_counts(
+        cls, circuit: QuantumCircuit, qubits: Sequence[int], counts: Counts, job: str | None = None
+    ) -> "MeasuredCircuit":
+        shots, signs = int(counts.counts.sum()), 1.0 - 2 * counts.bits
+        weighted = signs.T * (counts.counts / shots)
+        return cls(circuit, tuple(qubits), shots, weighted.sum(axis=1), weighted @ signs, job)
+
+
+def result_line(circuit: QuantumCircuit, qubits: Sequence[int], counts: Counts, **more: object) -> str:
+    """As in Qiskit, the first of `qubits` is the last character of an outcome."""
+    outcomes = ["".join(map(str, bits)) for bits in counts.bits[:, ::-1].tolist()]
+    tally = dict(sorted(zip(outcomes, counts.counts.tolist(), strict=True)))
+    return json.dumps({**more, "qubits": list(qubits), "counts": tally, "qasm": qasm2.dumps(circuit)})
+
+
+def read_results(path: str | Path, target: Target) -> list[MeasuredCircuit]:
+    """Reads JSON Lines, plain or gzipped, and checks each circuit against the device."""
+    path, circuits = Path(path), []
+    for number, line in enumerate(_lines(path), 1):
+        if not line.strip():
+            continue
+        try:
+            if len(circuits) == MAX_CIRCUITS:
+                raise InputError(f"A results file may hold up to {MAX_CIRCUITS:,} circuits. Give the latest.")
+            circuits.append(_measured(_fields(line), target))
+        except InputError as error:
+            raise InputError(f"Line {number} of {path.name}: {error}") from error
+    if not circuits:
+        raise InputError(f"{path.name} holds no circuits.")
+    return circuits
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            yield from iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        raise InputError(
+            f"{path} cannot be read ({error}). Give JSON Lines in UTF-8, named .gz if it is gzipped."
+        ) from error
+
+
+def _fields(line: str) -> dict[str, Any]:
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise InputError(f"It is longer than {MAX_LINE_CHARACTERS:,} characters, which is the limit.")
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"It is not JSON ({error}). Write one whole object on each line.") from error
+    if not isinstance(fields, dict):
+        raise InputError("It is not a JSON object. Write one object for each circuit, on a line of its own.")
+    for key in ("qasm", "qubits", *(() if fields.get("counts") is not None else ("z", "shots"))):
+        if fields.get(key) is None:
+            raise InputError(f"It has no {key!r}. Give qasm, qubits, and either counts or z with shots.")
+    return fields
+
+
+def _measured(fields: dict[str, Any], target: Target) -> MeasuredCircuit:
+    qubits, job = fields["qubits"], fields.get("job")
+    if not (isinstance(qubits, list) and qubits and all(map(_is_count, qubits))):
+        raise InputError(f"'qubits' must list the device's qubits by number, got {str(qubits)[:60]}.")
+    qubits, job = tuple(map(int, qubits)), None if job is None else str(job)
+    if len(set(qubits)) < len(qubits):
+        raise InputError(f"'qubits' names a qubit twice: {list(qubits)}.")
+    circuit, read = _split(_parse(fields["qasm"]))
+    _check(circuit, qubits, target)
+    if fields.get("counts") is not None:
+        if read and read != qubits:
+            raise InputError(
+                f"'qubits' is {list(qubits)}, and the circuit measures {list(read)} into its bits. "
+                "List the qubits in the order of the bits, starting from bit 0."
+            )
+        return MeasuredCircuit.from_counts(circuit, qubits, _counts(fields["counts"], len(qubits)), job)
+    z, shots = fields["z"], fields["shots"]
+    if not (isinstance(z, list) and len(z) == len(qubits) and all(_is_number(v) and abs(v) <= 1 for v in z)):
+        raise InputError(f"'z' must hold {len(qubits)} numbers from −1 to 1, as measured; got {str(z)[:60]}.")
+    if not (_is_count(shots) and shots):
+        raise InputError(f"'shots' must be a whole number from 1 up, got {str(shots)[:60]}.")
+    return MeasuredCircuit(circuit, qubits, int(shots), np.array(z, float), None, job)
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float)
+
+
+def _is_count(value: Any) -> bool:
+    return _is_number(value) and 0 <= value < 2**53 and value == int(value)
+
+
+def _counts(tally: object, width: int) -> Counts:
+    if not (isinstance(tally, dict) and all(map(_is_count, tally.values())) and any(tally.values())):
+        raise InputError("'counts' must give each outcome's shots as a whole number, not its frequency.")
+    outcomes = [key.replace(" ", "") for key in tally]
+    outcomes = [f"{int(key, 16):0{width}b}" if re.fullmatch("0x[0-9a-fA-F]+", key) else key for key in outcomes]
+    if wrong := [key for key in outcomes if len(key) != width or key.strip("01")]:
+        raise InputError(f"The outcome {wrong[0][:60]!r} is not one bit for each of the {width} 'qubits'.")
+    bits = np.frombuffer("".join(outcomes).encode(), np.uint8).reshape(-1, width)[:, ::-1] - ord("0")
+    return Counts(bits, np.array(list(tally.values()), np.int64))
+
+
+def _parse(text: object) -> QuantumCircuit:
+    if not isinstance(text, str):
+        raise InputError("'qasm' must be the text of an OpenQASM program.")
+    code = re.sub(r"//[^\n]*", "", text)
+    if found := _ENDLESS.search(code):
+        raise InputError(f"The circuit has {found[0]!r}. Give it as the device ran it, gate by gate.")
+    try:
+        if re.match(r"\s*OPENQASM\s+2", code):
+            return qasm2.loads(code, include_path=(), custom_instructions=_QASM2_GATES)
+        return qasm3.loads(code)
+    except Exception as error:  # Each parser has many errors of its own.
+        cause = " ".join(str(error).split())[:200].strip("\"'") or "a syntax error"
+        raise InputError(f"'qasm' cannot be read as OpenQASM 2 or 3: {cause}.") from error
+
+
+def _split(whole: QuantumCircuit) -> tuple[QuantumCircuit, tuple[int, ...]]:
+    """The circuit up to its measurements, and the qubits that those read, in the order of their bits."""
+    if "measure" not in whole.count_ops():
+        return whole, ()
+    circuit, read = whole.copy_empty_like(), {}
+    for step in whole.data:
+        qubits = [whole.find_bit(qubit).index for qubit in step.qubits]
+        if step.name == "measure":
+            read[qubits[0]] = whole.find_bit(step.clbits[0]).index
+        elif read.keys().isdisjoint(qubits):
+            circuit._append(step)
+        elif step.name not in ("barrier", "delay"):
+            raise InputError(f"Qubit {qubits[0]} has {step.name} after its measurement. Measure only at the end.")
+    return circuit, tuple(sorted(read, key=read.__getitem__))
+
+
+def _check(circuit: QuantumCircuit, read: Iterable[int], target: Target) -> None:
+    unsupported = unsupported_steps(circuit, target)
+    for qubit in itertools.chain(read, *(on for _, on in unsupported)):
+        if qubit >= target.num_qubits:
+            raise InputError(f"The device has no qubit {qubit}; its qubits are 0 to {target.num_qubits - 1}.")
+    gates = [name for name in sorted(target.operation_names) if isinstance(_STANDARD.get(name), Gate)]
+    for name in circuit.count_ops().keys() - {*gates, "barrier", "delay"}:
+        raise InputError(
+            f"The gate {name!r} is not one of the device's ({', '.join(gates)}). Give the circuit as "
+            "transpiled for it, and check the device's name."
+        )
+    for name, on in unsupported:
+        raise InputError(f"The device has no {name} on qubits {list(on)}. Use its own qubit numbers.")
+    if circuit.parameters or not all(math.isfinite(each) for step in circuit.data for each in step.params):
+        raise InputError("The circuit has an angle that is not a number. Bind its parameters.")

@@ -1,0 +1,1 @@
+"""A device's noise as physical errors whose rates were fitted to its results."""
