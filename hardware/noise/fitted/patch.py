@@ -34,7 +34,7 @@ class Patch:
 
     def place(self, template: Template) -> Template:
         """The template in the device's gates and on these qubits. One that is so already stays as it is."""
-        template = replace(template, circuit=without_custom_gates(template.circuit), source=None)
+        template = replace(template, circuit=without_custom_gates(template.circuit))
         active = active_qubits(template)
         written = set(active) <= set(self.qubits) and not unsupported_steps(template.circuit, self.target)
         if written or has_layout_for(template, self.target):
