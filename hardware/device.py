@@ -21,6 +21,7 @@ class Template:
         bases: The measurement settings. Letter j of each, X, Y or Z, is the basis of qubit `measured[j]`.
         auxiliary: As in `Experiment`.
         source: The experiment's circuit, whose gates with parameters `circuit` spells out in others.
+        folds: After compiling, a device runs each gate this many times over, as `folding.folded` writes it.
     """
 
     circuit: QuantumCircuit
@@ -28,6 +29,7 @@ class Template:
     bases: tuple[str, ...]
     auxiliary: bool = False
     source: QuantumCircuit | None = None
+    folds: int = 1
 
     @property
     def layout_width(self) -> int | None:

@@ -1,3 +1,4 @@
+from .calibration.fitting import calibrate as calibrate
 from .data.images import as_images as as_images
 from .data.images import builtin_digits as builtin_digits
 from .data.images import load_image_split as load_image_split

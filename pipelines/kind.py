@@ -42,6 +42,7 @@ class Kind:
         test_cases: The cases of a source that the model has not learned from.
         input_cases: All cases of a source, with or without labels.
         device_samples: How many cases a run on a device takes unasked.
+        home: The device and the qubits to whose errors the model was trained.
     """
 
     test_cases: Callable[[Any, DataSource], Cases]
@@ -52,3 +53,4 @@ class Kind:
     prediction_views: Views
     device_samples: int
     refitting: Refitting | None = None
+    home: Callable[[Any], tuple[str, tuple[int, ...]] | None] = lambda model: None

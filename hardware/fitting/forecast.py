@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import PTM, Operator
 
@@ -24,9 +23,10 @@ from rholink.quantum.errors import InputError
 
 from .results import MeasuredCircuit
 
-Indices = NDArray[np.intp]
 # One value holds 4 to this power numbers for each of its channels.
 MAX_LIVE_QUBITS = 8
+# The numbers that one pass over all values may touch, and about how long a fit then takes.
+_MOST_WORK, _MINUTES = 10**10, 30
 _COMMUTATORS = 10
 
 
@@ -63,25 +63,30 @@ class Forecast:
                 rows.append((number, first + a, first + b, each.shots, value))
                 contractions.append(known[read])
                 self.qubits.append(read)
+        if (work := sum(each.size for each in contractions)) > _MOST_WORK:
+            raise InputError(
+                f"Fitting these circuits would take about {_MINUTES * work / _MOST_WORK:,.0f} minutes, and the "
+                f"limit is {_MINUTES}. Give fewer, narrower or shallower circuits."
+            )
         table = np.array(rows)
         self.owners, self.singles = table[:, 0].astype(np.intp), table[:, 1:3].astype(np.intp)
         self.shots, self.measured = table[:, 3], table[:, 4]
         self.lengths = np.array([len(each.moves) for each in contractions])
-        self.sizes = np.array([each.size for each in contractions])
+        self.two_qubit_gates = np.array([each.circuit.num_nonlocal_gates() for each in circuits])[self.owners]
         self._products = Products(contractions, firsts[self.owners], uses)
 
     def by_source(self, rates: Array) -> dict[ErrorSource, Array]:
         return dict(zip(self.sources, np.split(rates, self._starts[1:-1]), strict=True))
 
-    def values(self, rates: Array, chosen: Indices) -> Array:
+    def values(self, rates: Array) -> Array:
         own = self.by_source(rates)
-        return self.values_with(lambda source, exposure: channel(source, own[source], exposure), chosen)
+        return self.values_with(lambda source, exposure: channel(source, own[source], exposure))
 
-    def values_with(self, errors: Callable[[ErrorSource, float], Array], chosen: Indices) -> Array:
+    def values_with(self, errors: Callable[[ErrorSource, float], Array]) -> Array:
         """`errors` gives the Pauli transfer matrix of a source that lasts so long."""
-        return self._products(chosen, self._matrices(errors))[0]
+        return self._products(self._matrices(errors))[0]
 
-    def values_and_slopes(self, rates: Array, chosen: Indices) -> tuple[Array, Array]:
+    def values_and_slopes(self, rates: Array) -> tuple[Array, Array]:
         own, slants = self.by_source(rates), np.zeros((len(rates), 256))
         for source, (start, stop) in zip(self.sources, pairwise(self._starts), strict=True):
             # A step along G changes exp(L) by (G + [L, G]/2! + [L, [L, G]]/3! + …)·exp(L).
@@ -92,13 +97,15 @@ class Forecast:
                 total = total + part
             slants[start:stop, : whole.size] = total.reshape(len(total), -1)
         matrices = self._matrices(lambda source, exposure: channel(source, own[source], exposure))
-        return self._products(chosen, matrices, Directions(self._starts, slants))
+        return self._products(matrices, Directions(self._starts, slants))
 
     def _lay_out(self, schedules: list[list[Event]]) -> np.ndarray:
         """Gives each distinct event with an error a place among the matrices, after those of every RZ."""
         family = {source: index for index, source in enumerate(self.sources)}
         events = [event for schedule in schedules for event in schedule]
-        angles = np.array([event.step.params[0] for event in events if event.step is not None and not event.source], float)
+        angles = np.array(
+            [event.step.params[0] for event in events if event.step is not None and not event.source], float
+        )
         turns = np.tile(np.eye(4), (len(angles), 1, 1))
         turns[:, 1, 1] = turns[:, 2, 2] = np.cos(angles)
         turns[:, 2, 1], turns[:, 1, 2] = np.sin(angles), -np.sin(angles)
@@ -116,7 +123,9 @@ class Forecast:
         self._table = np.concatenate([turns.ravel(), np.zeros(end - turns.size)])
         standard = get_standard_gate_name_mapping()
         gates = {(source.kind, params) for source, _, params in self._places if source.is_gate}
-        self._gates = {gate: PTM(Operator(standard[gate[0]].base_class(*gate[1]))).data.real for gate in gates}
+        self._gates = {
+            gate: PTM(Operator(standard[gate[0]].base_class(*gate[1]))).data.real for gate in gates
+        }
         return np.array(uses, USE)
 
     def _matrices(self, errors: Callable[[ErrorSource, float], Array]) -> Array:

@@ -78,10 +78,12 @@ class Prior:
 
 def _lifetimes(target: Target) -> list[tuple[float, float]]:
     known = target.qubit_properties or [None] * target.num_qubits
-    return [(each and each.t1 or _USUAL_SECONDS, each and each.t2 or _USUAL_SECONDS) for each in known]
+    return [((each and each.t1) or _USUAL_SECONDS, (each and each.t2) or _USUAL_SECONDS) for each in known]
 
 
-def _calibrated(source: ErrorSource, term: str, target: Target, lifetimes: list[tuple[float, float]]) -> float:
+def _calibrated(
+    source: ErrorSource, term: str, target: Target, lifetimes: list[tuple[float, float]]
+) -> float:
     if is_coherent(term):
         return 0.0
     if source.kind == WAIT:
@@ -89,7 +91,7 @@ def _calibrated(source: ErrorSource, term: str, target: Target, lifetimes: list[
         return 1e-6 / t1 if term == "decay" else 1e-6 * max(1 / t2 - 0.5 / t1, 0.1 / t1) / 2
     calibration = target[source.kind]
     entry = calibration.get(source.qubits) or calibration.get(source.qubits[::-1])
-    error, seconds = max(entry and entry.error or 0, _LEAST_ERROR), entry and entry.duration or 0
+    error, seconds = max((entry and entry.error) or 0, _LEAST_ERROR), (entry and entry.duration) or 0
     if source.kind == READOUT:
         return -math.log1p(-2 * min(error, 0.4)) / 2
     decays = [max(seconds / lifetimes[qubit][0], _LEAST_ERROR) for qubit in source.qubits]

@@ -7,7 +7,7 @@ import math
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,7 @@ class MeasuredCircuit:
         z: ⟨Z⟩ of each of `qubits`, with no correction.
         zz: ⟨ZZ⟩ of each pair of them, `(qubits, qubits)`, if there were counts.
         job: Any name that the circuits of one job share.
+        identity: Equal for the lines of one process that have the same text of a circuit.
     """
 
     circuit: QuantumCircuit
@@ -48,14 +49,9 @@ class MeasuredCircuit:
     z: Array
     zz: Array | None = None
     job: str | None = None
-
-    @classmethod
-    def from_counts(
-        cls, circuit: QuantumCircuit, qubits: Sequence[int], counts: Counts, job: str | None = None
-    ) -> "MeasuredCircuit":
-        shots, signs = int(counts.counts.sum()), 1.0 - 2 * counts.bits
-        weighted = signs.T * (counts.counts / shots)
-        return cls(circuit, tuple(qubits), shots, weighted.sum(axis=1), weighted @ signs, job)
+    simulated: bool = False
+    line: int = 0
+    identity: int = 0
 
 
 def result_line(circuit: QuantumCircuit, qubits: Sequence[int], counts: Counts, **more: object) -> str:
@@ -74,7 +70,8 @@ def read_results(path: str | Path, target: Target) -> list[MeasuredCircuit]:
         try:
             if len(circuits) == MAX_CIRCUITS:
                 raise InputError(f"A results file may hold up to {MAX_CIRCUITS:,} circuits. Give the latest.")
-            circuits.append(_measured(_fields(line), target))
+            fields = _fields(line)
+            circuits.append(replace(_measured(fields, target), line=number, identity=hash(fields["qasm"])))
         except InputError as error:
             raise InputError(f"Line {number} of {path.name}: {error}") from error
     if not circuits:
@@ -108,7 +105,7 @@ def _fields(line: str) -> dict[str, Any]:
 
 
 def _measured(fields: dict[str, Any], target: Target) -> MeasuredCircuit:
-    qubits, job = fields["qubits"], fields.get("job")
+    qubits, job, simulated = fields["qubits"], fields.get("job"), fields.get("simulated") is True
     if not (isinstance(qubits, list) and qubits and all(map(_is_count, qubits))):
         raise InputError(f"'qubits' must list the device's qubits by number, got {str(qubits)[:60]}.")
     qubits, job = tuple(map(int, qubits)), None if job is None else str(job)
@@ -122,13 +119,16 @@ def _measured(fields: dict[str, Any], target: Target) -> MeasuredCircuit:
                 f"'qubits' is {list(qubits)}, and the circuit measures {list(read)} into its bits. "
                 "List the qubits in the order of the bits, starting from bit 0."
             )
-        return MeasuredCircuit.from_counts(circuit, qubits, _counts(fields["counts"], len(qubits)), job)
+        counts = _counts(fields["counts"], len(qubits))
+        shots, signs = int(counts.counts.sum()), 1.0 - 2 * counts.bits
+        weighted = signs.T * (counts.counts / shots)
+        return MeasuredCircuit(circuit, qubits, shots, weighted.sum(axis=1), weighted @ signs, job, simulated)
     z, shots = fields["z"], fields["shots"]
     if not (isinstance(z, list) and len(z) == len(qubits) and all(_is_number(v) and abs(v) <= 1 for v in z)):
         raise InputError(f"'z' must hold {len(qubits)} numbers from −1 to 1, as measured; got {str(z)[:60]}.")
     if not (_is_count(shots) and shots):
         raise InputError(f"'shots' must be a whole number from 1 up, got {str(shots)[:60]}.")
-    return MeasuredCircuit(circuit, qubits, int(shots), np.array(z, float), None, job)
+    return MeasuredCircuit(circuit, qubits, int(shots), np.array(z, float), None, job, simulated)
 
 
 def _is_number(value: object) -> bool:
@@ -143,7 +143,9 @@ def _counts(tally: object, width: int) -> Counts:
     if not (isinstance(tally, dict) and all(map(_is_count, tally.values())) and any(tally.values())):
         raise InputError("'counts' must give each outcome's shots as a whole number, not its frequency.")
     outcomes = [key.replace(" ", "") for key in tally]
-    outcomes = [f"{int(key, 16):0{width}b}" if re.fullmatch("0x[0-9a-fA-F]+", key) else key for key in outcomes]
+    outcomes = [
+        f"{int(key, 16):0{width}b}" if re.fullmatch("0x[0-9a-fA-F]+", key) else key for key in outcomes
+    ]
     if wrong := [key for key in outcomes if len(key) != width or key.strip("01")]:
         raise InputError(f"The outcome {wrong[0][:60]!r} is not one bit for each of the {width} 'qubits'.")
     bits = np.frombuffer("".join(outcomes).encode(), np.uint8).reshape(-1, width)[:, ::-1] - ord("0")
@@ -177,7 +179,9 @@ def _split(whole: QuantumCircuit) -> tuple[QuantumCircuit, tuple[int, ...]]:
         elif read.keys().isdisjoint(qubits):
             circuit._append(step)
         elif step.name not in ("barrier", "delay"):
-            raise InputError(f"Qubit {qubits[0]} has {step.name} after its measurement. Measure only at the end.")
+            raise InputError(
+                f"Qubit {qubits[0]} has {step.name} after its measurement. Measure only at the end."
+            )
     return circuit, tuple(sorted(read, key=read.__getitem__))
 
 

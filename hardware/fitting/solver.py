@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 from rholink.hardware.device import Array
 from rholink.quantum.memory import require
 
-from .forecast import Forecast, Indices
+from .forecast import Forecast
 from .prior import Prior
 
 _MOST_STEPS, _MOST_HALVINGS = 30, 6
@@ -25,65 +25,68 @@ _FIRST_WIDENING, _FIRST_MISFIT = 4, 0.05**2
 
 @dataclass(frozen=True)
 class Solution:
-    """Attributes:
-    sizes: Of each group of factors.
-    misfit: Its variance for each gate or error that can reach a value.
-    spread: The factors' covariance is this times its transpose.
-    pulls: `(values, factors)`: how far each value's residual pulls the factors, in standard errors.
+    """The factors, and what is known of them.
+
+    Attributes:
+        sizes: Of each group of factors.
+        misfit: Its variance for each gate or error that can reach a value.
+        spread: The factors' covariance is this times its transpose.
     """
 
     factors: Array
     sizes: Array
     misfit: float
     spread: Array
-    pulls: Array
 
 
-def solve(forecast: Forecast, prior: Prior, chosen: Indices, start: Solution | None = None) -> Solution:
-    """Fits the `chosen` values, which are all those of some circuits."""
-    count = len(prior.groups)
-    require(8 * count * (4 * len(chosen) + 4 * count), "This fit", "give it fewer circuits or qubits")
-    measured, lengths = forecast.measured[chosen], forecast.lengths[chosen]
+def solve(forecast: Forecast, prior: Prior, start: Solution | None = None) -> Solution:
+    count, lengths = len(prior.groups), forecast.lengths
+    require(32 * count * (len(lengths) + count), "This fit", "give it fewer circuits or qubits")
     if start:
         factors, sizes, misfit = start.factors, start.sizes, start.misfit
     else:
-        widening = np.ones(len(prior.sizes))
-        widening[prior.groups[prior.is_angle]] = _FIRST_WIDENING
-        factors, sizes, misfit = np.zeros(count), prior.sizes * widening, _FIRST_MISFIT / forecast.lengths.mean()
+        factors, sizes, misfit = np.zeros(count), prior.sizes.copy(), _FIRST_MISFIT / lengths.mean()
+        sizes[prior.groups[prior.is_angle]] *= _FIRST_WIDENING
     for _ in range(_MOST_STEPS):
-        values, by_rate = forecast.values_and_slopes(prior.rates(factors), chosen)
-        centring, shot_noise = _independent_parts(forecast, chosen, values)
-        residuals, slopes = centring @ (measured - values), centring @ (by_rate @ prior.slopes(factors))
-        weights, stiffness = 1 / (shot_noise + misfit * lengths), sizes[prior.groups] ** -2.0
-        scaled = slopes * np.sqrt(weights)[:, None]
-        root = linalg.cholesky(scaled.T @ scaled + np.diag(stiffness))
-        spread = linalg.solve_triangular(root, np.eye(count))
-        reach = slopes @ spread
-        pulls = reach * (weights * residuals)[:, None]
-        step = spread @ (pulls.sum(axis=0) - (stiffness * factors) @ spread)
-        before, gain = weights @ residuals**2 + stiffness @ factors**2, 0.0
+        centring, shot_noise, residuals, slopes = linearised(forecast, prior, factors)
+        variances, stiffness = shot_noise + misfit * lengths, sizes[prior.groups] ** -2.0
+        slopes /= np.sqrt(variances)[:, None]
+        spread = linalg.solve_triangular(
+            linalg.cholesky(slopes.T @ slopes + np.diag(stiffness)), np.eye(count)
+        )
+        step = spread @ ((residuals / np.sqrt(variances) @ slopes - stiffness * factors) @ spread)
+        before, gain = residuals**2 @ (1 / variances) + stiffness @ factors**2, 0.0
         for _ in range(_MOST_HALVINGS):
-            left = centring @ (measured - forecast.values(prior.rates(factors + step), chosen))
-            if (after := weights @ left**2 + stiffness @ (factors + step) ** 2) < before:
+            left = centring @ (forecast.measured - forecast.values(prior.rates(factors + step)))
+            if (after := left**2 @ (1 / variances) + stiffness @ (factors + step) ** 2) < before:
                 factors, residuals, gain = factors + step, left, before - after
                 break
             step /= 2
         known = 1 - stiffness * np.square(spread).sum(axis=1)
         squares = np.bincount(prior.groups, factors**2) + prior.weights * prior.sizes**2
         sizes = np.sqrt(squares / (np.bincount(prior.groups, known) + prior.weights))
-        old, misfit = misfit, _misfit(residuals, np.square(reach).sum(axis=1) * weights, shot_noise, lengths, misfit)
-        if gain < _SETTLED and np.allclose(shot_noise + old * lengths, shot_noise + misfit * lengths, 0.05, 0):
+        misfit = _misfit(residuals, np.square(slopes @ spread).sum(axis=1), shot_noise, lengths, misfit)
+        if gain < _SETTLED and np.allclose(shot_noise + misfit * lengths, variances, rtol=0.05, atol=0):
             break
-    return Solution(factors, sizes, misfit, spread, pulls)
+    return Solution(factors, sizes, misfit, spread)
 
 
-def _independent_parts(forecast: Forecast, chosen: Indices, values: Array) -> tuple[sparse.csr_array, Array]:
+def linearised(
+    forecast: Forecast, prior: Prior, factors: Array
+) -> tuple[sparse.csr_array, Array, Array, Array]:
+    """The map and variances of `_independent_parts`, and the residuals and the slopes after that map."""
+    values, by_rate = forecast.values_and_slopes(prior.rates(factors))
+    centring, shot_noise = _independent_parts(forecast, values)
+    slopes = centring @ (by_rate @ prior.slopes(factors))
+    return centring, shot_noise, centring @ (forecast.measured - values), slopes
+
+
+def _independent_parts(forecast: Forecast, values: Array) -> tuple[sparse.csr_array, Array]:
     """A map that takes from each ⟨ZZ⟩ the shot noise of its two ⟨Z⟩, and the variance of what it gives.
 
     Both follow the predicted values. Measured ones would favour the shots that happened to be extreme.
     """
-    rows, shots = np.arange(len(chosen)), forecast.shots[chosen]
-    first, second = (rows + (forecast.singles[chosen, side] - chosen) for side in (0, 1))
+    rows, shots, (first, second) = np.arange(len(values)), forecast.shots, forecast.singles.T
     pair, a, b = first != second, values[first], values[second]
     entries = np.concatenate([np.ones(len(rows)), -b * pair, -a * pair])
     centring = sparse.csr_array((entries, (np.tile(rows, 3), np.concatenate([rows, first, second]))))
@@ -97,5 +100,7 @@ def _misfit(residuals: Array, leverages: Array, shot_noise: Array, lengths: Arra
     for _ in range(8):
         weights = (shot_noise + misfit * lengths) ** -2.0 * lengths
         free = 1 - leverages
-        misfit = max(0.0, weights @ (residuals**2 - free * shot_noise) / max(weights @ (free * lengths), 1e-300))
+        misfit = max(
+            0.0, weights @ (residuals**2 - free * shot_noise) / max(weights @ (free * lengths), 1e-300)
+        )
     return misfit

@@ -4,14 +4,19 @@ import json
 import os
 from pathlib import Path
 
-from rholink.hardware.noise.names import fake_device_folders
+from rholink.hardware.noise.names import FITTED_FILE, fake_device_folders, is_fitted_device
 from rholink.quantum.errors import InputError
 
 SIGN_UP = "https://quantum.cloud.ibm.com"
 
 
 def is_rehearsal(device: str | None) -> bool:
-    return device is not None and device.startswith("fake_")
+    return device is not None and (device.startswith("fake_") or is_fitted_device(device))
+
+
+def chip_name(device: str) -> str:
+    """What a device and its fake twin share."""
+    return device.removeprefix("ibm_").removeprefix("fake_")
 
 
 def account_file() -> Path:
@@ -19,9 +24,11 @@ def account_file() -> Path:
 
 
 def check_access(device: str | None = None) -> None:
-    """Raises `InputError` unless `device` is a known fake device, or there are IBM credentials."""
-    if is_rehearsal(device):
-        if device not in fake_device_folders():
+    """Raises `InputError` unless `device` is a fake or fitted device, or there are IBM credentials."""
+    if device and ("/" in device or device.endswith(".json")) and not is_fitted_device(device):
+        raise InputError(f"{device} holds no {FITTED_FILE}. Give a folder that `rholink calibrate` wrote.")
+    if device and is_rehearsal(device):
+        if device not in fake_device_folders() and not is_fitted_device(device):
             raise InputError(
                 f"Unknown device {device!r}; name one of Qiskit's fake devices, such as fake_fez."
             )

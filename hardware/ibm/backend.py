@@ -1,13 +1,13 @@
 """The backend for IBM's devices, and for rehearsing on a fake one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from pathlib import Path
 
 from rholink.hardware.shots.backend import ShotBackend
 from rholink.hardware.shots.mitigation import Rescaling
 from rholink.quantum.backend import Plan
-from rholink.quantum.errors import InputError, check_seed
+from rholink.quantum.errors import InputError, check_count, check_seed
 
 from .account import check_access, is_rehearsal
 from .buyer import Buyer
@@ -16,14 +16,18 @@ from .ledger import Ledger, ScratchLedger
 from .progress import Progress, get_progress
 from .tracker import Tracker
 
+_MOST_QUBITS = 100_000
+
 
 def ibm_backend(
     *,
-    device: str | None = None,
+    device: str | Path | None = None,
+    qubits: Sequence[int] | None = None,
     shots: int,
     seed: int = 0,
     correct_readout: bool | None = None,
     rescale: Rescaling | float | None = None,
+    extrapolate: bool | Sequence[int] = False,
     max_qpu_seconds: float = 60,
     fresh: bool | str = False,
     instance: str | None = None,
@@ -39,7 +43,9 @@ def ibm_backend(
     """Connects to nothing until it is used. Its `device` is an `IBMDevice`.
 
     Args:
-        device: A name such as "ibm_fez", or None for the least busy of the cheapest. "fake_fez" rehearses.
+        device: A name such as "ibm_fez", or None for the least busy of the cheapest. "fake_fez" rehearses,
+            and so does the folder of a fitted device.
+        qubits: Keeps every circuit on these qubits of the device, laid out as under a noise fitted to them.
         seed: Names the measurement. The same seed finds its shots in the ledger, and another buys new ones.
         correct_readout: On unless it is False.
         max_qpu_seconds: The most device time that the backend and its copies may buy, all told.
@@ -53,6 +59,9 @@ def ibm_backend(
     """
     if unknown:
         raise InputError(f"The backend 'ibm' does not take the option {min(unknown)!r}. Check its spelling.")
+    device = str(device) if isinstance(device, Path) else device
+    if qubits is not None and not (device and isinstance(qubits, list | tuple | range) and len(qubits)):
+        raise InputError("qubits must list some qubits of a device that is named too.")
     if not isinstance(device, str | None):
         raise InputError(f"The device must be a name such as 'ibm_fez', got {type(device).__name__}.")
     check_seed(seed)
@@ -68,13 +77,22 @@ def ibm_backend(
     if device and is_rehearsal(device):
         from .rehearsal import Rehearsal
 
-        tracker = Tracker(ScratchLedger(), Rehearsal(device, int(seed)), say)
+        rehearsal = Rehearsal(device, int(seed))
+        device, qubits = rehearsal.name, qubits or rehearsal.qubits
+        tracker = Tracker(ScratchLedger(), rehearsal, say)
     else:
         from .cloud import Cloud
 
         tracker = Tracker(Ledger(ledger), Cloud(instance, say), say)
-    settings = Settings(int(seed), bool(twirling), bool(decoupling), bool(pack), int(optimization_level))
+    for qubit in qubits or ():
+        check_count("A qubit's number", qubit, _MOST_QUBITS, smallest=0)
+    patch = tuple(sorted({int(qubit) for qubit in qubits or ()}))
+    settings = Settings(
+        int(seed), bool(twirling), bool(decoupling), bool(pack), int(optimization_level), patch
+    )
     buyer = Buyer(tracker.ledger, fresh)
     sampler = IBMDevice(device or None, tracker, buyer, settings, float(max_qpu_seconds), on_plan)
     correct = correct_readout is None or correct_readout
-    return ShotBackend(sampler, shots=shots, correct_readout=correct, rescale=rescale)
+    return ShotBackend(
+        sampler, shots=shots, correct_readout=correct, rescale=rescale, extrapolate=extrapolate
+    )

@@ -91,6 +91,7 @@ def digest_of(template: Template) -> str:
         names = [parameter.name for parameter in circuit.parameters]
         measured = [int(qubit) for qubit in template.measured]
         layout = [] if template.layout_width is None else ["layout", template.layout_width]
+        layout += [] if template.folds == 1 else ["folds", template.folds]
         _digests[template] = _hash(
             [_steps(circuit), names, measured, list(map(str, template.bases)), *layout]
         )

@@ -9,22 +9,23 @@ from typing import Any
 from qiskit.transpiler import Target
 
 from rholink.hardware.device import Batch, Counts, Template
+from rholink.hardware.noise.calibration import calibration_from_bytes
+from rholink.hardware.noise.fitted.patch import Patch
 from rholink.hardware.noise.models import Noise
 from rholink.quantum.backend import Plan
 
-from .account import is_rehearsal
 from .budget import check_budget, time_limits
 from .buyer import Buyer
-from rholink.hardware.noise.calibration import calibration_from_bytes
 from .demand import Demand, digest_of, pool
 from .errors import JobError
 from .job import NO_RESULTS, Job
+from .ledger import ScratchLedger
 from .orders import Chip, Lot, Order, make_orders, plan_of
 from .packing import Packer, Packing
 from .payload import checked_pubs, new_job
 from .prediction import Calibrated, PackedNoise
 from .progress import describe_plan
-from .record import record_of
+from .record import record_of, result_lines
 from .stock import Allotment, Dealer, RowCounts, allot, serves
 from .tracker import Tracker
 
@@ -43,10 +44,12 @@ class Settings:
     decoupling: bool
     pack: bool
     optimization_level: int
+    qubits: tuple[int, ...] = ()
 
     @property
     def text(self) -> str:
-        return f"{self.seed} {self.twirling} {self.decoupling} {self.pack} {self.optimization_level}"
+        text = f"{self.seed} {self.twirling} {self.decoupling} {self.pack} {self.optimization_level}"
+        return f"{text} {self.qubits}" if self.qubits else text
 
 
 class IBMDevice:
@@ -62,7 +65,7 @@ class IBMDevice:
         on_plan: Callable[[Plan], None] | None,
     ) -> None:
         self.settings, self.max_qpu_seconds = settings, max_qpu_seconds
-        self.simulated = is_rehearsal(name)
+        self.simulated = isinstance(tracker.ledger, ScratchLedger)
         # The age of the oldest stored shots in the latest plan.
         self.stored_age_seconds: float | None = None
         self._name, self._name_is_final = name, name is not None
@@ -118,6 +121,22 @@ class IBMDevice:
         return record_of(
             self.name, self.simulated, jobs, self._buyer.name, self._readings if counts else None
         )
+
+    def best_patch(self, template: Template) -> Patch:
+        """The qubits that a row of this template would get if it had the chip to itself."""
+        return Patch(self.name, self._chip().target, tuple(sorted(self._pack(template).parts[0])))
+
+    @property
+    def target(self) -> Target:
+        """The device's gates and latest calibration."""
+        return self._chip().target
+
+    def result_lines(self) -> Iterator[str]:
+        """All that this backend has measured, as a results file. Twirls and decoupling pulses are unknown."""
+        if not (self.settings.twirling or self.settings.decoupling):
+            jobs = {job.tag: job for job in self._ledger.jobs() if job.tag in self._used}
+            readings = (reading for batch in self._readings for reading in batch)
+            yield from result_lines(readings, jobs, self._as_sent, simulated=self.simulated)
 
     def plan(self, batches: Sequence[Batch]) -> Plan:
         return self._foresee(batches)[1]
@@ -202,7 +221,11 @@ class IBMDevice:
         return self._fetched
 
     def _packer(self, target: Target) -> Packer:
-        return Packer(target, several=self.settings.pack, optimization_level=self.settings.optimization_level)
+        settings = self.settings
+        patch = Patch(str(self._name), target, settings.qubits) if settings.qubits else None
+        return Packer(
+            target, several=settings.pack, optimization_level=settings.optimization_level, patch=patch
+        )
 
     def _pack(self, template: Template) -> Packing:
         packer, digest = self._calibration()[1], digest_of(template)
@@ -211,10 +234,12 @@ class IBMDevice:
         return self._packings[digest]
 
     def _calibrated(self, template: Template) -> Calibrated:
-        job = self._sources.get(digest := digest_of(template))
-        if job is None:
+        if (job := self._sources.get(digest_of(template))) is None:
             return Calibrated(self.name, self._chip().target, self._pack(template))
-        if (job.tag, digest) not in self._past:
+        return self._as_sent(template, job)
+
+    def _as_sent(self, template: Template, job: Job) -> Calibrated:
+        if (job.tag, digest := digest_of(template)) not in self._past:
             kept = self._ledger.calibration(job)
             target = calibration_from_bytes(kept) if kept else self._tracker.service.past_calibration(job)
             self._past[job.tag, digest] = Calibrated(job.device, target, self._packer(target).pack(template))

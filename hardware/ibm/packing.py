@@ -9,6 +9,8 @@ from qiskit.circuit import Parameter, ParameterVector
 from qiskit.transpiler import Target, TranspilerError
 
 from rholink.hardware.device import Template
+from rholink.hardware.folding import folded
+from rholink.hardware.noise.fitted.patch import Patch
 from rholink.hardware.transpile import (
     active_qubits,
     basis_change,
@@ -54,6 +56,14 @@ class Packing:
         circuit = QuantumCircuit(self.width).compose(self.circuits[part], self.parts[part])
         return Template(circuit, tuple(self.read_qubits(part)), bases)
 
+    def in_basis(self, part: int, basis: str) -> QuantumCircuit:
+        """The same with its changes of basis, so that only the measurements are left."""
+        circuit = QuantumCircuit(self.width, self.circuits[part].num_clbits)
+        circuit.compose(self.circuits[part], self.parts[part], inplace=True)
+        for qubit, letter in zip(self.read_qubits(part), basis, strict=True):
+            circuit.compose(basis_change(letter), [qubit], inplace=True)
+        return circuit
+
     def packed(self, parts: int, basis: str) -> QuantumCircuit:
         """The first `parts` parts in one circuit. Parameters and measured bits go part by part."""
         bits = ClassicalRegister(parts * len(self.measured), REGISTER)
@@ -74,19 +84,22 @@ class Packing:
 class Packer:
     """Packs templates onto one calibration of one chip. Without `several`, it uses the best part alone.
 
-    A template with a layout for the chip has one part, its own qubits, and is not optimised.
+    A template with a layout for the chip has one part, its own qubits, and is not optimised. With a
+    `patch`, every template has one part, and lies as it does under the noise that was fitted there.
     """
 
-    def __init__(self, target: Target, *, several: bool = True, optimization_level: int = 2) -> None:
+    def __init__(
+        self, target: Target, *, several: bool = True, optimization_level: int = 2, patch: Patch | None = None
+    ) -> None:
         self.target, self._finder = target, PartFinder(target)
-        self._several, self._level = several, optimization_level
+        self._several, self._level, self._patch = several, optimization_level, patch
 
     def pack(self, template: Template) -> Packing:
         refuse_branches(template.source)
         if template.circuit.has_control_flow_op():
             raise InputError("Circuits with control flow do not run on IBM's devices here. Remove it.")
-        if placed := has_layout_for(template, self.target):
-            routed = route(template, self.target)
+        if placed := bool(self._patch) or has_layout_for(template, self.target):
+            routed = self._patch.place(template) if self._patch else route(template, self.target)
             patch, compact = tuple(active_qubits(routed)), without_idle_qubits(routed)
             compiled, ends = compact.circuit, list(range(len(patch)))
         else:
@@ -108,7 +121,8 @@ class Packer:
             load = 2 ** (two_qubit_gates(circuit) // max(1, len(shape))).bit_length() // 2
             parts = self._finder.find(len(patch), shape, load, several=self._several) or [patch]
         measured = tuple(ends[qubit] for qubit in compact.measured)
-        circuits, seconds = self._directed(circuit, parts), circuit.depth() * self._finder.gate_seconds
+        circuits = [folded(each, template.folds) for each in self._directed(circuit, parts)]
+        seconds = template.folds * circuit.depth() * self._finder.gate_seconds
         return Packing(parts, circuits, measured, columns, self.target.num_qubits, seconds)
 
     def _compile(self, template: Template) -> tuple[Part, QuantumCircuit]:

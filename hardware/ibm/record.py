@@ -1,12 +1,18 @@
-"""What a backend has measured, as plain data for a report."""
+"""What a backend has measured, as plain data for a report and as a results file."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from qiskit import QuantumCircuit
+
+from rholink.hardware.device import Template
+from rholink.hardware.fitting.results import result_line
 
 from .demand import as_records
 from .job import Job
+from .prediction import Calibrated
 from .stock import RowCounts
 
 
@@ -28,6 +34,34 @@ def record_of(
     if readings is not None:
         record["counts"] = [[_row(reading) for reading in batch] for batch in readings]
     return record
+
+
+def result_lines(
+    readings: Iterable[RowCounts],
+    jobs: Mapping[str, Job],
+    as_sent: Callable[[Template, Job], Calibrated],
+    *,
+    simulated: bool,
+) -> Iterator[str]:
+    """A line of a results file for each row, job and part of the chip."""
+
+    @functools.cache
+    def on_chip(
+        template: Template, basis: str, tag: str, read: tuple[int, ...]
+    ) -> tuple[QuantumCircuit, list[int]] | None:
+        packing = as_sent(template, jobs[tag]).packing
+        for part in range(len(packing.parts)):
+            if tuple(packing.read_qubits(part)) == read:
+                return packing.in_basis(part, basis), packing.columns
+        return None  # Another release of Qiskit compiled the job, so its circuit is not known.
+
+    for reading in readings:
+        for (tag, read), counts in reading.sources.items():
+            if found := on_chip(reading.template, reading.basis, tag, read):
+                job, circuit = jobs[tag], found[0].assign_parameters(reading.angles[found[1]])
+                yield result_line(
+                    circuit, read, counts, device=job.device, simulated=simulated, job=job.job_id
+                )
 
 
 def _row(reading: RowCounts) -> dict[str, Any]:

@@ -9,7 +9,9 @@ from qiskit.transpiler import Target
 from rholink.hardware.aer.device import AerDevice
 from rholink.hardware.device import Batch, Template
 from rholink.hardware.noise.fake_devices import fake_target
-from rholink.hardware.noise.models import DeviceNoise, NoisyCircuit
+from rholink.hardware.noise.fitted.file import read_fitted_device
+from rholink.hardware.noise.gate_errors import CalibratedErrors
+from rholink.hardware.noise.models import DeviceNoise, FittedNoise, NoisyCircuit
 from rholink.hardware.noise.names import fake_device_folders
 
 from .job import Job
@@ -24,25 +26,32 @@ class _RoutedNoise(DeviceNoise):
 
 
 class Rehearsal:
-    def __init__(self, name: str, seed: int) -> None:
-        self._name, self._seed = name, seed
+    """Takes a fake device's name, or the path of a fitted device. That has only its fitted `qubits`."""
+
+    def __init__(self, device: str, seed: int) -> None:
+        self._fitted = None if device in fake_device_folders() else read_fitted_device(device)
+        self.name = f"{self._fitted.patch.device} as fitted" if self._fitted else device
+        self.qubits = self._fitted.patch.qubits if self._fitted else None
+        self._seed = seed
         self._results: dict[str, list[Bits]] = {}
 
     def chip(self, name: str | None, qubits: int | None = None) -> Chip:
-        folder = fake_device_folders()[self._name]
+        if self._fitted:
+            return Chip(self.name, self._fitted.patch.target, self._fitted.calibrated, MAX_SHOTS, 0.0)
+        folder = fake_device_folders()[self.name]
         chip, calibration = (
             json.loads(next(folder.glob(f"{n}_*.json")).read_bytes()) for n in ("conf", "props")
         )
         return Chip(
-            self._name,
-            fake_target(self._name),
+            self.name,
+            fake_target(self.name),
             calibration["last_update_date"],
             chip.get("max_shots", MAX_SHOTS),
             chip.get("default_rep_delay", 0) * 1e-6,
         )
 
     def past_calibration(self, job: Job) -> Target:
-        return fake_target(self._name)
+        return self.chip(self.name).target
 
     def report_pause(self, name: str) -> None:
         """A fake device never pauses."""
@@ -54,12 +63,14 @@ class Rehearsal:
         # Seeded by the job's place in the ledger, so that copies of a backend draw different shots.
         generator = np.random.default_rng([self._seed, job.number])
         seed = self._seed if job.number == 1 else int(generator.integers(2**31))
-        aer = AerDevice(_RoutedNoise(self._name), seed=seed)
+        aer = AerDevice(FittedNoise(self._fitted) if self._fitted else _RoutedNoise(self.name), seed=seed)
         results = [_simulate(lot, job.chunk, aer, generator) for lot in order.lots]
-        errors = [order.chip.target["measure"][qubit,].error or 0.0 for qubit in job.read_qubits]
-        for prepared in (False, True):
-            flips = generator.random((job.readout_repeats, job.chunk, len(errors))) < errors
-            results.append(flips ^ prepared)
+        errors = self._fitted or CalibratedErrors(order.chip.target)
+        confusions = [errors.confusion(qubit) for qubit in job.read_qubits]
+        for prepared in (0, 1):
+            chances = [0.0 if each is None else each[prepared, 1 - prepared] for each in confusions]
+            flips = generator.random((job.readout_repeats, job.chunk, len(chances))) < chances
+            results.append(flips ^ bool(prepared))
         self._results[job.tag] = results
         return _job_id(job)
 

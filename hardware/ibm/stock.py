@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from rholink.hardware.device import Batch, Counts, Readout
+from rholink.hardware.device import Array, Batch, Counts, Readout, Template
 
 from .demand import ANGLE_STEP, Claim, Demand, Integers, as_records
 from .errors import LedgerError
@@ -65,6 +65,10 @@ class RowCounts:
     counts: Counts
     basis: str
     qubits: dict[tuple[int, ...], int]
+    template: Template
+    angles: Array
+    # The counts again, apart for each job's tag and the qubits that it read.
+    sources: dict[tuple[str, tuple[int, ...]], Counts]
 
 
 def serves(job: Job, demands: Sequence[Demand]) -> bool:
@@ -124,29 +128,31 @@ class Dealer:
         """Row by row and basis by basis, each with exactly its own number of shots."""
         for row, shots in zip(claim.rows.tolist(), batch.shots.tolist(), strict=True):
             for demand in claim.demands:
-                yield self._read(_take(self._spans[demand][row], shots), demand)
+                yield self._read(_take(self._spans[demand][row], shots), demand, row)
 
-    def _read(self, spans: list[ShotRange], demand: Demand) -> RowCounts:
-        pieces: list[NDArray[np.uint8]] = []
-        sources: Counter[tuple[str, tuple[int, ...]]] = Counter()
+    def _read(self, spans: list[ShotRange], demand: Demand, row: int) -> RowCounts:
+        pieces: dict[tuple[str, tuple[int, ...]], list[NDArray[np.uint8]]] = {}
         for tag, number, start, stop in spans:
-            pieces.append(self._array(tag, f"shots{number}")[start:stop])
-            block = self._jobs[tag].blocks[number]
+            bits, block = self._array(tag, f"shots{number}"), self._jobs[tag].blocks[number]
             each = block.repeats * self._jobs[tag].chunk
             for part in range(start // each, -(-stop // each)):
-                sources[tag, tuple(block.read[part])] += min(stop, (part + 1) * each) - max(
-                    start, part * each
-                )
-        outcomes, counts = np.unique(as_records(np.concatenate(pieces)), return_counts=True)
+                piece = bits[max(start, part * each) : min(stop, (part + 1) * each)]
+                pieces.setdefault((tag, tuple(block.read[part])), []).append(piece)
+        sources = Counter({source: sum(map(len, own)) for source, own in pieces.items()})
         width = len(demand.template.measured)
-        bits = np.unpackbits(outcomes[:, None].view(np.uint8), axis=1, count=width)
+        tallies = {source: _tally(own, width) for source, own in pieces.items()}
+        whole = (
+            _tally([*itertools.chain(*pieces.values())], width) if len(pieces) > 1 else [*tallies.values()][0]
+        )
         readout = self._readout(
             tuple((*source, shots / sources.total()) for source, shots in sources.items())
         )
         qubits: Counter[tuple[int, ...]] = Counter()
         for (_, read), shots in sources.items():
             qubits[read] += shots
-        return RowCounts(Counts(bits, counts, readout), demand.basis, qubits)
+        return RowCounts(
+            replace(whole, readout=readout), demand.basis, qubits, demand.template, demand.rows[row], tallies
+        )
 
     def _mixed_readout(self, sources: tuple[tuple[str, tuple[int, ...], float], ...]) -> Readout:
         """A row that was read on several parts has the mean of their errors."""
@@ -157,6 +163,11 @@ class Dealer:
             variance += share**2 / (self._jobs[tag].readout_repeats * self._jobs[tag].chunk)
         confusion = np.array([[1 - flips[:, 0], flips[:, 0]], [flips[:, 1], 1 - flips[:, 1]]])
         return Readout(confusion.transpose(2, 0, 1).copy(), round(1 / variance))
+
+
+def _tally(pieces: list[NDArray[np.uint8]], width: int) -> Counts:
+    outcomes, counts = np.unique(as_records(np.concatenate(pieces)), return_counts=True)
+    return Counts(np.unpackbits(outcomes[:, None].view(np.uint8), axis=1, count=width), counts)
 
 
 def _take(spans: deque[ShotRange], shots: int) -> list[ShotRange]:

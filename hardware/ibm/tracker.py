@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from rholink.hardware.noise.calibration import calibration_to_bytes
+
 from .errors import RefusedError, ServiceError
 from .job import NO_RESULTS, Job
 from .ledger import Ledger

@@ -57,6 +57,10 @@ def fake_target(name: str) -> Target:
     return target
 
 
+def fake_calibration_date(name: str) -> str:
+    return _read(fake_device_folders()[name], "props")["last_update_date"]
+
+
 def _read(folder: Path, part: str) -> dict[str, Any]:
     return json.loads((folder / f"{part}_{folder.name}.json").read_bytes())
 

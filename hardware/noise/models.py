@@ -14,6 +14,7 @@ from qiskit.circuit import CircuitInstruction
 from qiskit.transpiler import Target
 
 from rholink.hardware.device import Template
+from rholink.hardware.folding import folded
 from rholink.hardware.transpile import (
     active_qubits,
     basis_change,
@@ -31,7 +32,7 @@ from .fitted.device import FittedDevice
 from .fitted.file import read_fitted_device
 from .gate_errors import CalibratedErrors, GateErrors, ModelErrors, UniformErrors, confusion_matrix
 from .model_gates import ModelGates, error_key
-from .names import GATE_MICROSECONDS, NoiseName, parse_noise
+from .names import GATE_MICROSECONDS, NoiseName, is_fitted_device, parse_noise
 
 if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel
@@ -99,6 +100,7 @@ class GlobalNoise:
         return f"global depolarizing noise of {self.epsilon:g}"
 
     def apply(self, template: Template) -> NoisyCircuit:
+        _refuse_folds(template, self)
         return replace(NoNoise().apply(template), global_epsilon=self.epsilon)
 
 
@@ -113,6 +115,7 @@ class QubitNoise:
         return f"depolarizing noise of {self.probability:g} on each qubit"
 
     def apply(self, template: Template) -> NoisyCircuit:
+        _refuse_folds(template, self)
         noisy = NoNoise().apply(template)
         channel = kraus.as_instruction(kraus.depolarizing(self.probability, 1))
         for qubit in noisy.measured:  # On the others it would change nothing that is read.
@@ -137,6 +140,8 @@ class GateNoise:
         return self._checked(replace(template, circuit=translate(circuit, self.gates)), {})
 
     def _checked(self, template: Template, whole: Mapping[str, Written]) -> NoisyCircuit:
+        if "rz" in self.noisy_gates:
+            _refuse_folds(template, self)
         circuit, touched = _with_errors(template, self.errors, whole)
         if circuit.count_ops().keys() - {*_RUNNABLE, "kraus", "reset", "measure", "delay"}:
             circuit = translate(circuit, _RUNNABLE)
@@ -230,7 +235,7 @@ class FittedNoise:
 
     def apply(self, template: Template) -> NoisyCircuit:
         placed = self.device.patch.place(template)
-        noisy = replace(placed, circuit=self.device.with_errors(placed.circuit))
+        noisy = replace(placed, circuit=self.device.with_errors(folded(placed.circuit, placed.folds)))
         return _with_reading(noisy, self.device, standard_gates(self.device.patch.target.operation_names))
 
 
@@ -254,8 +259,8 @@ def get_noise(noise: NoiseLike) -> Noise:
 def _named(name: NoiseName) -> Noise:
     if name.kind == "device":
         return DeviceNoise(name.source)
-    if name.kind == "fitted":
-        return FittedNoise(read_fitted_device(Path(name.source)))
+    if name.kind == "file" and is_fitted_device(name.source):
+        return FittedNoise(read_fitted_device(name.source))
     if name.kind == "file":
         from .files import read_noise_model
 
@@ -284,6 +289,14 @@ def _named(name: NoiseName) -> Noise:
     channels = {gate: channel_on(width) for gate, width in _NOISY_GATES.items()}
     errors = UniformErrors(channels, lifetimes=(first / 1e6, last / 1e6) if name.kind == "thermal" else None)
     return GateNoise(errors, ("rz", *_NOISY_GATES), tuple(_NOISY_GATES), f"{words} on each gate")
+
+
+def _refuse_folds(template: Template, noise: Noise) -> None:
+    if template.folds > 1:
+        raise InputError(
+            f"Folding gates does not multiply {noise.description}, so it cannot be extrapolated away. "
+            "Run without extrapolation; rescaling undoes a global channel."
+        )
 
 
 def _each(channel: kraus.Operators, qubits: int) -> kraus.Operators:
@@ -323,7 +336,8 @@ def _with_errors(
     """Places the errors in a circuit that is written in the noise's gates, and says if there were any."""
     noisy, touched = template.circuit.copy_empty_like(), False
     active = set(active_qubits(template))
-    for step, key, qubits in _keyed(template.circuit, whole, labels=isinstance(errors, ModelErrors)):
+    circuit = folded(template.circuit, template.folds)
+    for step, key, qubits in _keyed(circuit, whole, labels=isinstance(errors, ModelErrors)):
         if not active.issuperset(qubits):
             continue
         found = [

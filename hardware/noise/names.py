@@ -13,7 +13,7 @@ from rholink.quantum.errors import InputError
 
 # How long a gate takes under `thermal`, by its number of qubits: about what IBM's Heron chips need.
 GATE_MICROSECONDS = {1: 0.032, 2: 0.068}
-FITTED_FILE = "fitted-device.json"
+FITTED_FILE, FITTED_KIND = "fitted-device.json", "fitted device"
 _GATE_STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 
 
@@ -101,7 +101,7 @@ class NoiseName:
     """A checked name.
 
     Attributes:
-        kind: A key of `NOISE_KINDS`, or "device", "fitted" or "file".
+        kind: A key of `NOISE_KINDS`, or "device", or "file" for a noise model or a fitted device.
         source: The device's name or the file's path.
     """
 
@@ -115,8 +115,6 @@ class NoiseName:
 
 def parse_noise(text: str) -> NoiseName:
     """Checks a noise's name and numbers. Letter case does not matter, and `_` may stand for `-`."""
-    if is_fitted_device(text):
-        return NoiseName("fitted", source=text)
     if text.lower().endswith(".json"):
         if not Path(text).is_file():
             raise InputError(f"The noise model {text} is not a file. Check the path.")
@@ -130,7 +128,9 @@ def parse_noise(text: str) -> NoiseName:
         if colon:
             raise InputError(f"A device's noise takes no numbers, got {text!r}. Use {device} alone.")
         return NoiseName("device", source=device)
-    if os.path.isdir(text) or os.sep in text:  # noqa: PTH112
+    if is_fitted_device(text):
+        return NoiseName("file", source=str(fitted_file(text)))
+    if "/" in text or os.path.isdir(text):  # noqa: PTH112 - unlike Path's, it takes any text.
         raise InputError(f"{text} holds no {FITTED_FILE}. Give a folder that `rholink calibrate` wrote.")
     # All devices share their prefix, which would make any two of them look alike. None takes numbers.
     cities = [] if colon else [each.removeprefix("fake_") for each in fake_device_folders()]
@@ -147,13 +147,18 @@ def parse_noise(text: str) -> NoiseName:
     raise InputError(f"Unknown noise {text!r}. {cure}")
 
 
-def is_fitted_device(text: str) -> bool:
-    """Whether this is the folder of a calibration, or the file in it."""
-    path = Path(text)
-    # A folder that happens to be called fake_fez must not take the place of that device.
-    if not text or text in fake_device_folders():
+def fitted_file(path: str | Path) -> Path:
+    """The file of a fitted device, given that or the folder that `rholink calibrate` wrote."""
+    return Path(path) if Path(path).suffix.lower() == ".json" else Path(path, FITTED_FILE)
+
+
+def is_fitted_device(path: str | Path) -> bool:
+    """Under any name, such a file starts by saying what it is."""
+    try:
+        with fitted_file(path).open("rb") as file:
+            return fitted_file(path).name == FITTED_FILE or FITTED_KIND.encode() in file.read(100)
+    except (OSError, ValueError):
         return False
-    return os.path.isfile(path if path.name == FITTED_FILE else path / FITTED_FILE)  # noqa: PTH113
 
 
 @functools.cache

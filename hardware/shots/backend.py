@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rholink.hardware.device import Array, Batch, Budgeted, Counts, Device
+from rholink.hardware.folding import with_folds
 from rholink.quantum.backend import Plan, Request, Result
 from rholink.quantum.errors import InputError
 from rholink.quantum.memory import require
@@ -20,7 +21,7 @@ from rholink.quantum.transforms import transformed
 
 from .gradients import shift, slopes, trainable_angles, vector_jacobian_product
 from .grouping import Measurement, measurement_of, outcome_template
-from .mitigation import Estimate, Rescaling
+from .mitigation import Estimate, Extrapolation, Rescaling
 
 # A value with its variance, raw and mitigated, as arrays and as tensors.
 _BYTES_PER_VALUE = 64
@@ -37,8 +38,8 @@ class _Work:
     shots: NDArray[np.int64]
     trainable: NDArray[np.intp]
 
-    def batch(self) -> Batch:
-        return Batch(self.measurement.template, self.angles, self.shots)
+    def batch(self, folds: int) -> Batch:
+        return Batch(with_folds(self.measurement.template, folds), self.angles, self.shots)
 
     def shifted(self) -> "_Work":
         shots = self.shots.repeat(2 * len(self.trainable))
@@ -54,6 +55,7 @@ class ShotBackend:
     Args:
         correct_readout: Whether to undo the readout error that the device reports with its counts.
         rescale: The ε of a global depolarizing channel to undo, after any readout correction.
+        extrapolate: True to extrapolate to zero noise from folds 1 and 3, or the folds. Each takes `shots`.
     """
 
     def __init__(
@@ -63,7 +65,18 @@ class ShotBackend:
         shots: int,
         correct_readout: bool = False,
         rescale: Rescaling | float | None = None,
+        extrapolate: bool | Sequence[int] = False,
     ) -> None:
+        if not isinstance(extrapolate, bool | list | tuple):
+            raise InputError(f"extrapolate must be True, False or folds such as (1, 3); got {extrapolate!r}.")
+        if extrapolate is not False and rescale is not None:
+            raise InputError(
+                "Extrapolating and rescaling would both undo the same noise. Choose one of them."
+            )
+        if isinstance(extrapolate, bool):
+            self.extrapolation = Extrapolation() if extrapolate else None
+        else:
+            self.extrapolation = Extrapolation(tuple(extrapolate))
         if isinstance(rescale, bool) or not isinstance(rescale, Rescaling | Real | None):
             raise InputError(f"rescale must be a fitted ε, as a number or a Rescaling; got {rescale!r}.")
         self.device = device
@@ -81,7 +94,7 @@ class ShotBackend:
         angles = [request.experiment.angles(request.inputs, request.weights) for request in requests]
         works = [self._work(request, values) for request, values in zip(requests, angles, strict=True)]
         if any(each.requires_grad for each in angles) and isinstance(self.device, Budgeted):
-            self.device.reserve(lambda: [each.batch() for each in (*works, *map(_Work.shifted, works))])
+            self.device.reserve(lambda: self._batches(works) + self._batches([*map(_Work.shifted, works)]))
         estimates = self._estimate(works)
         # The copy keeps the backward pass's mitigation what the forward pass's was.
         values = iter(_Shifted.apply(copy.copy(self), works, estimates, *angles))
@@ -103,10 +116,10 @@ class ShotBackend:
     def plan(self, requests: Sequence[Request], *, gradients: bool = False) -> Plan:
         """With `gradients`, counts the shifts for whichever of the inputs and weights require a gradient."""
         works = [self._work(each, each.experiment.angles(each.inputs, each.weights)) for each in requests]
-        forward = self.device.plan([work.batch() for work in works])
+        forward = self.device.plan(self._batches(works))
         if not gradients:
             return forward
-        return forward + self.device.plan([work.shifted().batch() for work in works])
+        return forward + self.device.plan(self._batches([work.shifted() for work in works]))
 
     def sample(self, requests: Sequence[Request]) -> tuple[list[Counts], str]:
         """The device's own counts of each request's `measured` qubits, row by row, and what gave them."""
@@ -150,17 +163,28 @@ class ShotBackend:
     @property
     def _mitigation(self) -> str:
         steps = ["corrected for readout error"] if self.correct_readout else []
+        steps += [str(self.extrapolation)] if self.extrapolation else []
         return " and ".join([*steps, f"rescaled for {self.rescale}"] if self.rescale else steps)
+
+    @property
+    def _folds(self) -> tuple[int, ...]:
+        return self.extrapolation.folds if self.extrapolation else (1,)
+
+    def _batches(self, works: Sequence[_Work]) -> list[Batch]:
+        return [work.batch(folds) for folds in self._folds for work in works]
 
     def _estimate(self, works: Sequence[_Work]) -> list[list[Estimate]]:
         """For each work the raw estimate, and then any mitigated one."""
-        counts = self.device.sample([work.batch() for work in works])
-        estimates = []
-        for work in works:
-            versions = work.measurement.estimate(counts, work.shots, correct_readout=self.correct_readout)
+        counts, correct = self.device.sample(self._batches(works)), self.correct_readout
+        estimates, *longer = (
+            [work.measurement.estimate(counts, work.shots, correct_readout=correct) for work in works]
+            for _ in self._folds
+        )
+        for work, versions, *others in zip(works, estimates, *longer, strict=True):
+            if self.extrapolation:
+                versions[1:] = [self.extrapolation.apply([each[-1] for each in (versions, *others)])]
             if self.rescale:
                 versions[1:] = [self.rescale.apply(versions[-1], work.measurement.mixed_values)]
-            estimates.append(versions)
         return estimates
 
 

@@ -1,6 +1,7 @@
-"""Undoing readout error, and undoing a depolarizing channel of known ε. Both are linear, so unbiased."""
+"""Undoing readout error, gate noise, and a depolarizing channel of known ε. All are linear in the counts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from rholink.quantum.errors import InputError
 _LEAST_CONTRAST = 0.05
 _MOST_EPSILON = 0.99
 _LEAST_SIGNIFICANCE = 4
+_MOST_FOLDS = 9
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,33 @@ class Rescaling:
         signal = gain * (estimate.values - mixed_values)
         drifts = tuple(gain * drift for drift in (*estimate.drifts, signal * self.error))
         return Mitigated(mixed_values + signal, gain**2 * estimate.variances + drifts[-1] ** 2, drifts)
+
+
+@dataclass(frozen=True)
+class Extrapolation:
+    """Zero-noise extrapolation: the polynomial through the values at these `folds` of each gate, at 0."""
+
+    folds: tuple[int, ...] = (1, 3)
+
+    def __post_init__(self) -> None:
+        rest = self.folds[1:]
+        odd = all(type(each) is int and each in range(3, _MOST_FOLDS + 1, 2) for each in rest)
+        if self.folds[:1] != (1,) or not rest or not odd or len(set(rest)) < len(rest):
+            raise InputError(
+                f"Extrapolation takes 1 and then other odd numbers up to {_MOST_FOLDS}, such as 1,3 or "
+                f"1,3,5; got {','.join(map(str, self.folds))}."
+            )
+
+    def __str__(self) -> str:
+        return f"extrapolated to zero noise from folds {', '.join(map(str, self.folds))}"
+
+    def apply(self, estimates: Sequence[Estimate]) -> Estimate:
+        """Takes an estimate for each fold. Their shots are independent, and their drifts are shared."""
+        weights = [math.prod(k / (k - own) for k in self.folds if k != own) for own in self.folds]
+        shots = [each.variances - sum(drift**2 for drift in each.drifts) for each in estimates]
+        drifts = tuple(np.tensordot(weights, [each.drifts for each in estimates], 1))
+        variances = np.tensordot(np.square(weights), shots, 1).clip(min=0) + sum(each**2 for each in drifts)
+        return Mitigated(np.tensordot(weights, [each.values for each in estimates], 1), variances, drifts)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def _add_options(parser: ArgumentParser) -> None:
     where = Options(parser, "where circuits run")
     where.add("--backend", None, None, choices=("aer", "ibm"), default="aer", usual="aer")
     kinds = ", ".join(kind.usage for kind in NOISE_KINDS.values())
-    meaning = f"{kinds}, a fake device or a NoiseModel's .json file; repeatable"
+    meaning = f"{kinds}, a fake or fitted device, or a NoiseModel's .json file; repeatable"
     where.add(
         "--noise", checked(str, parse_noise), "NAME", meaning, action="append", usual="one of each kind"
     )

@@ -33,7 +33,8 @@ def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.device.views import planned, prediction
     from rholink.pipelines.device.workload import Workload
 
-    device_run = DeviceRun([Workload(public_name(args.model.resolve()), model, cases)], settings, where)
+    workload = Workload(public_name(args.model.resolve()), model, cases, home=kind.home(model))
+    device_run = DeviceRun([workload], settings, where)
     if where.dry_run:
         return Shown(device_run.planned, planned)
     return Shown(device_run.predict(kind, run), prediction)

@@ -62,7 +62,8 @@ def _run(args: Namespace) -> str:
     defaults = {name: args.default_of(name) for name in fixed}
     with ExitStack() as stack, redirect_stdout(sys.stderr):
         run = stack.enter_context(open_run(args.command, fixed, defaults=defaults, out=args.out))
-        if where.fresh and where.buys_shots:
+        # Old shots say nothing of how a device is now.
+        if (where.fresh or args.command == "calibrate") and where.buys_shots:
             from rholink.pipelines.device.fresh import fresh_series
 
             args.fresh = stack.enter_context(fresh_series(run))

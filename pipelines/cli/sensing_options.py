@@ -42,4 +42,4 @@ def add_workers(options: Options) -> None:
 def _noise(text: str) -> str | Path:
     """A file becomes a path, so that a run whose file has changed does not resume."""
     name = parse_noise(checked(str, parse_noise)(text))
-    return Path(text) if name.kind == "file" else str(name)
+    return Path(name.source) if name.kind == "file" else str(name)

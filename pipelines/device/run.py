@@ -15,7 +15,7 @@ from rholink.pipelines.records import Record, inline, unsaved
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import EvaluationSettings
 
-from .counts import COUNTS, counts_file
+from .counts import COUNTS, counts_file, write_circuits
 from .origin import DeviceRecord
 from .plan import PlannedRun, approve
 from .sizing import Sizer
@@ -58,6 +58,7 @@ class DeviceRun:
     def __init__(
         self, workloads: Sequence[Workload], settings: EvaluationSettings, where: BackendSettings
     ) -> None:
+        where = where.placed(workloads[0].home)
         self._workloads, self._backend = workloads, cast(ShotBackend, where.open())
         self._device = cast(IBMDevice, self._backend.device)
         self._settings = replace(settings, backend_shots=self._backend.shots)
@@ -80,7 +81,9 @@ class DeviceRun:
         for workload, parts in zip(self._workloads, self._parts, strict=True):
             test, *training = parts.values()
             results = list(itertools.islice(answers, len(test.requests)))
-            compared = compare_stages(test, results, self._device, corrected=self._backend.correct_readout)
+            # The calibration predicts what readout correction leaves, and not what extrapolation does.
+            corrected = self._backend.correct_readout and not self._backend.extrapolation
+            compared = compare_stages(test, results, self._device, corrected=corrected)
             if workload.refit:
                 rows, seen = training[0].cases, list(itertools.islice(answers, len(training[0].requests)))
                 refitted = workload.refit.how.fit(workload.model, rows, seen)
@@ -113,6 +116,7 @@ class DeviceRun:
     def _save(self, run: Run) -> DeviceRecord:
         record = DeviceRecord.of(self._device)
         record.label_folder(run)
+        write_circuits(run, self._device)
         named = [
             (each.name, list(parts.values()))
             for each, parts in zip(self._workloads, self._parts, strict=True)

@@ -32,6 +32,7 @@ class Workload:
     cases: Cases
     usual_samples: int = USUAL_SAMPLES
     refit: Refit | None = None
+    home: tuple[str, tuple[int, ...]] | None = None
 
     def parts(self, settings: EvaluationSettings) -> dict[str, Evaluation]:
         """The evaluations, under the names that the plan gives them. The first is the one scored."""
@@ -50,9 +51,13 @@ def open_workload(path: str | Path, source: DataSource, refit: int | None = None
     """A saved model with its test cases, for a device. One that can be refitted takes `refit` more."""
     name, (kind, model) = public_name(Path(path).resolve()), open_model(path)
     if not (refit and kind.refitting):
-        return Workload(name, model, kind.test_cases(model, source), kind.device_samples)
+        return Workload(
+            name, model, kind.test_cases(model, source), kind.device_samples, home=kind.home(model)
+        )
     training, test = kind.refitting.cases(model, source)
-    return Workload(name, model, test, kind.device_samples, Refit(kind.refitting, training, refit))
+    return Workload(
+        name, model, test, kind.device_samples, Refit(kind.refitting, training, refit), kind.home(model)
+    )
 
 
 def requests_of(parts: Iterable[dict[str, Evaluation]]) -> list[Request]:

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from rholink.hardware import get_backend
 from rholink.hardware.noise.models import NoiseLike, get_noise
-from rholink.hardware.noise.names import NOISE_KINDS, parse_noise
+from rholink.hardware.noise.names import FITTED_FILE, NOISE_KINDS, parse_noise
 from rholink.hardware.registry import DEFAULT_SHOTS
 from rholink.hardware.shots.backend import ShotBackend
 from rholink.pipelines.files import public_name
@@ -132,7 +132,10 @@ def _name_of(noise: NoiseLike) -> str:
     if not isinstance(noise, str | Path):
         return get_noise(noise).description
     name = parse_noise(str(noise))
-    return public_name(name.source) if name.kind == "file" else str(name)
+    if name.kind != "file":
+        return str(name)
+    file = Path(name.source).absolute()
+    return public_name(file.parent if file.name == FITTED_FILE else file)
 
 
 def _strengths(noise: NoiseLike) -> Iterator[tuple[float, str]]:

@@ -11,12 +11,15 @@ class NoiseFacts(Record):
     """`name` is what `--noise` takes to mean this noise again. It is None for no noise, or for an object.
 
     `sampled_trajectories` is their number for each row, if training sampled them in place of exact values.
+    A fitted noise gives its `device` and `qubits`, which are then the model's place on that device.
     """
 
     name: str | Path | None
     shots: int | None
     description: str
     sampled_trajectories: int | None = optional()
+    device: str | None = optional()
+    qubits: tuple[int, ...] | None = optional()
 
 
 class Member(Record):

@@ -76,6 +76,11 @@ def _refitting_rows(model: SensingModel, source: DataSource) -> tuple[Dataset, D
     return training, unseen_rows(refitted, source)
 
 
+def _home(model: SensingModel) -> tuple[str, tuple[int, ...]] | None:
+    noise = model.noise
+    return (noise.device, noise.qubits) if noise and noise.device and noise.qubits else None
+
+
 SENSING = Kind(
     test_cases=unseen_rows,
     input_cases=lambda model, source: read_rows(model, source, labelled=False),
@@ -85,4 +90,5 @@ SENSING = Kind(
     prediction_views=prediction,
     device_samples=200,
     refitting=Refitting(_refitting_rows, refit_head_to),
+    home=_home,
 )

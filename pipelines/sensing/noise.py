@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
-from rholink.hardware.noise.models import Noise, NoiseLike, get_noise
+from rholink.hardware.noise.models import FittedNoise, Noise, NoiseLike, get_noise
 from rholink.hardware.noise.names import parse_noise
 from rholink.hardware.noisy_engine import NoisyEngine, TrajectoryEngine
 from rholink.pipelines.records import inline
@@ -42,6 +42,9 @@ class TrainingNoise:
         parts = [self.channel and self.channel.description, self.shots and _shot_noise(self.shots)]
         description = " and ".join(map(str, filter(None, parts)))
         self.facts = NoiseFacts(name=name, shots=self.shots, description=description)
+        if isinstance(self.channel, FittedNoise):
+            patch = self.channel.device.patch
+            self.facts = replace(self.facts, device=patch.device, qubits=patch.qubits)
 
     @classmethod
     def of(cls, noise: NoiseLike, shots: int | None) -> "TrainingNoise | None":

@@ -98,16 +98,19 @@ class Products:
         self._moves, self._uses = np.concatenate(list(distinct.values())), uses
         self._widths = np.array([each.width for each in contractions])
         self._spans = np.array(
-            [(starts[id(each)], len(each.moves), first) for each, first in zip(contractions, firsts, strict=True)]
+            [
+                (starts[id(each)], len(each.moves), first)
+                for each, first in zip(contractions, firsts, strict=True)
+            ]
         )
 
     def __call__(
-        self, chosen: np.ndarray, matrices: np.ndarray, directions: Directions | None = None
+        self, matrices: np.ndarray, directions: Directions | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The values of the `chosen` products, and their slopes `(chosen, parameters)` if asked for."""
+        """The products' values and, along any `directions`, their slopes `(products, parameters)`."""
         starts, slants = directions or (np.zeros(1, np.int64), np.zeros((0, 256)))
-        values, slopes = np.empty(len(chosen)), np.zeros((len(chosen), len(slants)))
-        widths, spans, count = self._widths[chosen], self._spans[chosen], threads.allowed()
+        widths, spans, count = self._widths, self._spans, threads.allowed()
+        values, slopes = np.empty(len(spans)), np.zeros((len(spans), len(slants)))
 
         def run_share(share: int) -> None:
             for width in np.unique(widths):

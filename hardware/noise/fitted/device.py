@@ -25,12 +25,14 @@ class FittedDevice:
         rates: For each source, in the order of its `generators`.
         errors: Their standard errors.
         fitted_to: The results behind the fit, in words that can follow "fitted to".
+        calibrated: The date of the calibration that it started from.
     """
 
     patch: Patch
     rates: Mapping[ErrorSource, Array]
     errors: Mapping[ErrorSource, Array]
     fitted_to: str
+    calibrated: str
     _channels: dict[tuple[ErrorSource, float], Instruction] = field(default_factory=dict, init=False)
 
     def with_errors(self, placed: QuantumCircuit) -> QuantumCircuit:

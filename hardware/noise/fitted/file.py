@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rholink.hardware.noise.calibration import calibration_from_bytes, calibration_to_bytes
-from rholink.hardware.noise.names import FITTED_FILE
+from rholink.hardware.noise.names import FITTED_KIND, fitted_file
 from rholink.quantum.errors import InputError
 
 from .device import FittedDevice
@@ -26,13 +26,15 @@ def fitted_device_text(device: FittedDevice) -> str:
         for source, rates in device.rates.items()
     }
     patch = device.patch
-    head = {"format": FORMAT, "device": patch.device, "qubits": patch.qubits, "fitted_to": device.fitted_to}
-    return json.dumps(head | {"errors": errors, "calibration": json.loads(calibration_to_bytes(patch.target))})
+    calibration = json.loads(calibration_to_bytes(patch.target))
+    fields = {"kind": FITTED_KIND, "format": FORMAT, "device": patch.device, "qubits": patch.qubits}
+    fields |= {"fitted_to": device.fitted_to, "calibrated": device.calibrated}
+    return json.dumps(fields | {"errors": errors, "calibration": calibration})
 
 
 def read_fitted_device(path: str | Path) -> FittedDevice:
     """Takes the folder that `rholink calibrate` wrote, or the file in it."""
-    path = Path(path) / FITTED_FILE if Path(path).is_dir() else Path(path)
+    path = fitted_file(path)
     try:
         fields = json.loads(path.read_bytes())
         if fields["format"] != FORMAT:
@@ -48,9 +50,11 @@ def read_fitted_device(path: str | Path) -> FittedDevice:
             rates[source], errors[source] = pairs.T
             if not np.isfinite(pairs).all() or (rates[source] < 0)[[not is_coherent(t) for t in terms]].any():
                 raise ValueError(f"{source} has a rate that is negative or not a number")
-        return FittedDevice(patch, rates, errors, str(fields["fitted_to"]))
+        return FittedDevice(patch, rates, errors, str(fields["fitted_to"]), str(fields["calibrated"]))
     except InputError:
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
-        raise InputError(f"{path} is not a fitted device ({cause}). Run `rholink calibrate` again.") from error
+        raise InputError(
+            f"{path} is not a fitted device ({cause}). Run `rholink calibrate` again."
+        ) from error

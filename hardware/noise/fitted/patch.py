@@ -29,6 +29,12 @@ class Patch:
     target: Target
     qubits: tuple[int, ...]
 
+    def __post_init__(self) -> None:
+        if not self.qubits or not 0 <= min(self.qubits) <= max(self.qubits) < self.target.num_qubits:
+            raise InputError(
+                f"{self.device} has the qubits 0 to {self.target.num_qubits - 1}, not {self.qubits}."
+            )
+
     def __str__(self) -> str:
         return f"{describe_qubits(self.qubits)} of {self.device}"
 
@@ -56,7 +62,8 @@ class Patch:
 
     @functools.cached_property
     def _alone(self) -> Target:
-        return restrict(self.target, self.qubits)
+        """Without a calibration, or else the next day's could mirror a circuit that was fitted to them."""
+        return restrict(self.target, self.qubits, calibrated=False)
 
     @functools.cached_property
     def _room(self) -> int:

@@ -92,7 +92,9 @@ def _turn(hamiltonian: np.ndarray) -> Array:
 def _jump(operator: np.ndarray) -> Array:
     """ρ → LρL† − {L†L, ρ}/2."""
     identity, loss = np.eye(len(operator)), operator.conj().T @ operator / 2
-    return _in_paulis(np.kron(operator.conj(), operator) - np.kron(identity, loss) - np.kron(loss.T, identity))
+    return _in_paulis(
+        np.kron(operator.conj(), operator) - np.kron(identity, loss) - np.kron(loss.T, identity)
+    )
 
 
 def _in_paulis(superoperator: np.ndarray) -> Array:

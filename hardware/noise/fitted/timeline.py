@@ -40,7 +40,7 @@ class Timeline:
     def __init__(self, target: Target, qubits: Collection[int]) -> None:
         self._qubits, self._dt = sorted(qubits), target.dt
         self._durations = {
-            (name, on): round((entry and entry.duration or 0) * _SECOND)
+            (name, on): round(((entry and entry.duration) or 0) * _SECOND)
             for name in target.operation_names
             for on, entry in target[name].items()
             if on is not None and all(qubit in qubits for qubit in on)
@@ -119,7 +119,9 @@ def _source_of(gate: str, qubits: tuple[int, ...]) -> ErrorSource | None:
     return ErrorSource(gate, tuple(sorted(qubits)) if gate in _SYMMETRIC else qubits)
 
 
-def _lasting(kind: str, qubits: tuple[int, ...], span: _Span, unit: int = _MICROSECOND) -> tuple[_Span, Event]:
+def _lasting(
+    kind: str, qubits: tuple[int, ...], span: _Span, unit: int = _MICROSECOND
+) -> tuple[_Span, Event]:
     source = ErrorSource(kind, qubits)
     return span, Event(None, source.acts_on, source, (span.end - span.start) / unit)
 

@@ -21,6 +21,7 @@ _STAGES = {
     "predicted_corrected": "Predicted, corrected",
     "raw": "{measured}, raw",
     "corrected": "{measured}, corrected",
+    "extrapolated": "{measured}, extrapolated",
     "refitted": "{measured}, head refitted",
 }
 _KEY = (
@@ -42,6 +43,8 @@ def sections(result: DeviceEvaluation) -> list[Section]:
 
 
 def _label(model: MeasuredModel, stage: str) -> str:
+    if stage == "corrected" and "extrapolated" in model.compared.best.origin:
+        stage = "extrapolated"
     return _STAGES[stage].format(measured="Simulated" if model.simulated else "Measured")
 
 

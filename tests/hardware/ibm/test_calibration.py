@@ -8,9 +8,9 @@ import pytest
 import torch
 from qiskit.transpiler import InstructionProperties
 
-from rholink.hardware.noise.calibration import calibration_from_bytes, calibration_to_bytes
 from rholink.hardware.ibm.ledger import Ledger
 from rholink.hardware.ibm.parts import PartFinder
+from rholink.hardware.noise.calibration import calibration_from_bytes, calibration_to_bytes
 from rholink.hardware.noise.fake_devices import fake_target
 from rholink.hardware.noisy_engine import NoisyEngine
 from rholink.quantum.errors import InputError

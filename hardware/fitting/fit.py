@@ -1,0 +1,120 @@
+"""A device's errors, fitted to measured circuits, and what they predict for others."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from qiskit.transpiler import Target
+from scipy.cluster.hierarchy import DisjointSet
+
+from rholink.hardware.device import Array, Template
+from rholink.hardware.noise.fitted.device import FittedDevice
+from rholink.hardware.noise.fitted.patch import Patch, describe_qubits
+from rholink.hardware.noise.fitted.sources import generators
+from rholink.hardware.noise.fitted.timeline import Timeline
+from rholink.hardware.transpile import active_qubits
+from rholink.quantum.errors import InputError
+
+from .drift import DECISIVE_ODDS, latest
+from .forecast import Forecast
+from .prior import Prior
+from .results import MeasuredCircuit
+from .solver import Solution, solve
+
+MAX_QUBITS = 40
+
+
+class Prediction(NamedTuple):
+    """Of each value of a `Forecast`, with its standard error. A measured value adds its shot noise."""
+
+    values: Array
+    errors: Array
+
+
+class PartFit:
+    """The fit of some qubits that circuits use together.
+
+    Attributes:
+        forecast: Of the circuits that it was fitted to.
+        drift_log_odds: For a change between their jobs, if they name several.
+    """
+
+    def __init__(
+        self, circuits: Sequence[MeasuredCircuit], patch: Patch, start: "PartFit | None" = None
+    ) -> None:
+        self.patch, self.circuits, self.forecast = patch, circuits, Forecast(circuits, patch)
+        self._prior = Prior(self.forecast.terms, patch.target)
+        self._pooled: Solution = solve(self.forecast, self._prior, start._pooled if start else None)
+        self._solution, self.drift_log_odds = self._pooled, None
+        if (jobs := job_numbers(circuits)).any():
+            found = latest(self.forecast, self._prior, self._pooled, jobs[self.forecast.owners])
+            self._solution, self.drift_log_odds = found
+        self.rates = self._prior.rates(self._solution.factors)
+
+    @property
+    def drifted(self) -> bool:
+        return self.drift_log_odds is not None and bool(self.drift_log_odds >= np.log(DECISIVE_ODDS))
+
+    @functools.cached_property
+    def spread(self) -> Array:
+        """The rates' covariance is this times its transpose."""
+        return self._prior.slopes(self._solution.factors) @ self._solution.spread
+
+    def predict(self, forecast: Forecast) -> Prediction:
+        values, slopes = forecast.values_and_slopes(self.rates)
+        variances = np.square(slopes @ self.spread).sum(axis=1) + self._solution.misfit * forecast.lengths
+        return Prediction(values, np.sqrt(variances))
+
+
+def fitted_device(parts: Sequence[PartFit], fitted_to: str, calibrated: str) -> FittedDevice:
+    """Errors between neighbouring parts never acted in any circuit, and keep their prior."""
+    first = parts[0].patch
+    patch = Patch(first.device, first.target, tuple(sorted(q for part in parts for q in part.patch.qubits)))
+    rates, errors = {}, {}
+    for part in parts:
+        rates |= part.forecast.by_source(part.rates)
+        errors |= part.forecast.by_source(np.linalg.norm(part.spread, axis=1))
+    for source in Timeline(patch.target, patch.qubits).sources():
+        if source not in rates:
+            prior = Prior([(source, term) for term in generators(source)], patch.target)
+            slopes = prior.slopes(np.zeros(len(prior.groups)))
+            rates[source], errors[source] = (
+                prior.calibrated,
+                np.sqrt(slopes**2 @ prior.sizes[prior.groups] ** 2),
+            )
+    return FittedDevice(patch, rates, errors, fitted_to, calibrated)
+
+
+def parts_of(
+    circuits: Sequence[MeasuredCircuit], device: str, target: Target
+) -> dict[Patch, list[MeasuredCircuit]]:
+    """Qubits that share no circuit are fitted apart, which keeps a whole chip's results cheap."""
+    together, used = DisjointSet(), [qubits_of(each) for each in circuits]
+    for qubits in used:
+        for qubit in qubits:
+            together.add(qubit)
+            together.merge(qubits[0], qubit)
+    parts = {}
+    for qubits in sorted(map(sorted, together.subsets())):
+        if len(qubits) > MAX_QUBITS:
+            raise InputError(
+                f"The circuits overlap on {len(qubits)} qubits ({describe_qubits(qubits)}), and one fit takes "
+                f"up to {MAX_QUBITS}. Give those of one region, or of one job."
+            )
+        own = [each for each, on in zip(circuits, used, strict=True) if on[0] in qubits]
+        parts[Patch(device, target, tuple(qubits))] = own
+    return parts
+
+
+def qubits_of(measured: MeasuredCircuit) -> list[int]:
+    return active_qubits(Template(measured.circuit, measured.qubits, ()))
+
+
+def job_numbers(circuits: Sequence[MeasuredCircuit]) -> np.ndarray:
+    """From 0: by their numbers if jobs are numbered, or else as they first appear."""
+    jobs = list(dict.fromkeys(each.job for each in circuits))
+    if all(job and job.isdecimal() for job in jobs):
+        jobs.sort(key=lambda job: (len(job or ""), job))
+    number = {job: index for index, job in enumerate(jobs)}
+    return np.array([number[each.job] for each in circuits])

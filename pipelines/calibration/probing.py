@@ -1,0 +1,75 @@
+"""Measuring probes on a device, and fitting its noise to them."""
+
+from dataclasses import replace
+from typing import cast
+
+from rholink.hardware.device import Batch
+from rholink.hardware.fitting.probes import probe_batches
+from rholink.hardware.fitting.results import read_results
+from rholink.hardware.ibm.device import IBMDevice
+from rholink.hardware.shots.backend import ShotBackend
+from rholink.pipelines.backends import BackendSettings
+from rholink.pipelines.device.counts import CIRCUITS, write_circuits
+from rholink.pipelines.device.origin import DeviceRecord
+from rholink.pipelines.device.plan import PlannedRun, approve
+from rholink.pipelines.device.workload import Workload
+from rholink.pipelines.runs import Run
+from rholink.pipelines.settings import EvaluationSettings
+
+from .fitting import fit_circuits
+from .results import Calibration
+from .settings import MIN_CIRCUITS, ProbeSettings
+
+
+def probe_device(
+    workload: Workload, settings: ProbeSettings, where: BackendSettings, run: Run
+) -> Calibration | PlannedRun:
+    """Probes the qubits that the model trained for, or else the device's best for its circuits."""
+    cases = EvaluationSettings(
+        samples=min(settings.probes, len(workload.cases)), backend_shots=settings.shots, seed=settings.seed
+    )
+    requests = workload.model.evaluation(workload.cases, cases).requests
+    batches = probe_batches(requests, settings.probes, settings.shots, settings.seed)
+    where = _on_best_qubits(where.placed(workload.home), batches, run)
+    device = _open(where)
+    total = device.plan(batches)
+
+    def cures(seconds: float) -> list[str]:
+        fewer = int(settings.probes * seconds / total.device_seconds)
+        while fewer >= MIN_CIRCUITS:
+            if (
+                device.plan(probe_batches(requests, fewer, settings.shots, settings.seed)).device_seconds
+                <= seconds
+            ):
+                return [f"--probes {fewer}"]
+            fewer = int(0.9 * fewer)
+        return []
+
+    name = f"{settings.probes:,} probes of {workload.name}"
+    plan = approve(device, {name: total}, total, cures=cures, dry_run=where.dry_run)
+    if where.dry_run:
+        return PlannedRun(simulated=plan.simulated, plan=plan)
+    device.sample(batches)
+    record = DeviceRecord.of(device)
+    record.label_folder(run)
+    write_circuits(run, device)
+    circuits, noun = read_results(run.folder / CIRCUITS, device.target), f"probes of {workload.name}"
+    result = fit_circuits(
+        circuits, device.name, device.target, str(record.calibrated), noun, seed=settings.seed
+    )
+    return replace(result, plan=plan, probes=record)
+
+
+def _on_best_qubits(where: BackendSettings, batches: list[Batch], run: Run) -> BackendSettings:
+    """The run keeps its first choice, since the next calibration could move it and waste the shots."""
+    if where.qubits:
+        return where
+    widest = max((batch.template for batch in batches), key=lambda template: template.circuit.num_qubits)
+    best = _open(replace(where, no_pack=True)).best_patch(widest)
+    chosen = BackendSettings(device=where.device or best.device, qubits=best.qubits)
+    chosen = run.pinned("place", chosen) if where.buys_shots else chosen
+    return replace(where, device=chosen.device, qubits=chosen.qubits)
+
+
+def _open(where: BackendSettings) -> IBMDevice:
+    return cast(IBMDevice, cast(ShotBackend, where.open()).device)
