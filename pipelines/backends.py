@@ -55,7 +55,7 @@ class BackendSettings:
         return DEVICE_SECONDS if self.max_qpu_seconds is None else self.max_qpu_seconds
 
     def placed(self, home: tuple[str, tuple[int, ...]] | None = None) -> "BackendSettings":
-        """On the qubits that `qubits_of` names or else, if this is its device, on those of a model's `home`."""
+        """On the qubits that `qubits_of` names or else, if this is its device, on a model's `home`."""
         if self.qubits_of == ANY_QUBITS:
             return self
         if self.qubits_of:

@@ -1,10 +1,11 @@
-"""Whether a device changed between jobs, and where that leaves it after the last.
+"""Whether a device changed between jobs, and what that leaves to expect of the next.
 
-The factors take a random step from each job to the next. A Kalman filter about the fit to all jobs gives the
-evidence for each size of step, and the factors during the last job.
+From job to job the factors take a random step that lasts, and each job has a deviation of its own that does
+not. A Kalman filter about the fit to all jobs gives the evidence for each size of these.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +17,37 @@ from .forecast import Forecast
 from .prior import Prior
 from .solver import Solution, linearised
 
-# The variance of a step, over that of the prior.
-_STEPS = (0.0, 0.01, 0.05, 0.25)
+# The variance of the difference between two jobs in a row, over that of the prior.
+_CHANGES = (0.01, 0.05, 0.25)
+# The share of that which lasts. On ibm_algiers, most of a change is gone a job later.
+_LASTING = 0.2
 # The odds for drift that count as showing it.
 DECISIVE_ODDS = 100
 # Earlier jobs are taken together.
 _MOST_JOBS = 8
+
+
+class _Likelihood(NamedTuple):
+    """exp(`logarithm` + `pull`·x − x·`precision`·x/2), for factors x in units of their prior's size."""
+
+    precision: Array
+    pull: Array
+    logarithm: float = 0.0
+
+    def times(self, other: "_Likelihood") -> "_Likelihood":
+        return _Likelihood(
+            self.precision + other.precision, self.pull + other.pull, self.logarithm + other.logarithm
+        )
+
+    def blurred(self, variance: float) -> "_Likelihood":
+        """Of factors that differ from x by so much noise."""
+        if not variance:
+            return self
+        identity = np.eye(len(self.pull))
+        root = linalg.cho_factor(identity + variance * self.precision)
+        fading = linalg.cho_solve(root, identity)
+        gain = variance * self.pull @ fading @ self.pull / 2 - np.log(np.diag(root[0])).sum()
+        return _Likelihood((identity - fading) / variance, fading @ self.pull, self.logarithm + gain)
 
 
 def latest(
@@ -33,29 +59,23 @@ def latest(
     errors = np.sqrt(shot_noise + pooled.misfit * forecast.lengths)
     seen, slopes = (residuals + slopes @ pooled.factors) / errors, slopes * sizes / errors[:, None]
     jobs = jobs.clip(min=jobs.max() + 1 - _MOST_JOBS)
-    news = [
-        (slopes[own].T @ slopes[own], seen[own] @ slopes[own]) for own in np.unique(jobs)[:, None] == jobs
-    ]
-    filtered = [_filter(news, step) for step in _STEPS]
-    best = max(range(1, len(_STEPS)), key=lambda index: filtered[index][0])
-    evidence, mean, covariance = filtered[best]
-    log_odds = evidence - filtered[0][0] - np.log(len(_STEPS) - 1)
+    masks = np.unique(jobs)[:, None] == jobs
+    each_job = [_Likelihood(slopes[own].T @ slopes[own], seen[own] @ slopes[own]) for own in masks]
+    # Blurring by the prior's own variance leaves the evidence.
+    steady, *changing = (_filtered(each_job, change).blurred(1) for change in (0, *_CHANGES))
+    change, best = max(zip(_CHANGES, changing, strict=True), key=lambda pair: pair[1].logarithm)
+    log_odds = best.logarithm - steady.logarithm - np.log(len(_CHANGES))
     if log_odds < np.log(DECISIVE_ODDS):
         return pooled, log_odds
-    # What is predicted lies a step further on.
-    spread = linalg.cholesky(covariance + _STEPS[best] * np.eye(len(mean)), lower=True)
-    return replace(pooled, factors=sizes * mean, spread=sizes[:, None] * spread), log_odds
+    # What is predicted lies a job further on.
+    covariance = (1 + change * (1 + _LASTING) / 2) * np.eye(len(sizes)) - best.precision
+    spread = sizes[:, None] * linalg.cholesky(covariance, lower=True)
+    return replace(pooled, factors=sizes * best.pull, spread=spread), log_odds
 
 
-def _filter(news: list[tuple[Array, Array]], step: float) -> tuple[float, Array, Array]:
-    """The log evidence but for a constant, and the last job's mean and covariance. The prior is N(0, I)."""
-    identity = np.eye(len(news[0][1]))
-    precision, pull, evidence = 0 * identity, np.zeros(len(identity)), 0.0
-    for variance, (own_precision, own_pull) in zip([step] * (len(news) - 1) + [1], news, strict=True):
-        precision, pull = precision + own_precision, pull + own_pull
-        if variance:
-            root = linalg.cho_factor(identity + variance * precision)
-            fading = linalg.cho_solve(root, identity)
-            evidence += variance * pull @ fading @ pull / 2 - np.log(np.diag(root[0])).sum()
-            precision, pull = (identity - fading) / variance, fading @ pull
-    return evidence, pull, fading
+def _filtered(each_job: list[_Likelihood], change: float) -> _Likelihood:
+    """Of the lasting factors, as they are at the last job."""
+    known, *later = (job.blurred(change * (1 - _LASTING) / 2) for job in each_job)
+    for job in later:
+        known = known.blurred(change * _LASTING).times(job)
+    return known

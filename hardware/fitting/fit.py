@@ -99,7 +99,7 @@ def parts_of(
     for qubits in sorted(map(sorted, together.subsets())):
         if len(qubits) > MAX_QUBITS:
             raise InputError(
-                f"The circuits overlap on {len(qubits)} qubits ({describe_qubits(qubits)}), and one fit takes "
+                f"The circuits overlap on {len(qubits)} qubits ({describe_qubits(qubits)}), and a fit takes "
                 f"up to {MAX_QUBITS}. Give those of one region, or of one job."
             )
         own = [each for each, on in zip(circuits, used, strict=True) if on[0] in qubits]

@@ -65,8 +65,8 @@ class Forecast:
                 self.qubits.append(read)
         if (work := sum(each.size for each in contractions)) > _MOST_WORK:
             raise InputError(
-                f"Fitting these circuits would take about {_MINUTES * work / _MOST_WORK:,.0f} minutes, and the "
-                f"limit is {_MINUTES}. Give fewer, narrower or shallower circuits."
+                f"Fitting these circuits would take about {_MINUTES * work / _MOST_WORK:,.0f} minutes, "
+                f"and the limit is {_MINUTES}. Give fewer, narrower or shallower circuits."
             )
         table = np.array(rows)
         self.owners, self.singles = table[:, 0].astype(np.intp), table[:, 1:3].astype(np.intp)

@@ -37,7 +37,7 @@ class _Spread(NamedTuple):
 # In radians, for each gate or each µs.
 _GATE_ANGLES = {1: 0.005, 2: 0.02}
 _OTHER_ANGLES = {WAIT: 0.1, COUPLING: 0.2, DRIVEN_COUPLING: 0.1, CROSSTALK: 0.03}
-_OWN, _OF_SOURCE, _OF_DEVICE = _Spread("term", 0.8, 20), _Spread("source", 0.7, 5), _Spread("device", 0.5, 5)
+_OWN, _OF_SOURCE, _OF_DEVICE = _Spread("term", 1.5, 30), _Spread("source", 0.7, 5), _Spread("device", 0.5, 5)
 # Where a calibration gives no figure, or 0. A factor could not move a rate of 0.
 _LEAST_ERROR, _USUAL_SECONDS = 1e-5, 1e-4
 _LARGEST_LOGARITHM = 12

@@ -142,7 +142,9 @@ class Dealer:
         width = len(demand.template.measured)
         tallies = {source: _tally(own, width) for source, own in pieces.items()}
         whole = (
-            _tally([*itertools.chain(*pieces.values())], width) if len(pieces) > 1 else [*tallies.values()][0]
+            _tally([*itertools.chain(*pieces.values())], width)
+            if len(pieces) > 1
+            else next(iter(tallies.values()))
         )
         readout = self._readout(
             tuple((*source, shots / sources.total()) for source, shots in sources.items())

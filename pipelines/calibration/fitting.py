@@ -124,8 +124,8 @@ def _check_test(
     for each in test:
         if not any(part >= set(qubits_of(each)) for part in parts):
             raise InputError(
-                f"Line {each.line} of the test file uses {describe_qubits(qubits_of(each))}, which the fitted "
-                "circuits do not use together. Leave it out."
+                f"Line {each.line} of the test file uses {describe_qubits(qubits_of(each))}, which the "
+                "fitted circuits do not use together. Leave it out."
             )
         if (each.identity, each.z.tobytes()) in known:
             raise InputError(

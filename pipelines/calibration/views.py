@@ -16,14 +16,11 @@ _MOST_POINTS = 1500
 
 
 def summary(result: Calibration) -> Table:
-    main = ", ".join(
-        f"{cause.name[0].lower() if cause.name[1].islower() else cause.name[0]}{cause.name[1:]} ({cause.rms:.3f})"
-        for cause in result.causes[:3]
-    )
+    main = "; ".join(f"{cause.name}, {cause.rms:.3f}" for cause in result.causes[:3])
     remarks = [
         _origin(result),
         _verdict(result),
-        f"The errors that move the values most: {main}.",
+        f"What moves the values most, as an RMS: {main}.",
         _drift(result),
         _USE,
     ]
@@ -104,7 +101,7 @@ def _drift(result: Calibration) -> str:
     if result.drifted is None:
         return "The circuits name no two jobs on the same qubits, so drift cannot be seen."
     if result.drifted:
-        return f"The device drifted between the {result.jobs:,} jobs. The fit describes it as it was in the last."
+        return f"The device drifted between the {result.jobs:,} jobs, so later ones count for more."
     return f"No drift shows between the {result.jobs:,} jobs."
 
 
