@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from rholink.hardware.device import Array, Template
 from rholink.hardware.noise.fitted.device import FittedDevice
 from rholink.hardware.noise.fitted.patch import Patch, describe_qubits
-from rholink.hardware.noise.fitted.sources import generators
+from rholink.hardware.noise.fitted.sources import ErrorSource, generators
 from rholink.hardware.noise.fitted.timeline import Timeline
 from rholink.hardware.transpile import active_qubits
 from rholink.quantum.errors import InputError
@@ -71,7 +71,7 @@ def fitted_device(parts: Sequence[PartFit], fitted_to: str, calibrated: str) -> 
     """Errors between neighbouring parts never acted in any circuit, and keep their prior."""
     first = parts[0].patch
     patch = Patch(first.device, first.target, tuple(sorted(q for part in parts for q in part.patch.qubits)))
-    rates, errors = {}, {}
+    rates, errors = dict[ErrorSource, Array](), dict[ErrorSource, Array]()
     for part in parts:
         rates |= part.forecast.by_source(part.rates)
         errors |= part.forecast.by_source(np.linalg.norm(part.spread, axis=1))

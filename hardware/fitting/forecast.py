@@ -49,7 +49,7 @@ class Forecast:
         schedules = [timeline.events(each.circuit, each.qubits) for each in circuits]
         uses, firsts = self._lay_out(schedules), np.cumsum([0, *map(len, schedules)])
         shapes: dict[tuple[tuple[int, ...], ...], dict[tuple[int, ...], Contraction]] = {}
-        rows, contractions, self.qubits = [], [], []
+        rows, contractions, self.qubits = list[tuple[float, ...]](), [], []
         for number, (each, events) in enumerate(zip(circuits, schedules, strict=True)):
             wires = tuple([event.qubits for event in events])
             known, first = shapes.setdefault(wires, {}), len(rows)
@@ -73,7 +73,7 @@ class Forecast:
         self.shots, self.measured = table[:, 3], table[:, 4]
         self.lengths = np.array([len(each.moves) for each in contractions])
         self.two_qubit_gates = np.array([each.circuit.num_nonlocal_gates() for each in circuits])[self.owners]
-        self._products = Products(contractions, firsts[self.owners], uses)
+        self._products = Products(contractions, firsts[self.owners].tolist(), uses)
 
     def by_source(self, rates: Array) -> dict[ErrorSource, Array]:
         return dict(zip(self.sources, np.split(rates, self._starts[1:-1]), strict=True))

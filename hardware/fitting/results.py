@@ -63,7 +63,7 @@ def result_line(circuit: QuantumCircuit, qubits: Sequence[int], counts: Counts, 
 
 def read_results(path: str | Path, target: Target) -> list[MeasuredCircuit]:
     """Reads JSON Lines, plain or gzipped, and checks each circuit against the device."""
-    path, circuits = Path(path), []
+    path, circuits = Path(path), list[MeasuredCircuit]()
     for number, line in enumerate(_lines(path), 1):
         if not line.strip():
             continue

@@ -99,8 +99,6 @@ def _misfit(residuals: Array, leverages: Array, shot_noise: Array, lengths: Arra
     """Scoring steps towards the variance that explains the residuals, less what the fit took from them."""
     for _ in range(8):
         weights = (shot_noise + misfit * lengths) ** -2.0 * lengths
-        free = 1 - leverages
-        misfit = max(
-            0.0, weights @ (residuals**2 - free * shot_noise) / max(weights @ (free * lengths), 1e-300)
-        )
+        free = (1 - leverages).clip(min=1e-9)
+        misfit = max(0.0, float(weights @ (residuals**2 - free * shot_noise) / (weights @ (free * lengths))))
     return misfit

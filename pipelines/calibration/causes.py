@@ -26,7 +26,7 @@ _OF_KIND = {
 
 def causes_of(fits: Sequence[PartFit]) -> list[Cause]:
     """The largest first. Those that no circuit meets are left out."""
-    squares: Counter[str] = Counter()
+    squares, doubts = Counter[str](), Counter[str]()
     places: dict[str, Counter[ErrorSource]] = defaultdict(Counter)
     for fit in fits:
         values, slopes = fit.forecast.values_and_slopes(fit.rates)
@@ -40,9 +40,16 @@ def causes_of(fits: Sequence[PartFit]) -> list[Cause]:
                 places[name][source] += np.square(slopes[:, own] @ fit.rates[own]).sum()
             if places[name].total():
                 squares[name] += np.square(fit.forecast.values(without) - values).sum()
+                moved = np.flatnonzero(without != fit.rates)
+                doubts[name] += np.square(slopes[:, moved] @ fit.spread[moved]).sum()
     count = sum(len(fit.forecast.measured) for fit in fits)
     return [
-        Cause(name=name, rms=float(np.sqrt(total / count)), largest=str(places[name].most_common(1)[0][0]))
+        Cause(
+            name=name,
+            rms=float(np.sqrt(total / count)),
+            rms_error=float(np.sqrt(doubts[name] / count)),
+            largest=str(places[name].most_common(1)[0][0]),
+        )
         for name, total in squares.most_common()
     ]
 

@@ -46,6 +46,7 @@ class Cause(Record):
 
     name: str
     rms: float
+    rms_error: float
     largest: str
 
 

@@ -16,11 +16,14 @@ _MOST_POINTS = 1500
 
 
 def summary(result: Calibration) -> Table:
-    main = "; ".join(f"{cause.name}, {cause.rms:.3f}" for cause in result.causes[:3])
+    clear = [cause for cause in result.causes if cause.rms > 2 * cause.rms_error]
+    main = "; ".join(f"{cause.name}, {cause.rms:.3f}" for cause in clear[:3])
     remarks = [
         _origin(result),
         _verdict(result),
-        f"What moves the values most, as an RMS: {main}.",
+        f"What clearly moves the values most, as an RMS: {main}."
+        if clear
+        else "No one kind of error stands out.",
         _drift(result),
         _USE,
     ]
@@ -40,9 +43,9 @@ def sections(result: Calibration) -> list[Section]:
     )
     causes = Table(
         ["Kind of error", "RMS effect", "Largest at"],
-        [[each.name, f"{each.rms:.4f}", each.largest] for each in result.causes],
-        "How far the fitted circuits' values would move without each kind. Errors that act alike on these "
-        "circuits can stand in for each other, so this ranks causes and does not prove them.",
+        [[each.name, f"{each.rms:.4f} ± {each.rms_error:.4f}", each.largest] for each in result.causes],
+        "How far the fitted circuits' values would move without each kind, ± one standard error. Errors that "
+        "act alike on these circuits can stand in for each other, which the standard errors show.",
     )
     drift = []
     if result.predictions["job"].nunique() > 1:
@@ -68,7 +71,7 @@ def _scores(result: Calibration) -> Table:
         for name, label in PREDICTORS.items()
     ]
     caption = (
-        f"The RMS error of {held.values:,} predicted ⟨Z⟩ and ⟨ZZ⟩ values in {held.circuits:,} circuits that "
+        f"The RMS error of {held.values:,} predicted expectation values in {held.circuits:,} circuits that "
         f"the fit did not see ({held.which}), ± one standard error."
     )
     return Table(
