@@ -12,7 +12,7 @@ from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 from qiskit_machine_learning.primitives import QMLEstimator, QMLSampler
 
 from .errors import InputError
-from .wiring import inner_circuit
+from .wiring import has_own_matrix, inner_circuit
 
 # These very classes: a subclass can add anything.
 _CLEAN_PRIMITIVES = (StatevectorEstimator, StatevectorSampler, QMLEstimator, QMLSampler)
@@ -75,7 +75,7 @@ def _check_operation(operation: Operation) -> None:
     elif not hasattr(operation, "__array__"):
         if (definition := inner_circuit(operation)) is not None:
             require_faithful_definitions(definition)
-    elif not type(operation).__module__.startswith("qiskit.") and not _definition_is_matrix(operation):
+    elif has_own_matrix(operation) and not _definition_is_matrix(operation):
         raise InputError(
             f"The gate '{operation.name}' has a matrix, which the QNN uses, and a definition that does "
             "something else; make them agree."

@@ -23,7 +23,7 @@ from .evolutions import refuse_product_formulas
 from .lower import Step, lower
 
 Observable: TypeAlias = BaseOperator | SparseObservable | str
-_MOST_STATE_QUBITS = 40
+MOST_STATE_QUBITS = 40
 
 
 class Experiment:
@@ -186,9 +186,9 @@ def _check_state(width: int, alone: bool) -> None:
         raise InputError(
             "With state=True the outputs are the amplitudes; give no observables or measured qubits."
         )
-    if not 1 <= width <= _MOST_STATE_QUBITS:
+    if not 1 <= width <= MOST_STATE_QUBITS:
         raise InputError(
-            f"A state vector may have 1 to {_MOST_STATE_QUBITS} qubits, and this circuit has "
+            f"A state vector may have 1 to {MOST_STATE_QUBITS} qubits, and this circuit has "
             f"{width}; use fewer, or observables."
         )
 

@@ -22,6 +22,12 @@ def stays_whole(operation: Operation) -> bool:
     return (dense := dense_gate(operation)) is not None and dense.rotations > _FEW_ROTATIONS
 
 
+def has_own_matrix(operation: Operation) -> bool:
+    """Whether it is a user's gate with a matrix, which Qiskit's simulators prefer to its definition."""
+    kind = getattr(operation, "base_class", type(operation))  # A singleton gate's own class has no module.
+    return hasattr(operation, "__array__") and not kind.__module__.startswith("qiskit.")
+
+
 def inner_circuit(operation: Operation) -> QuantumCircuit | None:
     """The definition of a gate that is known by it."""
     return None if stays_whole(operation) else getattr(operation, "definition", None)

@@ -66,6 +66,7 @@ class Compiled:
         self._graph: Graph | None = None
         self._trellis: TrellisPlan | None = None
         self._triples_tried, self._cycles_tried = 0, 0.0
+        self._may_use_state = fused.qubits <= _MOST_STATE_QUBITS and not fused.needs_trellis
 
     def on_cpu(self, dtype: torch.dtype, rows: int, gradients: bool) -> CpuRunner | PartsRunner:
         # Beyond a few rows, the choice no longer depends on their number.
@@ -105,7 +106,7 @@ class Compiled:
     def _state_plans(self, dtype: torch.dtype, rows: int) -> list[_StatePlan]:
         """The ways to run up to 16 rows on a state vector."""
         qubits = self.fused.qubits
-        if qubits > _MOST_STATE_QUBITS:
+        if not self._may_use_state:
             return []
         vector_bytes = 2 * LANES * dtype.itemsize * (1 if self._frames.real else 2)
         cache_bits = (_BLOCK_BYTES // vector_bytes).bit_length() - 1
@@ -169,7 +170,7 @@ class Compiled:
     def _torch_steps(self, dtype: torch.dtype, device: torch.device) -> Steps:
         qubits = self.fused.qubits
         if qubits > _GPU_STATE_QUBITS:
-            state_cycles = math.inf if qubits > _MOST_STATE_QUBITS else _TRIPLE_CYCLES * 2.0**qubits
+            state_cycles = _TRIPLE_CYCLES * 2.0**qubits if self._may_use_state else math.inf
             # Each part has launches of its own, so parts come last.
             method = self._cheaper_than(state_cycles, in_parts=False) or self._split_within(state_cycles)
             if isinstance(method, Graph):

@@ -10,6 +10,7 @@ from rholink.quantum.experiment import Experiment
 from .reading import reading_of
 from .simulation import EnginePlan, Simulation, plan
 
+EXACT = "exact simulation"
 # Outside the engine, so that copies and pickles of a layer carry no programs.
 _simulations: WeakKeyDictionary[Experiment, Simulation] = WeakKeyDictionary()
 
@@ -20,7 +21,7 @@ class Engine:
     shots = None
 
     def run(self, requests: Sequence[Request]) -> list[Result]:
-        return [Result(simulation_of(each.experiment).values(each), "exact simulation") for each in requests]
+        return [Result(simulation_of(each.experiment).values(each), EXACT) for each in requests]
 
     def plan(self, requests: Sequence[Request], *, gradients: bool = False) -> EnginePlan:
         return plan([(simulation_of(each.experiment), each) for each in requests], gradients)

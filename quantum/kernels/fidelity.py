@@ -106,7 +106,7 @@ class FidelityKernel(TrainableKernel):
         """Says what `evaluate` would cost, and runs nothing."""
         x, y, shared = self._arguments(x_vec, y_vec, weights)
         if isinstance(self.backend, Engine):
-            requests = self._states.requests(x, y, shared)
+            requests = self._states.requests(self.backend, x, y, shared)
         else:
             requests, _ = self._pairs.requests(self.backend, x, y, shared)
         return self.backend.plan(requests, gradients=gradients)

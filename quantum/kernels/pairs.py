@@ -5,14 +5,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import Clifford
 from torch import Tensor
 
 from rholink.quantum.backend import Backend, Request, Result
+from rholink.quantum.engine.compile.trellis import plan_trellis
+from rholink.quantum.engine.compiled import Compiled
+from rholink.quantum.engine.engine import Engine, simulation_of
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment
 from rholink.quantum.memory import require
+from rholink.quantum.transforms import transformed
+from rholink.quantum.wiring import written_out
 
 # An exact backend runs pairs together, up to this many probabilities.
 _WINDOW_NUMBERS = 2**22
@@ -21,7 +28,7 @@ _NUMBERS_PER_PAIR = 12
 
 
 class _AllZeros(Experiment):
-    """For shots, which can give the first outcome of the measured qubits without listing the others."""
+    """For shots and the trellis, which give the first outcome without listing the others."""
 
     def __init__(self, whole: Experiment) -> None:
         super().__init__(whole.circuit, whole.inputs, whole.weights, measured=whole.measured)
@@ -35,6 +42,12 @@ class PairCircuits:
         self._experiment = _there_and_back(feature_map)
         self._all_zeros = _AllZeros(self._experiment)
 
+    def trellis_within(self, cycles: float) -> bool:
+        """Whether the exact engine has a trellis that runs a tile of pairs in so many cycles."""
+        route = simulation_of(self._all_zeros).compiled
+        plan = plan_trellis(route.fused, cycles) if isinstance(route, Compiled) else None
+        return plan is not None and plan.estimate < cycles
+
     def requests(
         self, backend: Backend, x: Tensor, y: Tensor | None, weights: Tensor
     ) -> tuple[list[Request], Tensor]:
@@ -44,7 +57,7 @@ class PairCircuits:
         require(needed, f"A kernel of {len(x):,} × {columns:,} points", "evaluate it in blocks")
         first, second, entries = map(torch.from_numpy, _distinct_pairs(points, len(x), columns))
         inputs = torch.cat([points[first], points[second]], dim=1)
-        if backend.shots is None:
+        if backend.shots is None and not isinstance(backend, Engine):
             windows = inputs.split(max(1, _WINDOW_NUMBERS // self._experiment.outputs))
             requests = [Request(self._experiment, each, weights) for each in windows]
         else:  # In one request, so that a device prices all pairs before it buys any.
@@ -60,7 +73,7 @@ def _distinct_pairs(points: Tensor, rows: int, columns: int) -> tuple[np.ndarray
     """Each pair's two points, and the entries of the first `rows` points against the last `columns`."""
     names = np.arange(len(points))
     # Equal points share their circuits, unless each wants a gradient of its own.
-    if not points.requires_grad:
+    if not points.requires_grad and not transformed():
         _, firsts, places = np.unique(points.cpu().numpy(), return_index=True, return_inverse=True, axis=0)
         names = firsts[places]
     left, right = names[:rows, None], names[None, len(points) - columns :]
@@ -72,10 +85,7 @@ def _distinct_pairs(points: Tensor, rows: int, columns: int) -> tuple[np.ndarray
 
 def _there_and_back(feature_map: Experiment) -> Experiment:
     circuit, inputs, weights = feature_map.circuit, feature_map.inputs, feature_map.weights
-    try:
-        undo = circuit.inverse()
-    except QiskitError as error:
-        raise InputError(f"With noise or shots, the feature map needs an inverse: {error}") from error
+    undo = _inverse(circuit)
     prefix = "y" * (1 + max((len(parameter.name) for parameter in (*inputs, *weights)), default=0))
     others = ParameterVector(prefix, len(inputs))
     undo.assign_parameters(dict(zip(inputs, others, strict=True)), inplace=True, strict=False)
@@ -83,6 +93,19 @@ def _there_and_back(feature_map: Experiment) -> Experiment:
     layout = circuit.layout
     measured = layout.initial_index_layout(filter_ancillas=True) if layout else range(circuit.num_qubits)
     return Experiment(circuit.compose(undo), [*inputs, *others], weights, measured=measured)
+
+
+def _inverse(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Gate by gate, since Qiskit inverts no Clifford, and loses the phase of a CU with further controls."""
+    undo = circuit.copy_empty_like()
+    undo.global_phase = 0
+    try:
+        for step in reversed([*written_out(circuit)]):
+            gate = step.operation
+            undo.append(gate.adjoint() if isinstance(gate, Clifford) else gate.inverse(), step.qubits)
+    except QiskitError as error:
+        raise InputError(f"With noise or shots, the feature map needs an inverse: {error}") from error
+    return undo
 
 
 def _first_outcome(result: Result) -> Result:

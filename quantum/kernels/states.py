@@ -11,17 +11,23 @@ from qiskit.circuit import CircuitInstruction, Parameter, Qubit
 from torch import Tensor
 
 from rholink.quantum.backend import Backend, Request, Result
-from rholink.quantum.experiment import Experiment
+from rholink.quantum.engine.compile.cones import state_cycles
+from rholink.quantum.engine.engine import EXACT
+from rholink.quantum.errors import InputError
+from rholink.quantum.experiment import MOST_STATE_QUBITS, Experiment
 from rholink.quantum.memory import require
 from rholink.quantum.wiring import IDLE, linked_qubits, written_out
 
 from .gram import fidelities
+from .pairs import PairCircuits
 
 # Up to here, the overlaps of one factor cost less than a further pass over the matrix would.
 _FEW_QUBITS = 6
 # A smaller state is computed sooner than it is looked up.
 _LEAST_KEPT_AMPLITUDES = 256
 _FEW_NUMBERS = 2**22
+# Wider states are compared with pairs, on a kernel in which each point has so many.
+_QUICK_STATE_QUBITS, _PAIRS_PER_POINT = 16, 200
 
 
 @dataclass(frozen=True)
@@ -34,57 +40,84 @@ class _Kept:
 
 
 class StateOverlaps:
-    """A map whose qubits fall into unlinked sets makes product states, whose fidelities multiply."""
+    """A map whose qubits fall into unlinked sets makes product states, whose fidelities multiply.
+
+    A factor that is a long chain or ring has no state here: its pairs of points run on the trellis.
+    """
 
     def __init__(self, feature_map: Experiment) -> None:
-        self._factors = [
-            Experiment(circuit, feature_map.inputs, feature_map.weights, state=True)
-            for circuit in _factors(feature_map)
-        ]
+        self._factors, self._chains = list[Experiment](), list[PairCircuits]()
+        roles = feature_map.inputs, feature_map.weights
+        for circuit in _factors(feature_map):
+            if chain := _as_chain(circuit, feature_map):
+                self._chains.append(chain)
+            else:
+                self._factors.append(Experiment(circuit, *roles, state=True))
         self._amplitudes = sum(factor.outputs for factor in self._factors)
         self._kept: _Kept | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": None}
 
-    def requests(self, x: Tensor, y: Tensor | None, weights: Tensor) -> list[Request]:
+    def requests(self, backend: Backend, x: Tensor, y: Tensor | None, weights: Tensor) -> list[Request]:
+        points = self._points(x, y)
+        pairs = [each for chain in self._chains for each in chain.requests(backend, x, y, weights)[0]]
+        return [Request(factor, points, weights) for factor in self._factors] + pairs
+
+    def measure(self, backend: Backend, x: Tensor, y: Tensor | None, weights: Tensor, keep: bool) -> Result:
+        """With `keep`, the next such call reuses the states: Pegasos sends its support vectors every time."""
+        points = self._points(x, y)
+        if keep and _LEAST_KEPT_AMPLITUDES <= self._amplitudes <= _FEW_NUMBERS // max(len(points), 1):
+            states = self._recalled(backend, points, weights)
+        else:
+            states = self._computed(backend, points, weights)
+        parts = [
+            fidelities(each) if y is None else fidelities(*each.split([len(x), len(y)])) for each in states
+        ]
+        parts += [chain.measure(backend, x, y, weights).values for chain in self._chains]
+        return Result(reduce(operator.mul, parts), EXACT)
+
+    def _points(self, x: Tensor, y: Tensor | None) -> Tensor:
+        """Both sets together, if their states fit."""
         points, columns = (x, len(x)) if y is None else (torch.cat([x, y]), len(y))
         numbers = 2 * len(points) * self._amplitudes + len(x) * columns
         if points.is_cpu and numbers > _FEW_NUMBERS:
             what = f"A kernel of {len(x):,} × {columns:,} points with {self._amplitudes:,} amplitudes each"
             require(2 * numbers * x.itemsize, what, "evaluate it in blocks, or link fewer qubits")
-        return [Request(factor, points, weights) for factor in self._factors]
+        return points
 
-    def measure(self, backend: Backend, x: Tensor, y: Tensor | None, weights: Tensor, keep: bool) -> Result:
-        """With `keep`, the next such call reuses the states: Pegasos sends its support vectors every time."""
-        requests = self.requests(x, y, weights)
-        points = requests[0].inputs
-        if keep and _LEAST_KEPT_AMPLITUDES <= self._amplitudes <= _FEW_NUMBERS // max(len(points), 1):
-            states, origin = self._recalled(backend, points, weights)
-        else:
-            states, origin = self._computed(backend, points, weights)
-        parts = [
-            fidelities(each) if y is None else fidelities(*each.split([len(x), len(y)])) for each in states
-        ]
-        return Result(reduce(operator.mul, parts), origin)
+    def _computed(self, backend: Backend, points: Tensor, weights: Tensor) -> list[Tensor]:
+        requests = [Request(factor, points, weights) for factor in self._factors]
+        return [each.values for each in backend.run(requests)]
 
-    def _computed(self, backend: Backend, points: Tensor, weights: Tensor) -> tuple[list[Tensor], str]:
-        results = backend.run([Request(factor, points, weights) for factor in self._factors])
-        return [each.values for each in results], results[0].origin
-
-    def _recalled(self, backend: Backend, points: Tensor, weights: Tensor) -> tuple[list[Tensor], str]:
+    def _recalled(self, backend: Backend, points: Tensor, weights: Tensor) -> list[Tensor]:
         kept, stamp = self._kept, weights.numpy().tobytes()
         known = kept.rows if kept and kept.weights == stamp else {}
         names = [point.tobytes() for point in points.numpy()]
         new = [place for place, name in enumerate(names) if name not in known]
-        states, origin = self._computed(backend, points[new], weights)
+        states = self._computed(backend, points[new], weights)
         if kept and len(new) < len(names):
             sources = torch.tensor([known.get(name, 0) for name in names])
             fresh, states = states, [each.index_select(0, sources) for each in kept.states]
             for whole, part in zip(states, fresh, strict=True):
                 whole[new] = part
         self._kept = _Kept(stamp, {name: place for place, name in enumerate(names)}, states)
-        return states, origin
+        return states
+
+
+def _as_chain(circuit: QuantumCircuit, feature_map: Experiment) -> PairCircuits | None:
+    """The factor's pairs, if those cost less than its states would."""
+    width = circuit.num_qubits
+    if width > _QUICK_STATE_QUBITS and all(step.is_standard_gate() for step in circuit.data):
+        pairs = PairCircuits(Experiment(circuit, feature_map.inputs, feature_map.weights, measured=[0]))
+        if pairs.trellis_within(state_cycles(min(width, MOST_STATE_QUBITS), len(circuit)) / _PAIRS_PER_POINT):
+            return pairs
+    if width > MOST_STATE_QUBITS:
+        raise InputError(
+            f"This feature map links {width} qubits, too many for a state vector and too closely for a "
+            'chain. Use fewer repetitions, or standard gates with entanglement="linear".'
+        )
+    return None
 
 
 def _factors(feature_map: Experiment) -> list[QuantumCircuit]:

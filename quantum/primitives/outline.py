@@ -24,7 +24,7 @@ from qiskit.quantum_info import Clifford
 from rholink.quantum.circuit_size import check_size
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import original_qubits
-from rholink.quantum.wiring import inner_circuit, stays_whole, written_out
+from rholink.quantum.wiring import has_own_matrix, inner_circuit, stays_whole, written_out
 
 _PLAIN = (Measure, Barrier, Reset)
 # Qiskit gives these no definition. A bare `Instruction` is a channel.
@@ -88,9 +88,7 @@ class Outline:
             bits = _places(circuit, target if hasattr(target, "size") else [target])
             return kind, bits, value, self._value(operation.params)
         if (inner := inner_circuit(operation)) is not None:
-            # Qiskit's simulators prefer a gate's own matrix, which follows its parameters.
-            own_matrix = hasattr(operation, "__array__") and not kind.__module__.startswith("qiskit.")
-            values = self._value(operation.params) if own_matrix else None
+            values = self._value(operation.params) if has_own_matrix(operation) else None
             return kind, operation.label, values, self._steps(inner, apart)
         if kind in _UNDEFINED or stays_whole(operation):
             controlled = isinstance(operation, ControlledGate)

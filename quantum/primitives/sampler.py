@@ -14,7 +14,7 @@ from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.providers import Options
 
 from rholink.quantum.backend import Backend, checked_backend
-from rholink.quantum.engine.engine import Engine
+from rholink.quantum.engine.engine import EXACT, Engine
 from rholink.quantum.errors import InputError, check_count, check_seed
 from rholink.quantum.experiment import Experiment
 from rholink.quantum.memory import require
@@ -29,6 +29,10 @@ _DEFAULT_SHOTS, _MOST_SHOTS = 1024, 10**12
 # Rows are simulated and sampled together, up to this many probabilities.
 _WINDOW_NUMBERS = 2**20
 _BYTES_PER_PROBABILITY = 48
+_WHEN_TOO_WIDE = (
+    "measure fewer, use an Estimator, or sample a shallow circuit with Aer's own SamplerV2 and its method "
+    "matrix_product_state"
+)
 
 
 class Sampler(BaseSamplerV2):
@@ -101,9 +105,7 @@ class Sampler(BaseSamplerV2):
         for columns, experiment in parts:
             if experiment.outputs > _WINDOW_NUMBERS:
                 what = f"Drawing shots from the probabilities of {len(columns)} linked qubits"
-                require(
-                    _BYTES_PER_PROBABILITY * experiment.outputs, what, "measure fewer, or use an Estimator"
-                )
+                require(_BYTES_PER_PROBABILITY * experiment.outputs, what, _WHEN_TOO_WIDE)
         if len(parts) == 1:
             (columns, experiment), *_ = parts
             owners, outcomes, counts, source = self._histograms(experiment, group.rows, shots)
@@ -111,7 +113,7 @@ class Sampler(BaseSamplerV2):
             bits[:, columns] = _bits_of(outcomes, len(columns))
             return self._tally(bits, counts, owners.searchsorted(np.arange(rows + 1)), shots), source
         require((width + 32) * rows * shots, f"Keeping {rows * shots:,} shots", "take fewer")
-        bits, source = np.zeros((rows * shots, width), np.uint8), "exact simulation"
+        bits, source = np.zeros((rows * shots, width), np.uint8), EXACT
         for columns, experiment in parts:
             _, outcomes, counts, source = self._histograms(experiment, group.rows, shots)
             outcomes = self._generator.permuted(outcomes.repeat(counts).reshape(rows, shots), axis=1)

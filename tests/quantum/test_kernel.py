@@ -8,8 +8,11 @@ import pytest
 import torch
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import ParameterVector
-from qiskit.circuit.library import z_feature_map, zz_feature_map
+from qiskit.circuit.library import CUGate, XGate, z_feature_map, zz_feature_map
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.quantum_info import random_clifford
+from qiskit_aer import AerSimulator
+from qiskit_aer.library import SaveAmplitudes
 from qiskit_machine_learning.algorithms import QSVC, PegasosQSVC
 from qiskit_machine_learning.circuit.library import raw_feature_vector
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel, TrainableFidelityStatevectorKernel
@@ -91,10 +94,57 @@ def test_an_amplitude_embedding_gives_squared_cosines(features):
     )
 
 
+@pytest.mark.parametrize("backend", [lambda: None, uncomputing])
+@pytest.mark.parametrize(
+    "gate",
+    [
+        CUGate(0.3, 0.5, 0.7, 1.1).control(1, annotated=False),
+        XGate().control(2, annotated=True),
+        random_clifford(3, seed=0),
+    ],
+)
+def test_gates_that_qiskit_describes_in_other_ways(gate, backend):
+    circuit = FEATURES.copy()
+    circuit.append(gate, range(3))
+    circuit.compose(FEATURES, inplace=True)
+    expected = FidelityStatevectorKernel(feature_map=circuit).evaluate(POINTS[:3])
+    np.testing.assert_allclose(FidelityKernel(circuit, backend()).evaluate(POINTS[:3]), expected, atol=1e-9)
+
+
 def test_a_wide_map_gives_its_closed_form():
     points = np.random.default_rng(0).uniform(0, 0.4, (3, 100))
     expected = (np.cos(points[:, None] - points) ** 2).prod(axis=2)
     np.testing.assert_allclose(FidelityKernel(z_feature_map(100, reps=1)).evaluate(points), expected)
+
+
+def linked_map(qubits, entanglement="linear"):
+    circuit = QuantumCircuit(qubits)
+    circuit.ry(TRAINED[0], range(qubits))
+    return circuit.compose(zz_feature_map(qubits, entanglement=entanglement))
+
+
+def test_a_long_chain_agrees_with_aers_matrix_product_state():
+    circuit = QuantumCircuit(42).compose(linked_map(40), range(2, 42))
+    circuit.rx(circuit.parameters[1], 0)
+    points = np.random.default_rng(0).normal(2, 0.02, (3, 40))
+    kernel = FidelityKernel(circuit, training_parameters=TRAINED[:1])
+    matrix = kernel.evaluate(points, weights=[0.3])
+    first, last = (circuit.assign_parameters([0.3, *points[row]]) for row in (0, 2))
+    pair = first.compose(last.inverse())
+    pair.append(SaveAmplitudes(42, [0]), pair.qubits)
+    amplitude = AerSimulator(method="matrix_product_state").run(pair).result().data()["amplitudes"][0]
+    assert 0.01 < matrix[0, 2] == pytest.approx(abs(amplitude) ** 2, rel=1e-6)
+    np.testing.assert_allclose(kernel.evaluate(points[2], points, weights=[0.3]), matrix[2:])
+    assert kernel.plan(points, weights=[0.3]).cpu_seconds < 0.1
+
+
+def test_a_long_chain_has_gradients():
+    kernel = FidelityKernel(linked_map(24), training_parameters=TRAINED[:1])
+    points = np.random.default_rng(0).normal(2, 0.02, (2, 24))
+    x, weights = (torch.tensor(each, requires_grad=True) for each in (points, np.array([0.3])))
+    assert gradcheck(lambda x, w: kernel.evaluate(x, weights=w), (x, weights), fast_mode=True)
+    slope = torch.autograd.grad(kernel.evaluate(x, weights=weights)[0, 1], weights)[0]
+    torch.testing.assert_close(torch.func.grad(lambda w: kernel.evaluate(x, weights=w)[0, 1])(weights), slope)
 
 
 def test_states_are_reused_while_points_and_weights_stay():
@@ -259,6 +309,7 @@ def test_classifiers_decide_as_on_the_stock_kernel(make):
         (lambda: FidelityKernel(FEATURES).evaluate([["a", "b", "c"]]), "numbers"),
         (lambda: FidelityKernel(FEATURES).evaluate(np.zeros((10**6, 3))), "in blocks"),
         (lambda: FidelityKernel(FEATURES, uncomputing()).evaluate(np.zeros((10**6, 3))), "in blocks"),
+        (lambda: FidelityKernel(zz_feature_map(41, reps=2)).evaluate(np.zeros(41)), "links 41 qubits"),
         (lambda: FidelityKernel(FEATURES, training_parameters=TRAINED), "not in the feature map"),
         (lambda: FidelityKernel(TRAINABLE, training_parameters=TRAINED).evaluate(POINTS), "assign_training"),
     ],

@@ -80,6 +80,11 @@ class Fused(Rotors):
         return self.state or bool(self.loaded)
 
     @property
+    def needs_trellis(self) -> bool:
+        """Only it gives the first outcome's probability without all the others."""
+        return self.probabilities and self.outputs == 1
+
+    @property
     def loaded_numbers(self) -> int:
         return self.loaded_parts << len(self.loaded) if self.loaded else 0
 

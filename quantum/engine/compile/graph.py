@@ -38,7 +38,7 @@ NO_GRAPH = Graph(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, TRIPL
 
 def build_graph(fused: Fused, most_triples: int) -> Graph | None:
     """The circuit's graph, or None as soon as it outgrows `most_triples`."""
-    if fused.needs_state_vector or len(fused.measured) > _MOST_MEASURED:
+    if fused.needs_state_vector or fused.needs_trellis or len(fused.measured) > _MOST_MEASURED:
         return None
     terms = fused.terms or _probability_terms(fused.measured)
     strings = {pauli: number for number, pauli in enumerate(dict.fromkeys((t.x, t.z) for t in terms))}

@@ -188,7 +188,7 @@ def wide():
         ([(MEASURED, VALUES, 0)], "Shots"),
         ([(MEASURED, VALUES, 2.5)], "Shots"),
         ([MEASURED], "9 parameter"),
-        ([wide()], "60 linked qubits"),
+        ([wide()], "60 linked qubits.*Aer"),
     ],
 )
 def test_bad_pubs_are_refused(pubs, cause):
