@@ -59,7 +59,7 @@ class Compiled:
     """One circuit's programs, each built at first use."""
 
     def __init__(self, fused: Fused) -> None:
-        self.fused = fused
+        self.fused, self.gives_state = fused, fused.state
         self.columns, self.gates = fused.angles.columns, len(fused.gates)
         self._on_cpu: dict[tuple[torch.dtype, int], CpuRunner | PartsRunner] = {}
         self._in_torch: dict[tuple[torch.dtype, torch.device], TorchRunner] = {}

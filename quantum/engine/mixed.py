@@ -27,6 +27,8 @@ _MOST_SAMPLED_QUBITS, _MOST_ADDED_TERMS = 30, 1 << 16
 class CompiledMixed:
     """One density matrix's programs, each built at first use."""
 
+    gives_state = False
+
     def __init__(self, density: Density) -> None:
         self.density = density
         self.columns, self.gates = density.rotors.angles.columns, density.gates

@@ -15,7 +15,7 @@ from rholink.quantum.circuits.amplitudes import AmplitudeGate, normalisable
 from rholink.quantum.dense_gates import DenseGate, dense_gate
 from rholink.quantum.lower import DENSE, PHASE, Step
 from rholink.quantum.memory import spare_bytes
-from rholink.quantum.transforms import as_complex, lasting_tensors, transformed
+from rholink.quantum.transforms import lasting_tensors, transformed
 
 from .autograd import evaluate
 from .compile.fuse import fuse
@@ -183,5 +183,5 @@ class Segmented:
             state = per_row.new_ones(len(per_row), 1) if state is None else state
             state = prepare(state.to(per_row.dtype.to_complex()))
         for segment, gate in self._chain:
-            state = gate(as_complex(segment(per_row, weights, state)))
+            state = gate(segment(per_row, weights, state))
         return self._last(per_row, weights, state)

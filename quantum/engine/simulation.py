@@ -15,7 +15,6 @@ from rholink.quantum.branches import without_branches
 from rholink.quantum.conditions import has_branches
 from rholink.quantum.errors import InputError
 from rholink.quantum.lower import DENSE, Step, is_channel, light_cone, lower
-from rholink.quantum.transforms import as_complex
 
 from .autograd import evaluate
 from .compile.transfer import check_channel, transfer_matrix, without_dust
@@ -60,8 +59,6 @@ class Simulation:
             values = (inputs.sum(1, keepdim=True) + weights.sum()).expand(0, self._outputs)
             return torch.complex(*values.chunk(2, dim=1)) if self._state else values
         values = self._evaluate(inputs, weights)
-        if self._state:
-            return as_complex(values)
         if self._misreadings is not None:
             for place, matrix in enumerate(values.new_tensor(self._misreadings)):
                 values = (matrix[:, :, None] * values.unflatten(1, (-1, 1, 2, 1 << place))).sum(3).flatten(1)

@@ -1,6 +1,5 @@
 """The fidelity kernel K(x, y) = |⟨φ(x)|φ(y)⟩|², on any backend."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, overload
@@ -18,6 +17,7 @@ from rholink.quantum.drop_in import require_faithful_definitions
 from rholink.quantum.engine.engine import Engine
 from rholink.quantum.errors import InputError, join_qiskit_errors
 from rholink.quantum.experiment import Experiment
+from rholink.quantum.transforms import transformed
 
 from .gram import nearest_semidefinite
 from .pairs import PairCircuits
@@ -164,6 +164,9 @@ def _real_tensor(given: Any, name: str, dtype: torch.dtype, device: torch.device
             given = torch.from_numpy(numbers.astype(complex if numbers.dtype.kind == "c" else float))
         except (TypeError, ValueError) as error:
             raise InputError(f"The {name} must be an array of numbers: {error}") from error
-    if given.is_complex() or not math.isfinite((given := given.to(device, dtype)).detach().sum()):
-        raise InputError(f"The {name} must be finite real numbers.")
-    return given
+    if not given.is_complex():
+        given = given if given.dtype is dtype and given.device == device else given.to(device, dtype)
+        on_hand = given.is_cpu and not transformed()  # NumPy takes a fraction of torch's time for this.
+        if np.isfinite(given.numpy(force=True)).all() if on_hand else given.isfinite().all():
+            return given
+    raise InputError(f"The {name} must be finite real numbers.")

@@ -5,59 +5,50 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rholink.quantum.transforms import as_complex, transformed
+from rholink.quantum.engine.autograd import dense, needs_torch
+from rholink.quantum.engine.overlaps import fidelities_among, state_slopes
+from rholink.quantum.transforms import transformed
 
 _EIGHTH_TURN = (1 + 1j) / 2**0.5
-# A product of fewer terms is done before oneDNN has found its kernel.
-_FEW_TERMS = 2**22
 
 
 def fidelities(states: Tensor, others: Tensor | None = None) -> Tensor:
-    """|⟨a|b⟩|² for `(n, amplitudes)` and `(m, amplitudes)` → `(n, m)`. Without `others`, among `states`."""
-    if others is None and len(states) and not transformed():
-        return _SymmetricFidelities.apply(states)
-    overlaps = states @ (states if others is None else others).mH
-    return overlaps.real.square() + overlaps.imag.square()
+    """|⟨a|b⟩|² for `(n, 2ᵏ)` and `(m, 2ᵏ)` amplitudes → `(n, m)`. Without `others`, among `states`."""
+    if others is not None or not states.shape[0] or transformed():
+        overlaps = states @ (states if others is None else others).mH
+        return overlaps.real.square() + overlaps.imag.square()
+    if states.is_cpu and states.dtype is torch.complex64 and not torch._C._is_tracing():
+        return _apply(states)
+    return _symmetric(states)
 
 
-class _SymmetricFidelities(torch.autograd.Function):
-    """The overlaps' real part is symmetric and their imaginary part antisymmetric.
+def _symmetric(states: Tensor) -> Tensor:
+    """One real product, as in `engine/overlaps.py`, at half the cost of a complex one."""
+    both = states.resolve_conj(), states * _EIGHTH_TURN
+    plain, turned = (torch.view_as_real(each).flatten(1) for each in both)
+    squares = (plain @ turned.T).square()
+    return (squares + squares.T).fill_diagonal_(1)
 
-    So their sum holds both, and that is one real product, at half the cost of a complex one.
-    """
 
+class _Fidelities(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, states: Tensor) -> Tensor:
-        plain, turned, sums = _overlap_sums(states)
-        ctx.save_for_backward(states, plain, turned, sums)
-        squares = sums * sums
-        return (squares + squares.T).fill_diagonal_(1)
+        matrix, sums = fidelities_among(dense(states))
+        ctx.save_for_backward(states, sums)
+        return matrix
 
     @staticmethod
     def backward(ctx: Any, slopes: Tensor) -> Tensor:
-        states, *parts = ctx.saved_tensors
-        # A second derivative must follow the parts too.
-        plain, turned, sums = _overlap_sums(states) if torch.is_grad_enabled() else parts
-        of_sums = (slopes + slopes.T).mul_(sums).mul_(2)
-        of_plain, of_turned = (
-            as_complex(_product(of_sums, turned.T)),
-            as_complex(_product(of_sums.T, plain.T)),
-        )
-        return of_plain.add_(of_turned, alpha=_EIGHTH_TURN.conjugate())
+        states, sums = ctx.saved_tensors
+        if not needs_torch(slopes):
+            return state_slopes(dense(states), sums, dense(slopes))
+        with torch.enable_grad():
+            matrix = _symmetric(states)
+        return torch.autograd.grad(matrix, states, slopes, create_graph=torch.is_grad_enabled())[0]
 
 
-def _overlap_sums(states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The states as real rows, the same turned by 45°, and their product: (Re + Im)/√2 of each overlap."""
-    plain, turned = (torch.view_as_real(each).flatten(1) for each in (states, states * _EIGHTH_TURN))
-    return plain, turned, _product(plain, turned)
-
-
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right.T`. Torch leaves float32 to MKL, which on AMD's processors takes twice oneDNN's time."""
-    large = left.is_cpu and left.dtype is torch.float32 and left.numel() * len(right) > _FEW_TERMS
-    if large and not torch.is_grad_enabled() and torch.backends.mkldnn.is_available():
-        return torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
-    return torch.nn.functional.linear(left, right)
+# `Function.apply` first prepares for torch.func, which never gets here.
+_apply = super(torch.autograd.Function, _Fidelities).apply
 
 
 def nearest_semidefinite(matrix: Tensor) -> Tensor:

@@ -193,19 +193,23 @@ def test_gradients_of_points_and_weights(backend):
     assert gradcheck(lambda x, y, w: kernel.evaluate(x, y, weights=w), (x, y, weights), fast_mode=True)
 
 
-def test_a_symmetric_matrix_has_the_derivatives_of_its_definition():
+@pytest.mark.parametrize("count, amplitudes", [(1, 2), (3, 4), (8, 32), (13, 128), (70, 512)])
+def test_a_symmetric_matrix_has_the_derivatives_of_its_definition(count, amplitudes):
     generator = torch.Generator().manual_seed(0)
-    raw = torch.randn(70, 512, dtype=torch.complex64, generator=generator, requires_grad=True)
-    slopes, states = torch.randn(70, 70, generator=generator), normalize(raw)
+    raw = torch.randn(count, amplitudes, dtype=torch.complex64, generator=generator, requires_grad=True)
+    slopes, states = torch.randn(count, count, generator=generator).T, normalize(raw).conj()
     matrices = fidelities(states), (states @ states.mH).abs() ** 2
     torch.testing.assert_close(*matrices)
     torch.testing.assert_close(*(torch.autograd.grad(each, raw, slopes, True)[0] for each in matrices))
+    firsts = [torch.autograd.grad(each, raw, slopes, create_graph=True)[0] for each in matrices]
+    torch.testing.assert_close(*(torch.autograd.grad(each.real.sum(), raw, None, True)[0] for each in firsts))
     few = raw[:3, :4].detach().to(torch.complex128).requires_grad_()
     assert gradgradcheck(lambda few: fidelities(normalize(few)), few, fast_mode=True)
 
 
-def test_torchs_transforms_and_empty_sets_work():
-    kernel, x = FidelityKernel(FEATURES), torch.tensor(POINTS[:3])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_torchs_transforms_and_empty_sets_work(dtype):
+    kernel, x = FidelityKernel(FEATURES), torch.tensor(POINTS[:3], dtype=dtype)
     jacobians = [jacobian(kernel.evaluate, x, vectorize=each) for each in (False, True)]
     for each in (jacobians[1], torch.func.jacrev(kernel.evaluate)(x)):
         torch.testing.assert_close(each, jacobians[0])

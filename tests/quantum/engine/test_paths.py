@@ -22,6 +22,10 @@ DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 LAYOUTS = {"one block": (12, 16), "many blocks": (3, 16), "blocks in lanes": (2, 1), "idle lanes": (5, 1)}
 
 
+def as_table(values):
+    return torch.view_as_real(values).flatten(1) if values.is_complex() else values
+
+
 def every_path(experiment, dtype):
     """Yields a name, a device, and a function from inputs and weights to values."""
     compiled = simulation_of(experiment).compiled
@@ -33,7 +37,7 @@ def every_path(experiment, dtype):
     for name, (method, rows) in methods.items():
         runner = CpuRunner(fused, method, rows, 1e9, dtype)
         compiled.on_cpu = lambda *_, runner=runner: runner
-        yield name, "cpu", lambda inputs, weights: evaluate(compiled, inputs, weights)
+        yield name, "cpu", lambda inputs, weights: as_table(evaluate(compiled, inputs, weights))
     for device in map(torch.device, DEVICES):
         layers = schedule(fused, frames, 64, in_layers=True)
         on_graph = [GraphSteps(fused, graph, dtype, device)] if graph else []
