@@ -35,16 +35,20 @@ def fitting_seconds(budget: float, jobs: int = 1) -> float:
     return (math.floor(budget) - jobs + 1) / HEADROOM
 
 
-def time_limits(estimates: Sequence[float], free: float, later: float) -> list[int] | None:
-    """Shares `free` seconds among these jobs and `later` seconds of others. None if they are too few."""
+def time_limits(estimates: Sequence[float], free: float, later: float, *, capped: bool) -> list[int] | None:
+    """Shares `free` seconds among these jobs and `later` seconds of others. None if they are too few.
+
+    A job holds its whole limit until its bill is settled, so a `capped` one leaves the rest to the next run.
+    """
     total = sum(estimates)
     least = [math.ceil(seconds + headroom(total) * (seconds / total)) for seconds in estimates]
     if sum(least) > free:
         return None
     spare = max(0.0, free * (total / (total + later)) - sum(least))
+    most = [min(3 * seconds + 10 if capped else math.inf, _MAX_JOB_SECONDS) for seconds in estimates]
     return [
-        each + int(min(spare * (seconds / total), max(0, _MAX_JOB_SECONDS - each)))
-        for each, seconds in zip(least, estimates, strict=True)
+        each + int(min(spare * (seconds / total), max(0, cap - each)))
+        for each, cap, seconds in zip(least, most, estimates, strict=True)
     ]
 
 

@@ -4,6 +4,7 @@ The ledger keeps both, so all copies of a backend, in any process, have one budg
 """
 
 import uuid
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,17 +40,19 @@ class Buyer:
         """In the order that their shots are taken in: the newest series first, each from its start."""
         jobs = self._ledger.jobs()
         if self.series:
-            taken = {tag for tag, _ in self._ledger.dealt(self.name)}
-            # What an interrupted fresh run has left behind is still fresh.
-            jobs = [
-                job
-                for job in jobs
-                if job.series == self.series
-                or job.tag in taken
-                or (job.series and not self._ledger.was_dealt(job))
-            ]
+            jobs = [job for job in jobs if job.series == self.series or self._may_adopt(job)]
         starts = {job.series: job.number for job in reversed(jobs)} | {None: 0}
         return sorted(jobs, key=lambda job: -starts[job.series])
+
+    @property
+    def always_measures(self) -> bool:
+        """Whether it has `fresh=True`, and so a series that no later run can name."""
+        return self.series == self.name
+
+    def _may_adopt(self, job: Job) -> bool:
+        """What an interrupted run with `fresh=True` has just left behind is still fresh."""
+        nameless = self.always_measures and job.series is not None and job.series == job.buyer
+        return nameless and job.is_recent and not self._ledger.was_dealt(job)
 
     def has_used(self, job: Job, dealt: Dealt) -> bool:
         paid = job.buyer == self.name and (job.is_open or job.state == "done")
@@ -59,5 +62,8 @@ class Buyer:
         return {place: np.frombuffer(shots, "<i8") for place, shots in self._ledger.dealt(self.name).items()}
 
     def take(self, allotment: Allotment) -> None:
+        for job in allotment.jobs.values():
+            if self.series and job.series != self.series:  # Should its sender still wait, it buys another.
+                self._ledger.update(replace(job, series=self.series))
         taken = {place: shots for place, shots in allotment.dealt.items() if place[0] in allotment.jobs}
         self._ledger.deal(self.name, {place: shots.astype("<i8").tobytes() for place, shots in taken.items()})

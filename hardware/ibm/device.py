@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from qiskit.transpiler import Target
@@ -18,7 +18,7 @@ from .budget import check_budget, time_limits
 from .buyer import Buyer
 from .demand import Demand, digest_of, pool
 from .errors import JobError
-from .job import NO_RESULTS, Job
+from .job import NO_RESULTS, RECENT_DAYS, Job
 from .ledger import ScratchLedger
 from .orders import Chip, Lot, Order, make_orders, plan_of
 from .packing import Packer, Packing
@@ -31,8 +31,10 @@ from .tracker import Tracker
 
 _CALIBRATION_LIFE_SECONDS = 3600
 _RAN_TOO_LONG = "Error code 1305"
-# How long a job that never arrived is looked out for.
-_LATECOMER_SECONDS = 24 * 3600
+_CHARGED = (
+    f"IBM charges for such a job, so for {RECENT_DAYS} days running again only asks for its results. "
+    "To pay for them again, give --fresh (fresh=True)."
+)
 
 
 @dataclass(frozen=True)
@@ -178,6 +180,13 @@ class IBMDevice:
             self._asked_again.add(job.tag)
             self._tracker.refresh(job.tag, again=True)
 
+    def _refuse_to_pay_twice(self, allotment: Allotment) -> None:
+        empty = [job for job in self._buyer.usable_jobs() if job.reason == NO_RESULTS and job.is_recent]
+        missing = [replace(demand, shots=shots) for demand, shots in allotment.missing.items()]
+        for job in allot(self._ledger, empty, missing, {}).jobs.values():
+            if job.device == self._name or not self._name_is_final:
+                raise JobError(f"Job {job.job_id} on {job.device} failed: {NO_RESULTS}. {_CHARGED}")
+
     def _sample(self, batches: Sequence[Batch]) -> list[list[RowCounts]]:
         """Shots count as taken only once they are read, so a run that is stopped leaves them to the next.
 
@@ -189,6 +198,8 @@ class IBMDevice:
             with self._ledger.locked():
                 self._resolve_doubts(demands)
                 allotment = self._allot(demands)
+                if allotment.missing_shots and not self._buyer.always_measures:
+                    self._refuse_to_pay_twice(allotment)
                 orders, plan = self._orders(demands, allotment)
                 if orders or not announced:
                     self._announce(plan)
@@ -310,7 +321,8 @@ class IBMDevice:
         estimates = [order.seconds for order in orders]
         free = self.max_qpu_seconds - sum(job.committed_seconds for job in self._buyer.own_jobs())
         later = max(0.0, self._announced_seconds - sum(estimates))
-        if (limits := time_limits(estimates, free, later)) is None:
+        overran = any(job.is_recent and _RAN_TOO_LONG in (job.reason or "") for job in self._ledger.jobs())
+        if (limits := time_limits(estimates, free, later, capped=not overran)) is None:
             return False
         self._announced_seconds = later
         jobs = [new_job(order) for order in orders]
@@ -323,7 +335,7 @@ class IBMDevice:
         return True
 
     def _collect(self, allotment: Allotment, demands: Sequence[Demand]) -> None:
-        recent = [job for job in self._ledger.jobs() if job.age_seconds < _LATECOMER_SECONDS]
+        recent = [job for job in self._ledger.jobs() if job.is_recent]
         unsent = [job for job in recent if job.state == "unsent" and serves(job, demands)]
         waiting = [tag for tag, job in allotment.jobs.items() if job.is_open]
         if lost := [job for job in self._tracker.wait(waiting, unsent) if job.state != "done"]:
@@ -334,5 +346,11 @@ class IBMDevice:
             )
             cure = "Other results are kept, and running again buys only what is missing."
             if _RAN_TOO_LONG in news:
-                cure = f"It needed more time than was estimated, so raise max_qpu_seconds. {cure}"
+                cure = (
+                    "It needed more time than was estimated, so the next job may take all that is left of "
+                    f"the budget; if this one did, raise max_qpu_seconds. {cure}"
+                )
+            if NO_RESULTS in news:
+                again = "IBM charges for such a job, and each run with --fresh pays for another."
+                cure = again if self._buyer.always_measures else _CHARGED
             raise JobError(f"{news[0].upper()}{news[1:]}. {cure}")

@@ -13,6 +13,7 @@ _STATES = (*OPEN_STATES, "done", "failed", "cancelled", "unsent")
 NO_RESULTS = "IBM completed it, but gave no results"
 # IBM fixes no rate. The Open Plan's ten minutes are ten resource units, which serves where no bill says more.
 SECONDS_PER_RESOURCE_UNIT = 60
+RECENT_DAYS = 3  # Longer than a queue lasts.
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,10 @@ class Job:
     @property
     def age_seconds(self) -> float:
         return (datetime.now(UTC) - datetime.fromisoformat(self.created)).total_seconds()
+
+    @property
+    def is_recent(self) -> bool:
+        return self.age_seconds < RECENT_DAYS * 24 * 3600
 
     @property
     def seconds_estimated(self) -> bool:

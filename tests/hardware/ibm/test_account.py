@@ -41,9 +41,9 @@ def test_without_credentials_it_stops_at_once(ibm, save_account):
 
 def test_a_saved_account_on_the_open_plan(ibm, save_account):
     save_account()
-    assert_right(measure(max_qpu_seconds=25), request())
+    assert_right(measure(max_qpu_seconds=15), request())
     (job,) = ibm.jobs
-    assert (job.instance, job.request["backend"], job.request["cost"]) == (FREE, "ibm_guadalupe", 25)
+    assert (job.instance, job.request["backend"], job.request["cost"]) == (FREE, "ibm_guadalupe", 15)
     assert "session_id" not in job.request
 
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 from qiskit.transpiler import InstructionProperties
 
+from rholink.hardware.ibm.jobs import resume_jobs
 from rholink.hardware.ibm.ledger import Ledger
 from rholink.hardware.ibm.parts import PartFinder
 from rholink.hardware.noise.calibration import calibration_from_bytes, calibration_to_bytes
@@ -61,6 +62,33 @@ def test_fresh_measures_again_and_collects_what_an_interrupted_fresh_run_bought(
     new, newer = measure(fresh=True), measure(fresh=True)
     assert len(ibm.jobs) == 3 and len({str(each.tolist()) for each in (old, new, newer)}) == 3
     assert torch.equal(measure(), newer)
+
+
+@pytest.mark.parametrize("other", ["tuesday", True])
+def test_a_named_measurement_keeps_its_interrupted_job(ibm, other):
+    leave_waiting(ibm, fresh="monday")
+    resume_jobs()
+    assert not torch.equal(measure(fresh=other), measure(fresh="monday")) and len(ibm.jobs) == 2
+
+
+def test_an_old_interrupted_job_is_not_fresh(ibm, monkeypatch):
+    leave_waiting(ibm, fresh=True)
+    resume_jobs()
+    monkeypatch.setattr("rholink.hardware.ibm.job.RECENT_DAYS", 0)
+    measure(fresh=True)
+    assert len(ibm.jobs) == 2
+
+
+def test_two_fresh_runs_at_once_share_no_job(ibm):
+    meanwhile = []
+
+    def overtake(line):
+        if "queued" in line and not meanwhile:
+            ibm.hold = False
+            meanwhile.append(measure(fresh=True))
+
+    ibm.hold = True
+    assert not torch.equal(measure(fresh=True, progress=overtake), meanwhile[0]) and len(ibm.jobs) == 2
 
 
 @pytest.mark.parametrize("missing", [["readout_error"], ["T1", "T2"]])

@@ -51,6 +51,27 @@ def test_a_pending_bill_does_not_hold_up_the_backward_pass(ibm):
     assert len(ibm.jobs) == 2 and sum(job.request["cost"] for job in ibm.jobs) <= 60
 
 
+def test_a_pending_bill_does_not_hold_up_the_next_run(ibm):
+    ibm.pending_bills, sampler = 10**6, backend()
+    for seed in range(2):
+        assert_right(sampler.run([request(seed=seed)])[0].values, request(seed=seed))
+    assert ibm.jobs[0].request["cost"] <= 3 * backend(seed=1).plan([request()]).device_seconds + 10
+
+
+def test_a_job_that_stays_empty_is_paid_for_once_unless_asked(ibm, monkeypatch):
+    ibm.empty_results = 10**6
+    for _ in range(2):
+        with pytest.raises(JobError, match=r"job-0 .* no results\. IBM charges .* --fresh"):
+            measure()
+    with pytest.raises(JobError, match="job-1"):
+        measure(request(seed=1))
+    with pytest.raises(JobError, match="job-2"):
+        measure(fresh=True)
+    monkeypatch.setattr("rholink.hardware.ibm.job.RECENT_DAYS", 0)
+    with pytest.raises(JobError, match="job-3"):
+        measure()
+
+
 def test_results_that_come_late_are_waited_for(ibm):
     ibm.empty_results = 2
     assert_right(measure(), request())
