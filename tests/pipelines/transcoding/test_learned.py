@@ -1,5 +1,6 @@
 import io
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,13 @@ def test_an_image_is_known_however_it_is_saved_again(stored, again):
 
 @pytest.mark.parametrize("again", LOSSLESS)
 def test_a_model_of_format_1_knows_lossless_copies(stored, again):
-    images = load_model("digits").unseen(as_images(again(stored[:10]), size=32))
+    learned = load_model("digits").learned
+    images = replace(learned, sketches=learned.sketches[:0]).leave_out(as_images(again(stored[:10]), size=32))
+    assert (images.names.tolist(), images.left_out) == (["0", "5"], 8)
+
+
+def test_the_built_in_model_knows_jpegs_of_its_training_images(stored):
+    images = load_model("digits").unseen(as_images([through_jpeg(each) for each in stored[:10]], size=32))
     assert (images.names.tolist(), images.left_out) == (["0", "5"], 8)
 
 
