@@ -1,11 +1,14 @@
 """How names of columns, classes and sessions are compared, ordered and quoted."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+
+from rholink.pipelines.files import MAC_ADDRESS
 
 _DECIMAL = re.compile(r"[+-]?\d+[.,]\d*(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
 _SESSION = re.compile(r"(id|rec|recording)?sess(ions?)?(id|idx|index|no|nr|num|number|name|key|code)?")
@@ -22,8 +25,22 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def public_column(name: str) -> str:
+    """With a number in place of a MAC address. It tells columns apart, but is shared by 65,536 addresses."""
+
+    def alias(address: re.Match[str]) -> str:
+        digits = re.sub("[^0-9a-f]", "", address[0].lower()).encode()
+        return f"[device {int.from_bytes(hashlib.sha256(digits).digest()[:4])}]"
+
+    return MAC_ADDRESS.sub(alias, name)
+
+
 def column_key(name: str) -> str:
     """What two headers share when they name one column: `Beam 1` and `beam_1` do."""
+    return plain_spelling(public_column(name))
+
+
+def plain_spelling(name: str) -> str:
     return tidy(name.replace("_", " ")).casefold().replace(" ", "_")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from rholink.pipelines.data.names import column_key, listed, quoted
+from rholink.pipelines.data.names import column_key, listed, plain_spelling, quoted
 from rholink.quantum.errors import InputError
 
 Patterns = Sequence[str] | str | None
@@ -56,9 +56,9 @@ def _matching(given: Sequence[str] | str, names: Sequence[str], option: str, sou
     for text in [given] if isinstance(given, str) else given:
         # A column's own name may hold commas and brackets.
         for pattern in [text] if column_key(text) in keys.values() else filter(str.strip, text.split(",")):
-            wanted = column_key(pattern)
+            wanted, glob = column_key(pattern), plain_spelling(pattern)
             found = {name for name, key in keys.items() if key == wanted}
-            found = found or {name for name, key in keys.items() if fnmatchcase(key, wanted)}
+            found = found or {name for name in names if fnmatchcase(plain_spelling(name), glob)}
             if not found:
                 raise InputError(f"{option} {quoted(pattern)} matches none of {listed(names)} in {source}")
             matched |= found

@@ -7,6 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.names import public_column
 from rholink.pipelines.data.splits import Split, labels_of, sample_indices
 from rholink.pipelines.verdicts import Contestant, judge
 from rholink.quantum.errors import InputError
@@ -49,7 +50,7 @@ def compare_sensing(
     return ComparedModels(
         left_out=split.facts.left_out,
         split=split.facts,
-        features=list(split.train.feature_names),
+        features=[*map(public_column, split.train.feature_names)],
         searched=winner,
         test_accuracy=qnn.accuracy,
         verdict=judge(qnn, rivals, labels_of(test), test.sessions),

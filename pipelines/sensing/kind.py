@@ -46,7 +46,7 @@ def _predict(
         source=rows.source,
         notes=list(rows.notes),
         origin=origin,
-        features=list(model.feature_names),
+        features=model.problem.public_names,
         training_noise=model.noise,
         rows=len(labels),
         labels=labels.tolist(),

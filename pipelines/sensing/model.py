@@ -138,7 +138,7 @@ class SensingModel:
             for member in self.members
         ]
         return ModelFacts(
-            features=list(self.feature_names),
+            features=self.problem.public_names,
             members=members,
             circuit_parameters=sum(member.circuit_parameters for member in members),
             total_parameters=sum(member.total_parameters for member in members),
@@ -148,7 +148,7 @@ class SensingModel:
 
     def save(self, folder: str | Path) -> None:
         settings = {
-            "feature_names": self.feature_names,
+            "feature_names": self.problem.public_names,
             "classes": self.classes,
             "members": [to_data(member.architecture) for member in self.members],
             "data": to_data(self.data) or {},

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from rholink.pipelines.data.dataset import Dataset
-from rholink.pipelines.data.names import class_name, column_key, listed, natural_order
+from rholink.pipelines.data.names import class_name, column_key, listed, natural_order, public_column
 from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.splits import labels_of
 from rholink.quantum.errors import InputError
@@ -35,6 +35,11 @@ class Problem:
     def shape(self) -> tuple[int, int]:
         """The numbers of features and of classes."""
         return len(self.feature_names), len(self.classes)
+
+    @property
+    def public_names(self) -> list[str]:
+        """The features as files name them. They match the same columns."""
+        return [*map(public_column, self.feature_names)]
 
     def rows(self, dataset: Dataset) -> Rows:
         return Rows(self.scaler(dataset.features), self.targets(labels_of(dataset)))
