@@ -31,7 +31,8 @@ class Dataset:
 
     NaN stands only for a Talon sector that was not heard. `source` is a name fit for a report, and
     `notes` are sentences on what the reader left out or assumed. Test rows have `facts`, which stay those
-    of the whole test set in any part of it.
+    of the whole test set in any part of it. If the reader left out identifiers, `with_identifiers` names the
+    features together with them.
     """
 
     features: NDArray[np.float64]
@@ -42,6 +43,7 @@ class Dataset:
     simulated: bool = False
     notes: tuple[str, ...] = ()
     facts: RowFacts | None = None
+    with_identifiers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.features.ndim != 2 or self.features.shape[1] != len(self.feature_names):

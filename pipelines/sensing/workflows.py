@@ -1,10 +1,14 @@
 """From a table to a filled run folder. A search's libraries load only when one starts."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from rholink.pipelines.data.names import listed, public_column
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource
+from rholink.quantum.errors import InputError
 
 from .candidate import Candidate
 from .model import SensingModel
@@ -42,7 +46,8 @@ def run_search(
     from .workers import open_workers
 
     with open_workers(pool.workers, scheduler=pool.scheduler) as workers:
-        split, place = read_split(source), storage or run.folder / _JOURNAL
+        place = storage or run.folder / _JOURNAL
+        split = _split_to_search(source, settings, place)
         model, result = search_sensing(split, settings, workers=workers, storage=place, progress=True)
     if settings.space.qasm is not None:
         run.write_bytes(OWN_CIRCUIT, settings.space.qasm.encode())
@@ -65,7 +70,10 @@ def run_comparison(
     from .workers import open_workers
 
     with open_workers(pool.workers, scheduler=pool.scheduler) as workers:
-        split = read_split(source, search if isinstance(search, Path) else None)
+        if isinstance(search, Path):
+            split = read_split(source, search)
+        else:
+            split = _split_to_search(source, search, run.folder / _JOURNAL)
         settings = with_sizes(settings, split.train)  # Bad sizes are refused before a search.
         if isinstance(search, Path):
             winner = read_candidate(search)
@@ -73,6 +81,25 @@ def run_comparison(
             study = run_study(split.train, search, workers, storage=run.folder / _JOURNAL, progress=True)
             winner = study.ranking()[0].candidate
         return compare_sensing(split, winner, settings, workers=workers, progress=True)
+
+
+def _split_to_search(source: DataSource, settings: SearchSettings, place: Path | str) -> Split:
+    """A study of format 1 goes on with its own features, which may include identifiers."""
+    from .search.identity import began_in_format_1
+
+    split = read_split(source)
+    if (names := split.train.with_identifiers) and (isinstance(place, str) or place.exists()):
+        with suppress(InputError):
+            former = read_split(replace(source, features=",".join(names)))
+            if began_in_format_1(place, former.train, settings):
+                extra = listed(
+                    [public_column(name) for name in names if name not in split.train.feature_names]
+                )
+                note = (
+                    f"This search began with {extra} as features, and keeps them. A new one leaves them out."
+                )
+                return replace(former, facts=replace(former.facts, notes=[note, *former.facts.notes]))
+    return split
 
 
 def _save(model: SensingModel, split: Split, run: Run) -> None:

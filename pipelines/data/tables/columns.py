@@ -46,6 +46,10 @@ def training_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
     notes = found.notes
     if left := [sheet.name(c) for c in _others(sheet, roles) if sheet.name(c) in excluded]:
         notes.append(f"Columns of {sheet.source} left out as asked: {listed(left, limit=20)}.")
+    if roles.session is None and (spare := [sheet.name(column) for column in sorted(found.identifiers)]):
+        notes.append(
+            f"{sheet.source} has no sessions. If they are in {listed(spare)}, say so with --session."
+        )
     if request.session is None and roles.session is not None and sheet.names:
         name = sheet.name(roles.session)
         if column_key(name) != "session":
@@ -58,7 +62,11 @@ def training_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
             _refuse_unnamed_sessions(sheet, found.columns, features)
         notes.insert(0, f"{sheet.source} has no header; {sheet.title(roles.label)} is taken as the label.")
     names = map(sheet.name, found.columns) if sheet.names else numbered_names(len(found.columns))
-    return Dataset(features, labels, sessions, tuple(names), sheet.source, notes=(*sheet.notes, *notes))
+    wider = tuple(map(sheet.name, sorted(found.columns + found.identifiers))) if found.identifiers else ()
+    notes = [*sheet.notes, *notes]
+    return Dataset(
+        features, labels, sessions, tuple(names), sheet.source, notes=(*notes,), with_identifiers=wider
+    )
 
 
 def matching_rows(sheet: Sheet, request: ReadRequest) -> Dataset:

@@ -24,6 +24,7 @@ from rholink.quantum.errors import InputError
 
 _NUMBERING = re.compile(rf"{MAC_ADDRESS.pattern}|-?\d+([.,]\d+)?", re.IGNORECASE)
 _MIN_FAMILY = 3
+_IDENTIFYING = ("stands apart", "is an identifier")
 _CURE = "To choose the features yourself, give --features or --drop."
 
 
@@ -34,6 +35,7 @@ class Measurements:
         self.sheet = sheet
         self.columns = [c for c in columns if sheet.name(c) or not is_empty(sheet.columns[c])]
         self.notes: list[str] = []
+        self.identifiers: list[int] = []
 
     def leave_out_bookkeeping(self) -> None:
         """Indices, times, text and empty columns."""
@@ -108,8 +110,9 @@ class Measurements:
         for column, reason in reasons.items():
             if reason:
                 titles[reason].append(sheet.title(column).removeprefix("column "))
+                self.identifiers += [column] * reason.startswith(_IDENTIFYING)
         self.columns = [column for column in self.columns if not reasons.get(column)]
         for reason, columns in titles.items():
             which = f"{'each of the columns' if len(columns) > 1 else 'column'} {', '.join(columns)}"
-            cure = f" {_CURE}" if reason.startswith(("stands apart", "is an identifier")) else ""
+            cure = f" {_CURE}" if reason.startswith(_IDENTIFYING) else ""
             self.notes.append(f"In {sheet.source}, {which} {reason} and is not a feature.{cure}")

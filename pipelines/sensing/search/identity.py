@@ -8,6 +8,7 @@ import hashlib
 import json
 from dataclasses import fields, is_dataclass, replace
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from optuna.storages import BaseStorage
@@ -17,6 +18,7 @@ from rholink.pipelines.records import Json, Record, from_data, to_data
 from rholink.quantum.errors import InputError
 
 from .settings import SearchSettings
+from .storage import open_storage, quiet_optuna
 from .trial import TrialData
 
 STUDY_FORMAT = 2
@@ -28,6 +30,7 @@ class StoredSettings(Record):
     """`settings` has those that decide a trial's outcome, under names such as `space.qubits`."""
 
     format: int = STUDY_FORMAT
+    first_format: int = STUDY_FORMAT
     settings: Json
     chosen: list[str]
 
@@ -72,11 +75,24 @@ def find_study(
     return new_name, data, asked
 
 
+def began_in_format_1(place: Path | str, train: Dataset, settings: SearchSettings) -> bool:
+    """Whether the storage holds the study of these rows and settings, and that is so old."""
+    data = TrialData.of(train, settings)
+    with quiet_optuna(), open_storage(place, study_name(data, settings)) as store:
+        name = find_study(store, train, data, settings)[0]
+        found = [
+            each.user_attrs.get(_ATTRIBUTE) for each in store.get_all_studies() if each.study_name == name
+        ]
+    return any(saved is None or saved.get("first_format") == 1 for saved in found)
+
+
 def store_settings(store: BaseStorage, name: str, asked: SearchSettings, used: SearchSettings) -> None:
     """Completes a new study, or migrates one of format 1."""
     study = store.get_study_id_from_name(name)
     if _ATTRIBUTE not in store.get_study_user_attrs(study):
         stored = replace(StoredSettings.of(asked), settings=_decisive(used))
+        if store.get_n_trials(study):
+            stored = replace(stored, first_format=1)
         store.set_study_user_attr(study, _ATTRIBUTE, to_data(stored))
 
 

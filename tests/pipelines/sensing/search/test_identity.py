@@ -8,12 +8,17 @@ from pathlib import Path
 import pytest
 
 from rholink.pipelines.cli import main
+from rholink.pipelines.cli import search as cli_search
+from rholink.pipelines.cli.parser import parse
+from rholink.pipelines.runs import Run
 from rholink.pipelines.sensing.search import identity
 from rholink.pipelines.sensing.search.settings import SearchSettings, Space
 from rholink.pipelines.sensing.search.storage import open_storage
 from rholink.pipelines.sensing.search.study import run_study
-from rholink.pipelines.sensing.settings import QNNRecipe
+from rholink.pipelines.sensing.settings import QNNRecipe, WorkerSettings
 from rholink.pipelines.sensing.workers import Workers
+from rholink.pipelines.sensing.workflows import run_search
+from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
 
 HERE = Path(__file__).parent
@@ -52,6 +57,20 @@ def test_an_unfinished_run_folder_of_format_1_resumes_with_all_its_trials(tmp_pa
     assert all(outcome.items() <= trials[number].items() for number, outcome in ended.items())
     (attributes,) = stored(journal).values()
     assert attributes["rholink"]["format"] == 2 and attributes["rholink"]["settings"]["recipe.epochs"] == 9
+
+
+def test_a_study_of_format_1_keeps_a_feature_that_is_now_an_identifier(tmp_path):
+    folder = shutil.copytree(HERE / "unfinished-format-1", tmp_path / "work")
+    table = folder / "table.csv"
+    table.write_text(table.read_text().replace("a,b,c,", "a,day,c,"))
+    options = "--qubits 2:3 --layers 1 --epochs 9 --members 1 --workers 1 --device fake_manila --shots 64"
+    settings = cli_search._settings(parse(["search", str(table), "--trials=3", *options.split()]))
+    for _ in range(2):  # The first of these migrates it.
+        result = run_search(
+            DataSource(data=table), settings, Run(folder / "run"), pool=WorkerSettings(workers=1)
+        )
+        assert result.model.features == ["a", "day", "c"] and "began with 'day'" in str(result)
+    assert len(stored(folder / "run/study.journal")) == 1
 
 
 @pytest.mark.parametrize("kind", ["journal", "postgresql"])
