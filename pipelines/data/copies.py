@@ -1,7 +1,8 @@
 """Telling copies of learned rows from rows that only happen to equal them.
 
 Equality alone proves nothing in a narrow table of coarse values. So a row is a copy only where chance
-cannot explain the match: of the row itself, of its recording in any order, or of a stretch of rows.
+cannot explain the match: of the row itself, of its recording or table in any order, of a stretch of rows,
+or of its recording's ups and downs.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,15 +13,17 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
-from scipy.special import entr
+from scipy.special import entr, gammaln, xlogy
 
 from rholink.pipelines.data.dataset import Dataset, Indices, whole_rows
 from rholink.pipelines.data.learned import Learned, names_of
+from rholink.pipelines.data.names import public_column
+from rholink.pipelines.data.traces import retraced_rows
 
 Mask = NDArray[np.bool_]
 
 _SURE_BITS = 10  # Each test mistakes chance for a copy at most once in a thousand times.
-_MAX_ROUNDING = 0.05  # Of a column's typical deviation.
+_LEAST_RADIUS = 0.05  # Of a column's typical deviation.
 _COMMONPLACE = 5  # A row this many times as frequent as its class's others, such as a receiver's floor.
 _MISMATCH_BITS = 4
 _MAX_SHARING_GROUPS = 64
@@ -44,47 +47,63 @@ class _Rows:
 def copied_rows(learned: Sequence[Learned], dataset: Dataset) -> Mask:
     """For each row, whether it is one that was trained on: itself, or saved or recorded a second time."""
     copied = np.zeros(len(dataset), dtype=bool)
-    for table in learned:
-        columns = pd.Index(dataset.feature_names).get_indexer(table.feature_names)
-        if len(dataset) and columns.min() >= 0:
-            same = table.feature_names == dataset.feature_names
-            copied |= _copied(table, dataset, dataset.features if same else dataset.features[:, columns])
+    for table in learned if len(dataset) else ():
+        columns = _columns(table.feature_names, [*map(public_column, dataset.feature_names)])
+        classes = _numbers(table.class_names, names_of(dataset.labels, len(dataset)))
+        sessions = _numbers(table.session_names, names_of(dataset.sessions, len(dataset)))
+        found = retraced_rows(table, dataset.features, columns, classes, sessions)
+        if columns.min() >= 0:
+            same = np.array_equal(columns, np.arange(len(dataset.feature_names)))
+            features = dataset.features if same else dataset.features[:, columns]
+            found = _copied(table, features, classes, sessions, found)
+        copied |= found
     return copied
 
 
-def _copied(learned: Learned, dataset: Dataset, features: NDArray[np.float64]) -> Mask:
-    old_readings, new_readings, chance = _match(learned, learned.sketch(features))
+def _columns(old: Sequence[str], new: Sequence[str]) -> Indices:
+    """Where each old column is now, or -1. If as many have come as have gone, they were renamed."""
+    places = {name: place for place, name in enumerate(new)}
+    columns = np.array([places.get(name, -1) for name in old])
+    if len(others := np.setdiff1d(np.arange(len(new)), columns)) == (columns < 0).sum():
+        columns[columns < 0] = others
+    return columns
+
+
+def _copied(
+    learned: Learned, features: NDArray[np.float64], classes: Indices, sessions: Indices, copied: Mask
+) -> Mask:
+    old_readings, new_readings, chance = _match(learned, features)
     if not np.isin(new_readings, old_readings[learned.trained]).any():
-        return np.zeros(len(dataset), dtype=bool)
+        return copied
     old = _Rows(old_readings, learned.classes.astype(np.intp), learned.sessions.astype(np.intp))
-    new = _Rows(
-        new_readings,
-        _numbers(learned.class_names, names_of(dataset.labels, len(dataset))),
-        _numbers(learned.session_names, names_of(dataset.sessions, len(dataset))),
-    )
-    copied = _rare_rows(learned, old, new, chance)
+    new = _Rows(new_readings, classes, sessions)
+    copied = copied | _rare_rows(learned, old, new, chance)
     if new.classes.min() >= len(learned.class_names):  # The same rows may have been labelled anew.
         old, new = (replace(each, classes=0 * each.classes) for each in (old, new))
     equal = list(_equal_groups(old, new))
-    if not equal:  # One of the two tables may have lost its sessions.
-        unsplit = (replace(each, sessions=0 * each.sessions + side) for side, each in enumerate((old, new)))
-        equal = list(_equal_groups(*unsplit))
-    copied |= _in_copied_recordings(old, new, learned.trained, equal)
-    return copied | _in_copied_stretches(old, new, learned.trained)
+    copied |= _in_copied_stretches(old, new, learned.trained)
+    copied = _with_recordings(old, new, learned.trained, copied, [*equal, *_rounded_groups(old, new, chance)])
+    if not (equal and np.ptp(old.sessions) and np.ptp(new.sessions)):  # Then sessions do not tell the rows.
+        copied = _with_all_training_rows(old, new, learned.trained, copied)
+    return copied
 
 
 def _numbers(known: Sequence[str], names: NDArray[np.str_]) -> Indices:
     return pd.factorize(np.concatenate([known, names]))[0][len(known) :]
 
 
-def _match(learned: Learned, sketches: NDArray[np.float32]) -> tuple[Indices, Indices, NDArray[np.float64]]:
+def _match(learned: Learned, features: NDArray[np.float64]) -> tuple[Indices, Indices, NDArray[np.float64]]:
     """Numbers the distinct old readings, and finds the one that each new row equals but for rounding.
 
     The third array has the chance that an unrelated row would have come as near to some old one.
     """
     _, first, old = np.unique(whole_rows(learned.sketches), return_index=True, return_inverse=True)
-    tree = KDTree(learned.sketches[first], balanced_tree=False)
-    distance, new = tree.query(sketches, distance_upper_bound=_MAX_ROUNDING)
+    tree = KDTree(learned.sketches[first], balanced_tree=False, boxsize=learned.period)
+    gaps = np.diff(np.sort(features[:: 1 + len(features) // 256], axis=0), axis=0) / learned.scale
+    steps = np.nan_to_num(gaps.min(axis=0, where=gaps > 0, initial=np.inf), posinf=0)
+    # Rounding errs by a step / √12. This is over twice as far as it moves a typical sketch.
+    radius = max(_LEAST_RADIUS, 0.7 * float(np.linalg.norm(steps[:, None] * learned.directions)))
+    distance, new = tree.query(learned.sketch(features), distance_upper_bound=radius)
     new[np.isinf(distance)] = -1
     chance = np.zeros(len(new))
     rounded = np.flatnonzero((distance > 0) & (new >= 0))
@@ -113,10 +132,11 @@ def _rare_rows(learned: Learned, old: _Rows, new: _Rows, nearness_chance: NDArra
     return chance <= proven.max(initial=-1)
 
 
-def _in_copied_recordings(
-    old: _Rows, new: _Rows, trained: Mask, equal: Sequence[tuple[Indices, Indices]]
+def _with_recordings(
+    old: _Rows, new: _Rows, trained: Mask, copied: Mask, equal: Sequence[tuple[Indices, Indices]]
 ) -> Mask:
-    copied, old_keys, new_keys = np.zeros(len(new.readings), dtype=bool), old.keys(), new.keys()
+    singled_out, copied = copied, copied.copy()
+    old_keys, new_keys = old.keys(), new.keys()
     for original, session in equal:
         if not len(wanted := old_keys[original[trained[original]]]):
             continue
@@ -126,11 +146,50 @@ def _in_copied_recordings(
             turn < pd.Series(keys).value_counts().reindex(new_keys[rows], fill_value=0).to_numpy()
             for keys in (wanted, old_keys[original])
         )
+        copied[rows] |= learned
         # Rows that stand in for missing training rows are those rows, edited.
         missing = np.isin(old_keys[original], wanted).sum() - np.isin(new_keys[rows[known]], wanted).sum()
-        edited = (~known).sum() <= missing
-        copied[rows] |= learned | (edited & ~known)
+        if missing and len(rows) <= len(original) and singled_out[rows].sum() < len(wanted):
+            copied[rows] |= ~known
     return copied
+
+
+def _with_all_training_rows(old: _Rows, new: _Rows, trained: Mask, copied: Mask) -> Mask:
+    """If the new table holds the old one among other rows, each reading goes as often as it was learned."""
+    keys = pd.Series(new.keys())
+    if not any(_holds(keys, pd.Series(part)) for part in (old.keys(), old.keys()[trained])):
+        return copied
+    turn = keys.iloc[np.argsort(~copied, kind="stable")].pipe(lambda each: each.groupby(each).cumcount())
+    learned = pd.Series(old.keys()[trained]).value_counts().reindex(keys, fill_value=0)
+    return copied | (turn.sort_index().to_numpy() < learned.to_numpy())
+
+
+def _holds(new: pd.Series, old: pd.Series) -> bool:
+    """Whether the old keys and some fresh draws explain the new counts far better than fresh draws alone."""
+    counts = old.value_counts()
+    had, has = counts.to_numpy(), new.value_counts().reindex(counts.index, fill_value=0).to_numpy()
+
+    def bits(drawn: Indices, ratio: float) -> NDArray[np.float64]:
+        """Negative binomial: a key's count in `ratio` times as many draws as showed it `had` times."""
+        ways = gammaln(drawn + had) - gammaln(drawn + 1) - gammaln(had)
+        return (ways + xlogy(drawn, ratio) - (drawn + had) * np.log1p(ratio)) / np.log(2)
+
+    ratio = len(new) / len(old)
+    evidence = bits((has - had).clip(0), max(ratio - 1, 0)) - bits(has, ratio)
+    return np.where(has < had, -_MISMATCH_BITS, evidence.clip(-_MISMATCH_BITS)).sum() > _SURE_BITS
+
+
+def _rounded_groups(old: _Rows, new: _Rows, chance: NDArray[np.float64]) -> Iterator[tuple[Indices, Indices]]:
+    """Sessions, or tables, of one name and size, where rounding has left some rows surely the same."""
+    sure = (chance > 0) & (chance < 2.0**-_SURE_BITS) & (new.readings >= 0)
+    if sure.sum() < _SURE_BITS:
+        return
+    originals, sessions = (pd.Series(each.sessions).groupby(each.sessions).indices for each in (old, new))
+    pairs = [(originals[name], sessions[name]) for name in originals.keys() & sessions.keys()]
+    for original, rows in pairs or [(np.arange(len(old.classes)), np.arange(len(new.classes)))]:
+        found = np.isin(np.unique(new.keys()[rows[sure[rows]]]), old.keys()[original]).sum()
+        if len(original) == len(rows) and found > 3 + 4 * len(rows) * 2.0**-_SURE_BITS:
+            yield original, rows
 
 
 def _equal_groups(old: _Rows, new: _Rows) -> Iterator[tuple[Indices, Indices]]:

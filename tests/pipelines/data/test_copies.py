@@ -1,8 +1,10 @@
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -101,6 +103,84 @@ def test_however_a_table_changes_its_training_rows_are_found_and_no_others(kind,
             assert (found & ~truth).sum() <= 0.01 * len(new), change
 
 
+def tallies(table, rows):
+    return Counter(map(tuple, np.column_stack([table.features, table.labels])[rows]))
+
+
+@pytest.mark.parametrize("sessions", [True, False])
+@pytest.mark.parametrize("kind", KINDS)
+def test_after_several_changes_each_reading_is_left_out_as_often_as_it_was_learned(kind, sessions):
+    rng = np.random.default_rng(len(kind))
+    table = recorded(kind, rng)
+    table = table if sessions else replace(table, sessions=None)
+    trained = ~held_out_rows(table, None)[1]
+    learned = [Learned.of(table.take(trained), table.take(~trained))]
+    others = ["shuffled", "extended", "sessions lost", "columns reversed", "float32", "rounded"]
+    drawn = [sorted(rng.choice(others, 3, replace=False), key=others.index) for _ in range(2)]
+    for changes in (["extended", "shuffled"], ["shuffled", "sessions lost"], *drawn):
+        new, truth = table, trained
+        for change in sorted(changes, key=lambda change: change != "extended"):
+            new, truth = changed(new, truth, kind, change, rng)
+        found = copied_rows(learned, new)
+        assert not tallies(new, truth) - tallies(new, found), changes
+        assert found.sum() - truth.sum() <= 0.01 * len(new), changes
+
+
+@pytest.mark.parametrize("sessions", [True, False])
+@pytest.mark.parametrize("kind", ["wide", "narrow", "quarter dB", "sticky"])
+def test_rows_are_found_after_coarse_rounding_and_with_a_column_changed(kind, sessions):
+    table = recorded(kind, np.random.default_rng(0))
+    table = table if sessions else replace(table, sessions=None)
+    trained = ~held_out_rows(table, None)[1]
+    learned = [Learned.of(table.take(trained), table.take(~trained))]
+    values, names = table.features, table.feature_names
+    for features, feature_names in [
+        (values.round(1), names),
+        (values.round(), names),
+        (values + 0.5 * np.eye(len(names))[1], names),
+        (values[:, 1:], names[1:]),
+        (values, ("renamed", *names[1:])),
+    ]:
+        found = copied_rows(learned, replace(table, features=features, feature_names=feature_names))
+        assert found[trained].all() and found[~trained].mean() <= 0.01
+
+
+@pytest.mark.parametrize("kind", ["wide", "narrow"])
+def test_shuffled_rows_are_found_after_coarse_rounding(kind):
+    rng = np.random.default_rng(0)
+    table = recorded(kind, rng)
+    trained = ~held_out_rows(table, None)[1]
+    learned = [Learned.of(table.take(trained), table.take(~trained))]
+    new, truth = changed(table, trained, kind, "shuffled", rng)
+    found = copied_rows(learned, replace(new, features=new.features.round(1 if kind == "wide" else 3)))
+    assert found[truth].all() and found[~truth].mean() <= 0.01
+
+
+@pytest.mark.parametrize(("columns", "noise"), [(6, 0.1), (12, 0.05), (12, 0)])
+def test_rows_of_coarse_columns_that_move_together_stay_in(columns, noise):
+    rng = np.random.default_rng(0)
+    table = recorded("narrow", rng)
+    values = 3 * table.features[:, :1] + np.arange(columns) + noise * rng.normal(size=(len(table), columns))
+    table = replace(table, features=values.round(), feature_names=tuple("abcdefghijkl"[:columns]))
+    assert split(table).facts["left_out"] == 0
+
+
+@pytest.mark.parametrize(("places", "noise"), [(4, 0.1), (80, 0.2)])
+def test_a_route_that_is_walked_again_is_no_copy(places, noise):
+    rng = np.random.default_rng(0)
+    table = recorded("wide", rng)
+    route = np.resize(table.features[:places], table.features.shape)
+    first, second = (replace(table, features=rng.normal(route, noise)) for _ in range(2))
+    assert copied_rows([Learned.of(first)], second).mean() <= 0.001
+
+
+@pytest.mark.parametrize("columns", [1, 2, 6, 8])
+def test_the_sketches_of_a_narrow_table_say_next_to_nothing_of_its_values(columns):
+    table = recorded("wide", np.random.default_rng(0))
+    table = replace(table, features=table.features[:, :columns], feature_names=table.feature_names[:columns])
+    assert LinearRegression().fit(*(pair := (Learned.of(table).sketches, table.features))).score(*pair) < 0.02
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_rows_that_only_happen_to_be_equal_stay_in(kind):
     for seed, rows in enumerate([5, 30, 300]):
@@ -130,6 +210,13 @@ def test_a_recording_that_was_saved_twice_neither_tests_nor_validates(kind):
         and not ((parts.test.sessions == "7") & (parts.test.labels == "1")).any()
     )
     assert set(parts.train.labels[validation_indices(parts.train)[1]]) == {"0", "2"}
+
+
+def test_a_session_that_was_saved_again_with_fewer_digits_does_not_test():
+    table = recorded("narrow", np.random.default_rng(0)).take(range(10, 1680))
+    again = table.take(table.sessions == "1")
+    again = replace(again, features=again.features.round(), sessions=np.full(len(again), "8"))
+    assert split(joined(table, again)).facts["left_out"] == len(again)
 
 
 def test_a_receivers_floor_and_a_wild_value_take_no_rows_away():

@@ -89,11 +89,39 @@ def test_a_project_moves_whole_and_its_files_name_no_folder(table, tmp_path, cap
         rows_to_score(load_model(moved / "run"), train, {})
 
 
-def test_what_a_search_saw_does_not_score_its_trial(rholink, table):
-    search = rholink("search", table, "--qubits", 2, "--epochs", 1, "--trials", 2, "--workers", 1)[0]
+@pytest.fixture(scope="module")
+def search(rholink, table):
+    return rholink("search", table, "--qubits", 2, "--epochs", 1, "--trials", 2, "--workers", 1)[0]
+
+
+def test_what_a_search_saw_does_not_score_its_trial(rholink, table, search):
     out, result = rholink("train", "sensing", table, "--search", search, "--test-sessions", "1,7")
     assert (result["test_rows"], result["left_out"]) == (30, 30) and result["features"] == list("abcd")
     assert set(rows_to_score(load_model(out), table, {})[0].sessions) == {"7"}
+
+
+@pytest.mark.parametrize("change", ["dropped", "renamed"])
+def test_what_a_search_saw_stays_out_when_a_column_changes(rholink, table, search, tmp_path, change):
+    frame = pd.read_csv(table)
+    frame = frame.drop(columns="d") if change == "dropped" else frame.rename(columns={"d": "e"})
+    frame.to_csv(path := tmp_path / "again.csv", index=False)
+    result = rholink("train", "sensing", path, "--search", search, "--test-sessions", "1,7")[1]
+    assert (result["test_rows"], result["left_out"]) == (30, 30)
+
+
+def test_columns_named_by_address_are_matched_and_never_written(rholink, table, tmp_path):
+    frame = pd.read_csv(table).rename(columns={name: f"a4:2b:b0:11:22:3{name}" for name in "abcd"})
+    frame.to_csv(path := tmp_path / "scan.csv", index=False)
+    out, trained = rholink(
+        "train", "sensing", path, "--features", "a4:2b:*", "--drop", frame.columns[0], *TINY
+    )
+    frame[frame.columns[::-1]].rename(columns=str.upper).to_csv(path, index=False)
+    again, scored = rholink("evaluate", out, path)
+    assert (scored["left_out"], scored["confusion"]) == (120, trained["confusion"])
+    assert len(set(scored["features"])) == 3
+    assert load_model(out).score(frame[120:], frame["label"][120:]) == pytest.approx(trained["test_accuracy"])
+    for file in filter(os.path.isfile, [*out.rglob("*"), *again.rglob("*")]):
+        assert b"b0:11:22" not in file.read_bytes().lower(), file
 
 
 def test_a_refitted_or_an_estimators_model_knows_its_rows(trained, table, split, tmp_path):
