@@ -34,7 +34,7 @@ def with_bits_on_qubits(circuit: QuantumCircuit) -> tuple[QuantumCircuit, dict[i
     for step in reversed(circuit.data):
         if step.name == "measure":
             qubit_of.setdefault(step.clbits[0], None if step.qubits[0] in used_later else step.qubits[0])
-        elif step.name != "barrier":
+        elif step.name not in ("barrier", "delay"):
             used_later.update(step.qubits)
             qubit_of.update({bit: None for bit in _measured_inside(step) if bit not in qubit_of})
     if None in qubit_of.values():

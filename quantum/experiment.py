@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -138,6 +139,8 @@ def original_qubits(circuit: QuantumCircuit) -> list[int]:
 
 def _plain_copy(circuit: QuantumCircuit) -> QuantumCircuit:
     copy = UnrollForLoops()(circuit) if circuit.has_control_flow_op() else circuit.copy()
+    if copy.num_clbits and "delay" in copy.count_ops():
+        _drop_last_delays(copy)
     if copy.has_control_flow_op():
         copy = _without_unread_measurements(copy)
     elif copy.num_clbits:
@@ -145,6 +148,21 @@ def _plain_copy(circuit: QuantumCircuit) -> QuantumCircuit:
     copy = with_amplitude_gates(copy)
     copy._layout = circuit.layout  # Passes drop it, and Qiskit has no setter.
     return copy
+
+
+def _drop_last_delays(circuit: QuantumCircuit) -> None:
+    """A scheduled circuit lets a qubit wait after its final measurement, which is no less final for that."""
+    waits: dict[Qubit, list[int]] = {}
+    for place, step in enumerate(circuit.data):
+        for qubit in step.qubits:
+            if step.name == "measure":
+                waits[qubit] = []
+            elif step.name == "delay":
+                waits.get(qubit, []).append(place)
+            elif step.name != "barrier":
+                waits.pop(qubit, None)
+    for place in sorted(chain(*waits.values()), reverse=True):
+        del circuit.data[place]
 
 
 def _without_unread_measurements(circuit: QuantumCircuit) -> QuantumCircuit:

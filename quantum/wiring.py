@@ -13,6 +13,8 @@ from .dense_gates import dense_gate
 
 IDLE = ("barrier", "delay")
 _FEW_ROTATIONS = 256
+# Up to here, the state of one circuit costs less than running and combining several.
+_FEW_QUBITS = 6
 
 
 def stays_whole(operation: Operation) -> bool:
@@ -46,6 +48,24 @@ def _steps_on(circuit: QuantumCircuit, wires: Sequence[Qubit | Clbit]) -> Iterat
             yield step.replace(qubits=qubits, clbits=clbits)
         else:
             yield from _steps_on(inner, [*qubits, *clbits])
+
+
+def unlinked_circuits(circuit: QuantumCircuit, steps: Sequence[CircuitInstruction]) -> list[QuantumCircuit]:
+    """The steps, which hold no control flow, dealt out to circuits on qubits that no step links."""
+    sets: list[list[int]] = []
+    for linked in sorted(linked_qubits(circuit, steps), key=len):
+        if sets and len(sets[-1]) + len(linked) <= _FEW_QUBITS:
+            sets[-1] += linked
+        else:
+            sets.append(linked)
+    parts = [QuantumCircuit([circuit.qubits[place] for place in places]) for places in sets]
+    part_of = {qubit: part for part in parts for qubit in part.qubits}
+    for step in steps:
+        if step.qubits and step.name not in IDLE and (part := part_of.get(step.qubits[0])) is not None:
+            if step.clbits:
+                part.add_bits({*step.clbits} - {*part.clbits})
+            part._append(step)
+    return parts
 
 
 def linked_qubits(circuit: QuantumCircuit, steps: Iterable[CircuitInstruction]) -> list[list[int]]:

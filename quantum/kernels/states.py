@@ -16,13 +16,11 @@ from rholink.quantum.engine.engine import EXACT
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import MOST_STATE_QUBITS, Experiment
 from rholink.quantum.memory import require
-from rholink.quantum.wiring import IDLE, linked_qubits, written_out
+from rholink.quantum.wiring import IDLE, unlinked_circuits, written_out
 
 from .gram import fidelities
 from .pairs import PairCircuits
 
-# Up to here, the overlaps of one factor cost less than a further pass over the matrix would.
-_FEW_QUBITS = 6
 # A smaller state is computed sooner than it is looked up.
 _LEAST_KEPT_AMPLITUDES = 256
 _FEW_NUMBERS = 2**22
@@ -125,18 +123,7 @@ def _factors(feature_map: Experiment) -> list[QuantumCircuit]:
     circuit = feature_map.circuit
     if circuit.num_clbits:
         return [circuit]
-    steps = _uncancelled(circuit, set(feature_map.inputs))
-    sets: list[list[int]] = []
-    for linked in sorted(linked_qubits(circuit, steps), key=len):
-        if sets and len(sets[-1]) + len(linked) <= _FEW_QUBITS:
-            sets[-1] += linked
-        else:
-            sets.append(linked)
-    factors = [QuantumCircuit([circuit.qubits[place] for place in places]) for places in sets]
-    factor_of = {qubit: factor for factor in factors for qubit in factor.qubits}
-    for step in steps:
-        factor_of[step.qubits[0]]._append(step)
-    return factors or [QuantumCircuit(1)]
+    return unlinked_circuits(circuit, _uncancelled(circuit, set(feature_map.inputs))) or [QuantumCircuit(1)]
 
 
 def _uncancelled(circuit: QuantumCircuit, features: set[Parameter]) -> list[CircuitInstruction]:

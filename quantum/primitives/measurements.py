@@ -2,12 +2,10 @@
 
 from functools import cached_property
 
-import numpy as np
-
 from rholink.quantum.branches import with_bits_on_qubits
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment, original_qubits
-from rholink.quantum.wiring import linked_qubits, written_out
+from rholink.quantum.wiring import linked_qubits, unlinked_circuits, written_out
 
 from .programs import PubProgram
 
@@ -53,11 +51,18 @@ class MeasuredBits:
         """Columns whose outcomes are independent of the others, and their experiment. The rest read 0."""
         if not self._clean or len(self.qubits) <= _FEW_QUBITS:
             return [(list(range(len(self.qubits))), self.whole)]
-        measured = np.array(self.qubits)
-        linked = linked_qubits(self.circuit, written_out(self.circuit))
-        sets = [np.flatnonzero(np.isin(measured, each)) for each in linked]
-        return [
-            (columns.tolist(), Experiment(self.circuit, self._inputs, measured=measured[columns]))
-            for columns in sets
-            if len(columns)
-        ]
+        circuit = self.whole.circuit
+        steps, parts = [*written_out(circuit)], []
+        if any(step.is_control_flow() for step in steps):
+            sets = [(circuit, places) for places in linked_qubits(circuit, steps)]
+        else:
+            narrow = unlinked_circuits(circuit, steps)
+            sets = [(each, [circuit.find_bit(qubit).index for qubit in each.qubits]) for each in narrow]
+        column = {qubit: place for place, qubit in enumerate(self.qubits)}
+        for part, places in sets:
+            if read := [place for place in places if place in column]:
+                measured = [part.find_bit(circuit.qubits[place]).index for place in read]
+                parts.append(
+                    ([column[place] for place in read], Experiment(part, self._inputs, measured=measured))
+                )
+        return parts

@@ -5,16 +5,16 @@ import pickle
 import numpy as np
 import pytest
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, generate_preset_pass_manager
-from qiskit.circuit.library import real_amplitudes, zz_feature_map
+from qiskit.circuit.library import PauliEvolutionGate, real_amplitudes, zz_feature_map
 from qiskit.primitives import BitArray, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import Statevector
+from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit_machine_learning.algorithms import VQC, QBayesian
 from qiskit_machine_learning.neural_networks import SamplerQNN
 from qiskit_machine_learning.state_fidelities import ComputeUncompute
 
 from rholink.hardware import get_backend
-from rholink.quantum import InputError, Sampler
+from rholink.quantum import Engine, InputError, Sampler
 from tests.quantum.reference import random_experiment
 
 FEATURES, TRAINED = zz_feature_map(3, reps=1), real_amplitudes(3, reps=1)
@@ -88,6 +88,37 @@ def test_unlinked_qubits_are_sampled_apart():
     assert (bits[:, :50] == bits[:, 50:]).all() and not bits[:, 20:50].any()
     np.testing.assert_allclose(bits[:, :20].mean(axis=0), np.sin(0.05 * np.arange(20)) ** 2, atol=0.03)
     assert abs(np.corrcoef(bits[:, 18], bits[:, 19])[0, 1]) < 0.06
+
+
+def test_an_unlinked_part_holds_only_its_own_gates():
+    circuit = QuantumCircuit(30, 30)
+    circuit.x(range(0, 30, 4))
+    circuit.h([1, 29])
+    circuit.measure(1, 0)  # This bit is measured again, and the qubit has collapsed all the same.
+    circuit.h([1, 29])
+    circuit.measure(range(30), range(30))
+    widths = []
+
+    class Watching(Engine):
+        def run(self, requests):
+            widths.append(requests[0].experiment.circuit.num_qubits)
+            return super().run(requests)
+
+    counts = Sampler(Watching(), seed=0).run([circuit]).result()[0].data.c.get_int_counts()
+    assert counts.keys() == {0x11111111, 0x11111113} and max(widths) <= 6
+
+
+def test_a_wait_after_the_final_measurement_changes_nothing():
+    circuit = QuantumCircuit(1, 1)
+    circuit.x(0)
+    circuit.measure(0, 0)
+    scheduled = circuit.copy()
+    scheduled.delay(100_000, 0)
+    samplers = [Sampler(get_backend("exact", noise="fake_manila"), seed=0) for _ in range(2)]
+    plain, waiting = (
+        s.run([c]).result()[0].data.c for s, c in zip(samplers, (circuit, scheduled), strict=True)
+    )
+    assert plain.get_counts() == waiting.get_counts()
 
 
 def test_a_bit_keeps_what_was_measured_in_mid_circuit():
@@ -174,6 +205,12 @@ def test_a_model_on_the_sampler_can_be_stored(tmp_path):
     np.testing.assert_array_equal(*outputs)
 
 
+def trotterized():
+    circuit = QuantumCircuit(13)
+    circuit.append(PauliEvolutionGate(SparsePauliOp(["X", "Z"])), [0])
+    return circuit.measure_all(inplace=False)
+
+
 def wide():
     circuit = real_amplitudes(60, reps=30).assign_parameters(np.ones(60 * 31))
     circuit.measure_all()
@@ -188,6 +225,7 @@ def wide():
         ([(MEASURED, VALUES, 0)], "Shots"),
         ([(MEASURED, VALUES, 2.5)], "Shots"),
         ([MEASURED], "9 parameter"),
+        ([trotterized()], "only approximate"),
         ([wide()], "60 linked qubits.*Aer"),
     ],
 )
