@@ -37,12 +37,12 @@ _multiply = tile_product(4, TILE)
 class OverlapCall(NamedTuple):
     """Sizes, and the addresses of contiguous tensors. Going back, `matrix` holds its slopes.
 
-    `rows` is `count` rounded up to whole tiles, and `numbers` is twice the amplitudes of a state. A panel
+    `rows` is `points` rounded up to whole tiles, and `numbers` is twice the amplitudes of a state. A panel
     has `vectors` in a row. Each thread has `room` bytes of the workspace: its two panels, and then a square.
     """
 
     threads: int
-    count: int
+    points: int
     rows: int
     numbers: int
     vectors: int
@@ -93,9 +93,9 @@ def _pack(call: OverlapCall, panel: int, first: int, turn: float) -> None:
     """The states' numbers from `first` on, times 1 + i × `turn`."""
     pitch, width, factor = call.vectors + 1, min(call.numbers, _PANEL), np.float32(turn)
     if width < call.vectors * WIDTH:
-        clear(vectors_at(panel), call.count * pitch)
-    clear(ahead(vectors_at(panel), call.count * pitch), (call.rows - call.count) * pitch)
-    for row in range(call.count):
+        clear(vectors_at(panel), call.points * pitch)
+    clear(ahead(vectors_at(panel), call.points * pitch), (call.rows - call.points) * pitch)
+    for row in range(call.points):
         source = ahead(floats_at(call.states), row * call.numbers + first)
         target = ahead(floats_at(panel), row * pitch * WIDTH)
         for k in range(width // 2):
@@ -120,7 +120,7 @@ def _add_sums(call: OverlapCall, thread: int) -> None:
 
 @kernel
 def _store_matrix(call: OverlapCall) -> None:
-    count, sums, matrix = call.count, floats_at(call.sums), floats_at(call.matrix)
+    count, sums, matrix = call.points, floats_at(call.sums), floats_at(call.matrix)
     for thread in range(call.threads):
         square = floats_at(_part(call, thread, 2))
         for i in range(count):
@@ -136,7 +136,7 @@ def _store_matrix(call: OverlapCall) -> None:
 @kernel
 def _load_slopes(call: OverlapCall) -> None:
     """The slopes of the sums, in the first thread's square."""
-    count, rows, sums, slopes = call.count, call.rows, floats_at(call.sums), floats_at(call.matrix)
+    count, rows, sums, slopes = call.points, call.rows, floats_at(call.sums), floats_at(call.matrix)
     square = floats_at(_part(call, 0, 2))
     clear(vectors_at(_part(call, 0, 2)), rows * rows // WIDTH)
     for i in range(count):
@@ -160,8 +160,8 @@ def _store_slopes(call: OverlapCall, thread: int) -> None:
                 right = ahead(vectors_at(turned), k), pitch, 1
                 for i in range(0, rows, 4):
                     out = ahead(vectors_at(found), i * pitch + k), pitch, 1
-                    _multiply(out, (ahead(square, i * down), down, across), right, call.count, None, adds)
-        for row in range(call.count):
+                    _multiply(out, (ahead(square, i * down), down, across), right, call.points, None, adds)
+        for row in range(call.points):
             source = ahead(floats_at(found), row * pitch * WIDTH)
             target = ahead(floats_at(call.state_slopes), row * call.numbers + first)
             for k in range(min(call.numbers, _PANEL)):

@@ -25,7 +25,7 @@ PART_CYCLES = 500_000
 _MOST_TERMS, _MOST_CONES = 1 << 14, 1 << 9
 
 
-class Part(NamedTuple):
+class NarrowCircuit(NamedTuple):
     """A circuit with all the outputs and some of their terms. `factors` has its factors' former numbers."""
 
     fused: Fused
@@ -37,7 +37,7 @@ def state_cycles(qubits: int, rotors: float) -> float:
     return _AMPLITUDE_CYCLES * rotors * 2.0**qubits
 
 
-def narrow_parts(fused: Fused, most_qubits: int) -> Iterator[Part]:
+def narrow_parts(fused: Fused, most_qubits: int) -> Iterator[NarrowCircuit]:
     """Circuits whose outputs add up to this one's, the widest first. If a cone is too wide, none."""
     if fused.needs_state_vector or not fused.qubits or not 0 < len(fused.terms) <= _MOST_TERMS:
         return
@@ -107,7 +107,7 @@ def _units_backwards(fused: Fused) -> Iterator[tuple[Gate, bool, int]]:
         end -= count
 
 
-def _part(fused: Fused, users: list[int], qubits: int, terms: int) -> Part:
+def _part(fused: Fused, users: list[int], qubits: int, terms: int) -> NarrowCircuit:
     members = [qubit for qubit in range(fused.qubits) if qubits >> qubit & 1]
     number = {qubit: place for place, qubit in enumerate(members)}
     gates: list[Gate] = []
@@ -138,4 +138,4 @@ def _part(fused: Fused, users: list[int], qubits: int, terms: int) -> Part:
             if terms >> place & 1
         ],
     )
-    return Part(narrow, factors)
+    return NarrowCircuit(narrow, factors)
