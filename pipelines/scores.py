@@ -80,15 +80,33 @@ class Scores:
         return Scores({key: values[cases] for key, values in self.by_case.items()}, sessions)
 
     def means(self) -> dict[str, Score]:
-        return {
-            key: Score.share(values.mean(), len(values)) if key == ACCURACY.key else Score.mean(values)
-            for key, values in self.by_case.items()
-        }
+        means = {}
+        for key, values in self.by_case.items():
+            alone = Score.share(values.mean(), len(values)) if key == ACCURACY.key else Score.mean(values)
+            means[key] = self._over_sessions(alone, values)
+        return means
 
     def minus(self, others: "Scores") -> dict[str, Score]:
         """Case by case, which is far surer than either mean. An accuracy is unsure by a case at least."""
-        changes = {key: Score.mean(1.0 * each - others.by_case[key]) for key, each in self.by_case.items()}
-        if (change := changes.get(ACCURACY.key)) is not None:
-            least = 1 / len(self.by_case[ACCURACY.key])
-            changes[ACCURACY.key] = Score(change.value, max(change.error or 0, least))
+        changes = {}
+        for key, values in self.by_case.items():
+            differences = 1.0 * values - others.by_case[key]
+            changes[key] = change = self._over_sessions(Score.mean(differences), differences)
+            if key == ACCURACY.key:
+                changes[key] = Score(change.value, max(change.error or 0, 1 / len(values)))
         return changes
+
+    def _over_sessions(self, score: Score, values: "ndarray") -> Score:
+        """Takes the error over sessions, where that is the larger."""
+        if self.sessions is None or (self.sessions == self.sessions[0]).all():
+            return score
+        return Score(score.value, max(score.error or 0, jackknife_error(values, self.sessions)))
+
+
+def jackknife_error(values: "ndarray", groups: "ndarray") -> float:
+    """Of the mean of `values`, from leaving out each of two or more groups in turn."""
+    import numpy as np  # `--help` imports this file.
+
+    _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    without_each = (values.sum() - np.bincount(numbers, values)) / (len(values) - sizes)
+    return float(np.sqrt((len(sizes) - 1) * without_each.var()))

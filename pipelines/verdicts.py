@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from .records import Record
-from .scores import Score
+from .scores import Score, jackknife_error
 
 SIGNIFICANCE = 0.05
 _BLOCKS = 10
@@ -73,7 +73,7 @@ def grouped_accuracy_error(right: NDArray[np.bool_], sessions: NDArray[np.str_] 
     independent = Score.share(right.mean(), len(right)).error or 0.0
     if len(right) < 2:
         return independent
-    return max(independent, _jackknife_error(right.astype(float), row_groups(sessions, len(right))[0]))
+    return max(independent, jackknife_error(right.astype(float), row_groups(sessions, len(right))[0]))
 
 
 def grouped_accuracy(right: NDArray[np.bool_], sessions: NDArray[np.str_] | None) -> Score:
@@ -100,7 +100,7 @@ def paired_lead(
     # Groups of unequal size count as fewer (Kish).
     freedom = max(rows**2 / np.square(sizes).sum() - 1, 1)
     reach = max(
-        special.stdtrit(freedom, level) * _jackknife_error(by_row, groups),
+        special.stdtrit(freedom, level) * jackknife_error(by_row, groups),
         # One more row won by each side keeps this error above 0 where all rows agree.
         special.ndtri(level) * np.append(by_row, [-1, 1]).std() / np.sqrt(rows),
     )
@@ -158,10 +158,3 @@ def judge(
     return Verdict(
         winner=winner, majority_rate=float(majority.mean()), leads=leads, verdict=" ".join(sentences)
     )
-
-
-def _jackknife_error(values: NDArray[np.float64], groups: NDArray[np.intp]) -> float:
-    """Of the mean of `values`, from leaving out each of two or more groups in turn."""
-    sizes = np.bincount(groups)
-    without_each = (values.sum() - np.bincount(groups, values)) / (len(values) - sizes)
-    return float(np.sqrt((len(sizes) - 1) * without_each.var()))

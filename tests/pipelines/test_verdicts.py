@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from rholink.pipelines.scores import Scores
 from rholink.pipelines.verdicts import Contestant, grouped_accuracy_error, judge, paired_lead, row_groups
 
 ROWS = 1200
@@ -96,3 +97,14 @@ def test_equally_good_models_give_a_winner_at_most_once_in_twenty(sizes, named, 
 
     wins = sum(verdict_of(draw(), draw(), sessions=sessions).winner is not None for _ in range(repeats))
     assert wins <= stats.binom.ppf(0.99, repeats, 0.05)
+
+
+def test_paired_scores_take_their_error_over_sessions():
+    right = np.repeat([1.0, 1.0, 0.0, 1.0], 100)
+    scores = Scores({"test_accuracy": right}, np.repeat(list("abcd"), 100))
+    # With equal sessions, the jackknife is the standard error of their four means.
+    expected = np.std([1, 1, 0, 1], ddof=1) / 2
+    assert scores.means()["test_accuracy"].error == pytest.approx(expected)
+    assert scores.minus(Scores({"test_accuracy": np.ones(400)}))["test_accuracy"].error == pytest.approx(
+        expected
+    )

@@ -54,6 +54,7 @@ def _overview(result: NoiseStudy) -> Table:
     if not tasks:
         return Table(columns, [row[:-1] for row in rows], remarks[0])
     remarks += [f"The {task.subject.title} {_scoring_text(task)}." for task in tasks]
+    remarks.append("A score under no noise has the same shots' noise, and is a mean over a few draws of it.")
     remarks.append("± is one standard error. The probes test the law more sharply than a model's circuits.")
     return Table([*columns, "Score"], rows, " ".join(remarks))
 
