@@ -65,7 +65,8 @@ def latest(
     steady, *changing = (_filtered(each_job, change).blurred(1) for change in (0, *_CHANGES))
     change, best = max(zip(_CHANGES, changing, strict=True), key=lambda pair: pair[1].logarithm)
     log_odds = best.logarithm - steady.logarithm - np.log(len(_CHANGES))
-    if log_odds < np.log(DECISIVE_ODDS):
+    # Drift that is likely widens the intervals, even if it is too faint to report.
+    if log_odds < 0:
         return pooled, log_odds
     # What is predicted lies a job further on.
     covariance = (1 + change * (1 + _LASTING) / 2) * np.eye(len(sizes)) - best.precision
