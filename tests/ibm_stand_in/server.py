@@ -68,6 +68,7 @@ class StandIn:
         outage: The number of requests that are yet to be dropped.
         broken: Qubits whose readout the calibration reports as useless.
         misread: From a qubit to its chances of reading 0 as 1, and 1 as 0.
+        sampler: What runs circuits, in place of `simulate.sample`.
         uncalibrated: From a qubit to the entries that its calibration lacks, such as "readout_error".
         calibration: Fields that replace those of each device's properties.
         seconds_fields, max_shots: Whether the fields that IBM is retiring are still given.
@@ -90,6 +91,7 @@ class StandIn:
         self.ignores_tags, self.paused, self.rests = False, {}, {}
         self.uncalibrated, self.calibration, self._closed = {}, {}, threading.Event()
         self.misread = lambda qubit: (0.0, 0.0)
+        self.sampler = lambda *arguments: simulate.sample(*arguments, self.misread)
         self.jobs, self.requests, self.errors, self.tokens, self._valid = [], [], [], [], set()
         self._generator, self._lock = np.random.default_rng(0), threading.RLock()
         self._server = socketserver.ThreadingTCPServer((HOST, 0), functools.partial(_Handler, self))
@@ -280,7 +282,7 @@ class StandIn:
             job.status, job.reason, job.seconds = "Cancelled", "RAN TOO LONG", job.request["cost"]
             job.code = 1305
         elif job.status == "Completed":
-            job.result, job.seconds = simulate.run(job.program, self._generator, self.misread), seconds
+            job.result, job.seconds = simulate.run(job.program, self._generator, self.sampler), seconds
 
     def _is_exhausted(self):
         return self.charged_seconds >= self.quota_seconds

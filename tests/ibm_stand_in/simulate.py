@@ -17,8 +17,8 @@ def decode(params):
     return converter.decoder(converter.model.model_validate(params))[0]
 
 
-def run(program, generator, misread):
-    """The result as IBM sends it. `misread(qubit)` gives the chances of 0 read as 1, and of 1 read as 0."""
+def run(program, generator, sampler):
+    """The result as IBM sends it. `sampler` is `sample` with its `misread`, or a noisier one like it."""
     data = []
     for item in program.items:
         arrays = {}
@@ -29,7 +29,7 @@ def run(program, generator, misread):
         else:
             values = item.circuit_arguments
         rows = values.reshape(int(np.prod(item.shape)), -1).astype(float)
-        bits = _sample(item.circuit, rows, program.shots, generator, misread)
+        bits = sampler(item.circuit, rows, program.shots, generator)
         for register in item.circuit.cregs:
             columns = [item.circuit.find_bit(bit).index for bit in register]
             arrays[register.name] = bits[..., columns].reshape(*item.shape, program.shots, -1)
@@ -43,8 +43,11 @@ def run(program, generator, misread):
     ).model_dump_json()
 
 
-def _sample(circuit, rows, shots, generator, misread):
-    """`(rows, shots, classical bits)`. Each connected part of the circuit is simulated apart."""
+def sample(circuit, rows, shots, generator, misread):
+    """`(rows, shots, classical bits)`. Each connected part of the circuit is simulated apart.
+
+    `misread(qubit)` gives the chances of 0 read as 1, and of 1 read as 0.
+    """
     gates, reads, wires = _on_wires(circuit, rows)
     graph = rustworkx.PyGraph()
     graph.add_nodes_from(range(wires))
@@ -83,11 +86,11 @@ def _on_wires(circuit, rows):
                 if wire[qubit] in reads:
                     gates.append((CXGate().to_matrix(), [wire[qubit], wires]))
                     wire[qubit], wires = wires, wires + 1
-            gates.append((_matrix(step, rows, column), [wire[qubit] for qubit in qubits]))
+            gates.append((matrix_of(step, rows, column), [wire[qubit] for qubit in qubits]))
     return gates, reads, wires
 
 
-def _matrix(step, rows, column):
+def matrix_of(step, rows, column):
     if not step.is_parameterized():
         return step.matrix
     (angle,) = step.params
