@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, qasm2, qasm3
+from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import Target
@@ -21,15 +21,10 @@ from rholink.hardware.device import Array, Counts
 from rholink.hardware.transpile import unsupported_steps
 from rholink.quantum.errors import InputError
 
-MAX_CIRCUITS, MAX_LINE_CHARACTERS = 20_000, 20_000_000
+from .qasm import from_qasm, to_qasm
+
+MAX_CIRCUITS, MAX_LINE_CHARACTERS = 100_000, 20_000_000
 _STANDARD = get_standard_gate_name_mapping()
-# OpenQASM 2 knows few gates, and Qiskit's exporter counts on more.
-_QASM2_GATES = [
-    *qasm2.LEGACY_CUSTOM_INSTRUCTIONS,
-    qasm2.CustomInstruction("ecr", 0, 2, _STANDARD["ecr"].base_class, builtin=True),
-]
-# What a parser would take for ever to build: loops, powers of gates, and registers or qubits past 9999.
-_ENDLESS = re.compile(r"\b(for|while)\b|@|\$\d{5}|\b((qu)?bit|[qc]reg\s+\w+)\s*\[(?!\s*\d{1,4}\s*\])")
 
 
 @dataclass(frozen=True)
@@ -54,11 +49,12 @@ class MeasuredCircuit:
     identity: int = 0
 
 
-def result_line(circuit: QuantumCircuit, qubits: Sequence[int], counts: Counts, **more: object) -> str:
-    """As in Qiskit, the first of `qubits` is the last character of an outcome."""
+def result_line(circuit: QuantumCircuit | str, qubits: Sequence[int], counts: Counts, **more: object) -> str:
+    """Takes a circuit or its text. As in Qiskit, the first of `qubits` is an outcome's last character."""
     outcomes = ["".join(map(str, bits)) for bits in counts.bits[:, ::-1].tolist()]
     tally = dict(sorted(zip(outcomes, counts.counts.tolist(), strict=True)))
-    return json.dumps({**more, "qubits": list(qubits), "counts": tally, "qasm": qasm2.dumps(circuit)})
+    qasm = circuit if isinstance(circuit, str) else to_qasm(circuit)
+    return json.dumps({**more, "qubits": list(qubits), "counts": tally, "qasm": qasm})
 
 
 def read_results(path: str | Path, target: Target) -> list[MeasuredCircuit]:
@@ -110,16 +106,19 @@ def _measured(fields: dict[str, Any], target: Target) -> MeasuredCircuit:
         raise InputError(f"'qubits' must list the device's qubits by number, got {str(qubits)[:60]}.")
     qubits, job = tuple(map(int, qubits)), None if job is None else str(job)
     if len(set(qubits)) < len(qubits):
-        raise InputError(f"'qubits' names a qubit twice: {list(qubits)}.")
-    circuit, read = _split(_parse(fields["qasm"]))
-    _check(circuit, qubits, target)
+        raise InputError(f"'qubits' names a qubit twice: {str(list(qubits))[:60]}.")
+    if not isinstance(fields["qasm"], str):
+        raise InputError("'qasm' must be the text of an OpenQASM program.")
+    circuit, bits = _split(from_qasm(fields["qasm"]))
+    read = tuple(sorted(bits, key=bits.__getitem__))
+    check_circuit(circuit, qubits, target)
     if fields.get("counts") is not None:
         if read and read != qubits:
             raise InputError(
                 f"'qubits' is {list(qubits)}, and the circuit measures {list(read)} into its bits. "
                 "List the qubits in the order of the bits, starting from bit 0."
             )
-        counts = _counts(fields["counts"], len(qubits))
+        counts = _counts(fields["counts"], len(qubits), sorted(bits.values()))
         shots, signs = int(counts.counts.sum()), 1.0 - 2 * counts.bits
         weighted = signs.T * (counts.counts / shots)
         return MeasuredCircuit(circuit, qubits, shots, weighted.sum(axis=1), weighted @ signs, job, simulated)
@@ -139,10 +138,13 @@ def _is_count(value: Any) -> bool:
     return _is_number(value) and 0 <= value < 2**53 and value == int(value)
 
 
-def _counts(tally: object, width: int) -> Counts:
+def _counts(tally: object, width: int, written: list[int]) -> Counts:
+    """`written` has the bits that the circuit measures into, if it does."""
     if not (isinstance(tally, dict) and all(map(_is_count, tally.values())) and any(tally.values())):
         raise InputError("'counts' must give each outcome's shots as a whole number, not its frequency.")
     outcomes = [key.replace(" ", "") for key in tally]
+    if written not in ([], [*range(width)]) and any(key.startswith("0x") for key in outcomes):
+        raise InputError(f"The circuit measures into the bits {written}. Give outcomes of those bits alone.")
     outcomes = [
         f"{int(key, 16):0{width}b}" if re.fullmatch("0x[0-9a-fA-F]+", key) else key for key in outcomes
     ]
@@ -152,25 +154,10 @@ def _counts(tally: object, width: int) -> Counts:
     return Counts(bits, np.array(list(tally.values()), np.int64))
 
 
-def _parse(text: object) -> QuantumCircuit:
-    if not isinstance(text, str):
-        raise InputError("'qasm' must be the text of an OpenQASM program.")
-    code = re.sub(r"//[^\n]*", "", text)
-    if found := _ENDLESS.search(code):
-        raise InputError(f"The circuit has {found[0]!r}. Give it as the device ran it, gate by gate.")
-    try:
-        if re.match(r"\s*OPENQASM\s+2", code):
-            return qasm2.loads(code, include_path=(), custom_instructions=_QASM2_GATES)
-        return qasm3.loads(code)
-    except Exception as error:  # Each parser has many errors of its own.
-        cause = " ".join(str(error).split())[:200].strip("\"'") or "a syntax error"
-        raise InputError(f"'qasm' cannot be read as OpenQASM 2 or 3: {cause}.") from error
-
-
-def _split(whole: QuantumCircuit) -> tuple[QuantumCircuit, tuple[int, ...]]:
-    """The circuit up to its measurements, and the qubits that those read, in the order of their bits."""
+def _split(whole: QuantumCircuit) -> tuple[QuantumCircuit, dict[int, int]]:
+    """The circuit up to its measurements, and the bit of each qubit that those read."""
     if "measure" not in whole.count_ops():
-        return whole, ()
+        return whole, {}
     circuit, read = whole.copy_empty_like(), {}
     for step in whole.data:
         qubits = [whole.find_bit(qubit).index for qubit in step.qubits]
@@ -182,21 +169,24 @@ def _split(whole: QuantumCircuit) -> tuple[QuantumCircuit, tuple[int, ...]]:
             raise InputError(
                 f"Qubit {qubits[0]} has {step.name} after its measurement. Measure only at the end."
             )
-    return circuit, tuple(sorted(read, key=read.__getitem__))
+    return circuit, read
 
 
-def _check(circuit: QuantumCircuit, read: Iterable[int], target: Target) -> None:
+def check_circuit(circuit: QuantumCircuit, read: Iterable[int], target: Target) -> None:
+    """Raises `InputError` unless a fit can take this circuit."""
     unsupported = unsupported_steps(circuit, target)
     for qubit in itertools.chain(read, *(on for _, on in unsupported)):
         if qubit >= target.num_qubits:
             raise InputError(f"The device has no qubit {qubit}; its qubits are 0 to {target.num_qubits - 1}.")
     gates = [name for name in sorted(target.operation_names) if isinstance(_STANDARD.get(name), Gate)]
-    for name in circuit.count_ops().keys() - {*gates, "barrier", "delay"}:
+    for name in sorted(circuit.count_ops().keys() - {*gates, "barrier", "delay"}):
+        if name in ("reset", "measure"):
+            raise InputError(f"A fit takes no {name} in mid-circuit. Use circuits without one.")
         raise InputError(
             f"The gate {name!r} is not one of the device's ({', '.join(gates)}). Give the circuit as "
             "transpiled for it, and check the device's name."
         )
     for name, on in unsupported:
         raise InputError(f"The device has no {name} on qubits {list(on)}. Use its own qubit numbers.")
-    if circuit.parameters or not all(math.isfinite(each) for step in circuit.data for each in step.params):
-        raise InputError("The circuit has an angle that is not a number. Bind its parameters.")
+    if not all(math.isfinite(each) for step in circuit.data for each in step.params):
+        raise InputError("The circuit has an angle that is not a finite number.")

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit
 
 from rholink.hardware.device import Template
+from rholink.hardware.fitting.qasm import QasmForm
 from rholink.hardware.fitting.results import result_line
+from rholink.quantum.errors import InputError
 
 from .demand import as_records
 from .job import Job
@@ -48,17 +49,22 @@ def result_lines(
     @functools.cache
     def on_chip(
         template: Template, basis: str, tag: str, read: tuple[int, ...]
-    ) -> tuple[QuantumCircuit, list[int]] | None:
-        packing = as_sent(template, jobs[tag]).packing
+    ) -> tuple[QasmForm, list[int]] | None:
+        try:
+            packing = as_sent(template, jobs[tag]).packing
+        except (
+            InputError
+        ):  # An old job's calibration is out of reach, which must not cost the run its results.
+            return None
         for part in range(len(packing.parts)):
             if tuple(packing.read_qubits(part)) == read:
-                return packing.in_basis(part, basis), packing.columns
+                return QasmForm(packing.in_basis(part, basis)), packing.columns
         return None  # Another release of Qiskit compiled the job, so its circuit is not known.
 
     for reading in readings:
         for (tag, read), counts in reading.sources.items():
             if found := on_chip(reading.template, reading.basis, tag, read):
-                job, circuit = jobs[tag], found[0].assign_parameters(reading.angles[found[1]])
+                job, circuit = jobs[tag], found[0].text(reading.angles[found[1]])
                 yield result_line(
                     circuit, read, counts, device=job.device, simulated=simulated, job=job.job_id
                 )

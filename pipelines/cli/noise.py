@@ -69,6 +69,7 @@ def _check(args: Namespace) -> None:
 
 
 def _run(args: Namespace, run: Run) -> Shown:
+    from rholink.pipelines.device.counts import write_circuits
     from rholink.pipelines.device.noise_study import DeviceNoiseStudy, study_device
     from rholink.pipelines.device.views import noise_study, planned
     from rholink.pipelines.noise.saved import saved_tasks
@@ -89,6 +90,7 @@ def _run(args: Namespace, run: Run) -> Shown:
     if not isinstance(result, DeviceNoiseStudy):
         return Shown(result, planned)
     result.device.label_folder(run)
+    write_circuits(run, device.device)  # type: ignore[attr-defined]
     return Shown(result, noise_study)
 
 
