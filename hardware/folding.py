@@ -33,7 +33,9 @@ def folded(circuit: QuantumCircuit, folds: int) -> QuantumCircuit:
     longer = circuit.copy_empty_like()
     for step in circuit.data:
         if isinstance(delay := step.operation, Delay):
-            steps = [step.replace(operation=Delay(delay.duration * folds, delay.unit))]
+            slower = Delay(delay.duration * folds, delay.unit)
+            slower.label = delay.label
+            steps = [step.replace(operation=slower)]
         else:
             steps = [step] if step.name in _UNFOLDED else [step, *[*_inverse(step), step] * (folds // 2)]
         for each in steps:

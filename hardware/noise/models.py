@@ -140,8 +140,6 @@ class GateNoise:
         return self._checked(replace(template, circuit=translate(circuit, self.gates)), {})
 
     def _checked(self, template: Template, whole: Mapping[str, Written]) -> NoisyCircuit:
-        if "rz" in self.noisy_gates:
-            _refuse_folds(template, self)
         circuit, touched = _with_errors(template, self.errors, whole)
         if circuit.count_ops().keys() - {*_RUNNABLE, "kraus", "reset", "measure", "delay"}:
             circuit = translate(circuit, _RUNNABLE)
@@ -346,6 +344,11 @@ def _with_errors(
         ]
         channels = [CircuitInstruction(error, step.qubits) for error in found if error]
         touched |= bool(channels)
+        if channels and template.folds > 1 and step.name in ("rz", "kraus"):  # A whole gate is a `kraus`.
+            raise InputError(
+                f"Folding gates does not multiply the noise model's error on {key}, so it cannot be "
+                "extrapolated away. Run without extrapolation."
+            )
         # `_append` is Qiskit's documented fast path.
         if step.label in whole:
             whole[step.label].append_to(noisy)

@@ -108,7 +108,7 @@ class ShotBackend:
         """Zeros that have the gradients of `run`'s values. Only the shifted circuits are ever sampled."""
         angles = [each.experiment.angles(each.inputs, each.weights) for each in requests]
         works = [self._work(*each) for each in zip(requests, angles, strict=True)]
-        versions = 2 if self.correct_readout or self.rescale else 1
+        versions = 2 if self._mitigation else 1
         blanks = [np.zeros((len(each.inputs), each.experiment.outputs)) for each in requests]
         estimates = [[Estimate(blank, blank)] * versions for blank in blanks]
         return list(_Shifted.apply(copy.copy(self), works, estimates, *angles)[versions - 1 :: versions])

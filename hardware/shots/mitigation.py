@@ -83,12 +83,10 @@ class Extrapolation:
         return f"extrapolated to zero noise from folds {', '.join(map(str, self.folds))}"
 
     def apply(self, estimates: Sequence[Estimate]) -> Estimate:
-        """Takes an estimate for each fold. Their shots are independent, and their drifts are shared."""
+        """Takes an estimate for each fold, from shots of its own."""
         weights = [math.prod(k / (k - own) for k in self.folds if k != own) for own in self.folds]
-        shots = [each.variances - sum(drift**2 for drift in each.drifts) for each in estimates]
-        drifts = tuple(np.tensordot(weights, [each.drifts for each in estimates], 1))
-        variances = np.tensordot(np.square(weights), shots, 1).clip(min=0) + sum(each**2 for each in drifts)
-        return Mitigated(np.tensordot(weights, [each.values for each in estimates], 1), variances, drifts)
+        variances = np.tensordot(np.square(weights), [each.variances for each in estimates], 1)
+        return Estimate(np.tensordot(weights, [each.values for each in estimates], 1), variances)
 
 
 @dataclass(frozen=True)

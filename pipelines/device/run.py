@@ -81,9 +81,7 @@ class DeviceRun:
         for workload, parts in zip(self._workloads, self._parts, strict=True):
             test, *training = parts.values()
             results = list(itertools.islice(answers, len(test.requests)))
-            # The calibration predicts what readout correction leaves, and not what extrapolation does.
-            corrected = self._backend.correct_readout and not self._backend.extrapolation
-            compared = compare_stages(test, results, self._device, corrected=corrected)
+            compared = compare_stages(test, results, self._backend)
             if workload.refit:
                 rows, seen = training[0].cases, list(itertools.islice(answers, len(training[0].requests)))
                 refitted = workload.refit.how.fit(workload.model, rows, seen)

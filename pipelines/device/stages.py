@@ -1,6 +1,7 @@
 """One model's scores side by side: exact, as the calibration predicts, and as measured."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ import torch
 from rholink.hardware.device import Array
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.noisy_engine import NoisyEngine
+from rholink.hardware.shots.backend import ShotBackend
 from rholink.pipelines.evaluation import Evaluation, Stage, Summary, score_stages
 from rholink.pipelines.noise.fit import Fit, fit_expectations
 from rholink.pipelines.records import Record, inline, optional
@@ -47,19 +49,20 @@ class ComparedStages(Record):
     unpredicted: str | None
 
 
-def compare_stages(
-    evaluation: Evaluation, results: Sequence[Result], device: IBMDevice, *, corrected: bool
-) -> ComparedStages:
-    """Takes the device's answers to the evaluation's requests, and whether it corrects readout error."""
+def compare_stages(evaluation: Evaluation, results: Sequence[Result], backend: ShotBackend) -> ComparedStages:
+    """Takes an IBM backend's answers to the evaluation's requests."""
+    device = cast(IBMDevice, backend.device)
     run, stages, unpredicted = score_stages(evaluation, results), {}, None
     try:
         stages["predicted_raw"] = run.predicted(_engine(evaluation, device, readout=True))
-        if corrected:
+        # The calibration predicts what readout correction leaves, and not what extrapolation does.
+        if backend.correct_readout and not backend.extrapolation:
             stages["predicted_corrected"] = run.predicted(_engine(evaluation, device, readout=False))
     except InputError as error:  # A device can run circuits that are too wide to simulate with noise.
         unpredicted = str(error)
-    stages |= {"raw": run.raw} | ({"corrected": run.corrected} if run.corrected else {})
-    fitted = {name: _fitted(stage, run.exact) for name, stage in stages.items()}
+    mitigated = "extrapolated" if backend.extrapolation else "corrected"
+    stages |= {"raw": run.raw} | ({mitigated: run.corrected} if run.corrected else {})
+    fitted = {name: _fitted(stage, run.exact, overshoot=name == mitigated) for name, stage in stages.items()}
     accuracy, fit = run.exact.summary.scores().get("test_accuracy"), fitted["raw"].fit
     assert fit is not None
     return ComparedStages(
@@ -80,7 +83,7 @@ def _engine(evaluation: Evaluation, device: IBMDevice, *, readout: bool) -> Nois
     return engine
 
 
-def _fitted(stage: Stage, exact: Stage) -> FittedStage:
+def _fitted(stage: Stage, exact: Stage, *, overshoot: bool) -> FittedStage:
     def joined(parts: Sequence[torch.Tensor]) -> Array:
         """The values in one row share their shots."""
         whole = torch.hstack(list(parts)).detach().double().numpy()
@@ -96,5 +99,5 @@ def _fitted(stage: Stage, exact: Stage) -> FittedStage:
         shift=[float(shift[each].mean()) for each in groups],
         error=[float(shift[each].std() / max(len(each) - 1, 1) ** 0.5) for each in groups],
     )
-    fit = fit_expectations(ideal, values, joined(errors) if errors else None, mixed)
+    fit = fit_expectations(ideal, values, joined(errors) if errors else None, mixed, overshoot=overshoot)
     return FittedStage(summary=stage.summary, fit=fit, shifts=shifts)

@@ -122,7 +122,12 @@ def pearson_test(probabilities: ArrayLike, counts: ArrayLike, *, fitted: int = 0
 
 
 def fit_expectations(
-    exact: ArrayLike, measured: ArrayLike, errors: ArrayLike | None = None, mixed: ArrayLike = 0.0
+    exact: ArrayLike,
+    measured: ArrayLike,
+    errors: ArrayLike | None = None,
+    mixed: ArrayLike = 0.0,
+    *,
+    overshoot: bool = False,
 ) -> Fit:
     """Fits expectation values (1−ε)·exact + ε·mixed by least squares.
 
@@ -134,6 +139,7 @@ def fit_expectations(
         exact, measured: `(rows, outputs)`, without noise and with it.
         errors: The standard errors of `measured`. Without them nothing is tested.
         mixed: The values for I/n, broadcast to that shape. For Pauli observables they are 0.
+        overshoot: Whether ε may be negative, as after mitigation that stretches the values too far.
     """
     exact, measured = (each.reshape(len(each), -1) for each in _alike(exact, measured))
     known = errors is not None and np.isfinite(errors).all()
@@ -153,7 +159,7 @@ def fit_expectations(
     else:  # One row cannot show its correlations, so the worst are assumed.
         error = float(np.linalg.norm(np.abs(step * spread).sum(axis=1)) / weights.sum())
         reach = _NORMAL_REACH * error
-    best, low, high = np.clip([slope, slope - reach, slope + reach], 0, 1).tolist()
+    best, low, high = np.clip([slope, slope - reach, slope + reach], None if overshoot else 0, 1).tolist()
     return Fit(best, error, (low, high), _test_outputs(shift - best * step, spread))
 
 

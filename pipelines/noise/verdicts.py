@@ -59,7 +59,7 @@ def epsilon_text(fits: Sequence[Fit]) -> str:
         return span([fit.epsilon for fit in fits]) + " by member"
     (low, high), epsilon = fits[0].interval, fits[0].epsilon
     digits = 4 if high - low < 0.01 else 3
-    return f"{epsilon:.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
+    return f"{epsilon:.{digits}f} ({low:.{digits}f}{' to ' if low < 0 else '–'}{high:.{digits}f})"
 
 
 def span(values: Sequence[float]) -> str:

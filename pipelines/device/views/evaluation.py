@@ -26,7 +26,8 @@ _STAGES = {
 }
 _KEY = (
     "Predicted is the noise model of the device's calibration, and corrected is after mitigation. ε is the "
-    "depolarizing that best explains a stage's values. ± is one standard error."
+    "depolarizing that best explains a stage's values, and below 0 where mitigation overshoots. ± is one "
+    "standard error."
 )
 
 
@@ -43,8 +44,6 @@ def sections(result: DeviceEvaluation) -> list[Section]:
 
 
 def _label(model: MeasuredModel, stage: str) -> str:
-    if stage == "corrected" and "extrapolated" in model.compared.best.origin:
-        stage = "extrapolated"
     return _STAGES[stage].format(measured="Simulated" if model.simulated else "Measured")
 
 
