@@ -132,14 +132,14 @@ def without_idle_qubits(template: Template) -> Template:
     return replace(template, circuit=circuit, measured=tuple(map(active.index, template.measured)))
 
 
-def restrict(target: Target, qubits: Sequence[int], *, calibrated: bool = True) -> Target:
+def restrict(target: Target, qubits: Sequence[int]) -> Target:
     """The part of a device that `qubits` make up, renumbered from zero."""
     place = {qubit: index for index, qubit in enumerate(qubits)}
     properties = target.qubit_properties and [target.qubit_properties[qubit] for qubit in qubits]
-    part = Target(num_qubits=len(qubits), dt=target.dt, qubit_properties=properties if calibrated else None)
+    part = Target(num_qubits=len(qubits), dt=target.dt, qubit_properties=properties)
     for name in target.operation_names:
         calibration = {
-            tuple(place[qubit] for qubit in on): entry if calibrated else None
+            tuple(place[qubit] for qubit in on): entry
             for on, entry in target[name].items()
             if on is not None and all(qubit in place for qubit in on)
         }

@@ -1,9 +1,10 @@
 """Where circuits run. Nothing heavy is imported until a backend is opened."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rholink.hardware.ibm.account import chip_name, is_rehearsal
+from rholink.hardware.noise.names import fake_device_folders, is_fitted_device
 from rholink.hardware.registry import DEFAULT_SHOTS, get_backend
 from rholink.quantum.errors import InputError
 
@@ -13,6 +14,14 @@ if TYPE_CHECKING:
 DEVICE_SHOTS = 1024
 DEVICE_SECONDS = 60
 ANY_QUBITS = "any"
+
+
+class Home(NamedTuple):
+    """Where a fitted noise puts circuits, as its `Patch` says."""
+
+    device: str
+    qubits: tuple[int, ...]
+    avoid: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +43,7 @@ class BackendSettings:
     device: str | None = None
     qubits_of: str | None = None
     qubits: tuple[int, ...] | None = None
+    avoid: tuple[tuple[int, int], ...] = ()
     max_qpu_seconds: float | None = None
     instance: str | None = None
     twirling: bool = False
@@ -54,26 +64,24 @@ class BackendSettings:
     def budget_seconds(self) -> float:
         return DEVICE_SECONDS if self.max_qpu_seconds is None else self.max_qpu_seconds
 
-    def placed(self, home: tuple[str, tuple[int, ...]] | None = None) -> "BackendSettings":
+    def placed(self, home: Home | None = None) -> "BackendSettings":
         """On the qubits that `qubits_of` names or else, if this is its device, on a model's `home`."""
-        if self.qubits_of == ANY_QUBITS:
-            return self
         if self.qubits_of:
-            from rholink.hardware.noise.fitted.file import read_fitted_device
-
-            patch = read_fitted_device(self.qubits_of).patch
-            home = patch.device, patch.qubits
+            home = None if self.qubits_of == ANY_QUBITS else _home_of(self.qubits_of)
+        if home is None:
+            return self
         # A fit of a fake device never turns a real run into a rehearsal.
-        device = self.device or (home[0] if home and not is_rehearsal(home[0]) else "")
-        if home and chip_name(device) == chip_name(home[0]):
-            return replace(self, device=device, qubits=home[1])
-        if home and self.qubits_of:
-            raise InputError(f"--qubits-of names a fit of {home[0]}. Name that chip as the --device.")
+        device = self.device or ("" if is_rehearsal(home.device) else home.device)
+        fitted = is_rehearsal(device) and device not in fake_device_folders() and is_fitted_device(device)
+        if chip_name(_home_of(device).device if fitted else device) == chip_name(home.device):
+            return replace(self, device=device, qubits=home.qubits, avoid=home.avoid)
+        if self.qubits_of:
+            raise InputError(f"--qubits-of names a fit of {home.device}. Name that chip as the --device.")
         return self
 
     def open(self) -> "Backend":
         names = ["seed", "correct_readout", "rescale", "noise"]
-        names += ["device", "qubits", "instance", "twirling", "decoupling", "fresh"] * self.on_ibm
+        names += ["device", "qubits", "avoid", "instance", "twirling", "decoupling", "fresh"] * self.on_ibm
         options = {name: getattr(self, name) for name in names}
         if self.on_ibm:
             options.update(max_qpu_seconds=self.budget_seconds, pack=not self.no_pack)
@@ -83,3 +91,10 @@ class BackendSettings:
     def open_unless_exact(self) -> "Backend | None":
         """A model may have a cheaper way than circuits to exact values."""
         return None if self.backend == "exact" and self.noise is None else self.open()
+
+
+def _home_of(fit: str) -> Home:
+    from rholink.hardware.noise.fitted.file import read_fitted_device
+
+    patch = read_fitted_device(fit).patch
+    return Home(patch.device, patch.qubits, patch.avoid)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from rholink.quantum.backend import Backend, Result
 
+from .backends import Home
 from .evaluation import Cases
 from .records import Record
 from .report.page import Section, Table
@@ -53,4 +54,4 @@ class Kind:
     prediction_views: Views
     device_samples: int
     refitting: Refitting | None = None
-    home: Callable[[Any], tuple[str, tuple[int, ...]] | None] = lambda model: None
+    home: Callable[[Any], Home | None] = lambda model: None

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +76,8 @@ def fitted_device(parts: Sequence[PartFit], fitted_to: str, calibrated: str) -> 
     for part in parts:
         rates |= part.forecast.by_source(part.rates)
         errors |= part.forecast.by_source(np.linalg.norm(part.spread, axis=1))
+    used = {pair for part in parts for each in part.circuits for pair in _couplers_of(each)}
+    patch = replace(patch, avoid=tuple(pair for pair in patch.couplers if pair not in used))
     for source in Timeline(patch.target, patch.qubits).sources():
         if source not in rates:
             prior = Prior([(source, term) for term in generators(source)], patch.target)
@@ -109,6 +112,12 @@ def parts_of(
 
 def qubits_of(measured: MeasuredCircuit) -> list[int]:
     return active_qubits(Template(measured.circuit, measured.qubits, ()))
+
+
+def _couplers_of(measured: MeasuredCircuit) -> set[tuple[int, ...]]:
+    circuit = measured.circuit
+    pairs = {step.qubits for step in circuit.data if len(step.qubits) == 2 and not step.is_directive()}
+    return {tuple(sorted(circuit.find_bit(qubit).index for qubit in pair)) for pair in pairs}
 
 
 def job_numbers(circuits: Sequence[MeasuredCircuit]) -> np.ndarray:

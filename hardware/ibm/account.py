@@ -2,21 +2,27 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from rholink.hardware.noise.names import FITTED_FILE, fake_device_folders, is_fitted_device
 from rholink.quantum.errors import InputError
 
 SIGN_UP = "https://quantum.cloud.ibm.com"
+# What follows a device's name in a rehearsal on its fit.
+AS_FITTED = " as fitted"
 
 
 def is_rehearsal(device: str | None) -> bool:
-    return device is not None and (device.startswith("fake_") or is_fitted_device(device))
+    """A name such as ibm_fez means that device, even beside a fit in a folder of that name."""
+    if device is None or re.fullmatch(r"ibm_\w+", device):
+        return False
+    return device.startswith("fake_") or is_fitted_device(device)
 
 
 def chip_name(device: str) -> str:
     """What a device and its fake twin share."""
-    return device.removeprefix("ibm_").removeprefix("fake_")
+    return re.sub("^(ibmq?|fake)_", "", device)
 
 
 def account_file() -> Path:

@@ -23,6 +23,7 @@ def ibm_backend(
     *,
     device: str | Path | None = None,
     qubits: Sequence[int] | None = None,
+    avoid: Sequence[Sequence[int]] = (),
     shots: int,
     seed: int = 0,
     correct_readout: bool | None = None,
@@ -46,6 +47,7 @@ def ibm_backend(
         device: A name such as "ibm_fez", or None for the least busy of the cheapest. "fake_fez" rehearses,
             and so does the folder of a fitted device.
         qubits: Keeps every circuit on these qubits of the device, laid out as under a noise fitted to them.
+        avoid: Couplers between `qubits` that a circuit gets only if it has no room without them.
         seed: Names the measurement. The same seed finds its shots in the ledger, and another buys new ones.
         correct_readout: On unless it is False.
         max_qpu_seconds: The most device time that the backend and its copies may buy, all told.
@@ -59,7 +61,7 @@ def ibm_backend(
     """
     if unknown:
         raise InputError(f"The backend 'ibm' does not take the option {min(unknown)!r}. Check its spelling.")
-    device = str(device) if isinstance(device, Path) else device
+    device = str(device.absolute()) if isinstance(device, Path) else device
     if qubits is not None and not (device and isinstance(qubits, list | tuple | range) and len(qubits)):
         raise InputError("qubits must list some qubits of a device that is named too.")
     if not isinstance(device, str | None):
@@ -78,7 +80,14 @@ def ibm_backend(
         from .rehearsal import Rehearsal
 
         rehearsal = Rehearsal(device, int(seed))
-        device, qubits = rehearsal.name, qubits or rehearsal.qubits
+        device = rehearsal.name
+        if rehearsal.patch and not qubits:
+            qubits, avoid = rehearsal.patch.qubits, rehearsal.patch.avoid
+        elif rehearsal.patch and not set(qubits or ()) <= set(rehearsal.patch.qubits):
+            raise InputError(
+                f"The run keeps to the qubits {list(qubits or ())}, and the fit covers {rehearsal.patch}. "
+                "Rehearse on a fit of those, or let the run use any."
+            )
         tracker = Tracker(ScratchLedger(), rehearsal, say)
     else:
         from .cloud import Cloud
@@ -87,8 +96,13 @@ def ibm_backend(
     for qubit in qubits or ():
         check_count("A qubit's number", qubit, _MOST_QUBITS, smallest=0)
     patch = tuple(sorted({int(qubit) for qubit in qubits or ()}))
+    if not all(
+        isinstance(pair, list | tuple) and len(pair) == 2 and set(pair) <= set(patch) for pair in avoid
+    ):
+        raise InputError(f"avoid must list pairs of the given qubits, got {avoid!r}.")
+    couplers = tuple(sorted({(int(min(pair)), int(max(pair))) for pair in avoid}))
     settings = Settings(
-        int(seed), bool(twirling), bool(decoupling), bool(pack), int(optimization_level), patch
+        int(seed), bool(twirling), bool(decoupling), bool(pack), int(optimization_level), patch, couplers
     )
     buyer = Buyer(tracker.ledger, fresh)
     sampler = IBMDevice(device or None, tracker, buyer, settings, float(max_qpu_seconds), on_plan)

@@ -10,7 +10,7 @@ from qiskit.transpiler import Target
 
 from rholink.hardware.device import Batch, Counts, Template
 from rholink.hardware.noise.calibration import calibration_from_bytes
-from rholink.hardware.noise.fitted.patch import Patch
+from rholink.hardware.noise.fitted.patch import Coupler, Patch
 from rholink.hardware.noise.models import Noise
 from rholink.quantum.backend import Plan
 
@@ -47,11 +47,12 @@ class Settings:
     pack: bool
     optimization_level: int
     qubits: tuple[int, ...] = ()
+    avoid: tuple[Coupler, ...] = ()
 
     @property
     def text(self) -> str:
         text = f"{self.seed} {self.twirling} {self.decoupling} {self.pack} {self.optimization_level}"
-        return f"{text} {self.qubits}" if self.qubits else text
+        return " ".join([text, *(str(each) for each in (self.qubits, self.avoid) if each)])
 
 
 class IBMDevice:
@@ -233,7 +234,7 @@ class IBMDevice:
 
     def _packer(self, target: Target) -> Packer:
         settings = self.settings
-        patch = Patch(str(self._name), target, settings.qubits) if settings.qubits else None
+        patch = Patch(str(self._name), target, settings.qubits, settings.avoid) if settings.qubits else None
         return Packer(
             target, several=settings.pack, optimization_level=settings.optimization_level, patch=patch
         )
@@ -330,6 +331,9 @@ class IBMDevice:
         for order, (job, rows), circuits, limit in zip(orders, jobs, pubs, limits, strict=True):
             job.buyer, job.series, job.max_seconds = self._buyer.name, self._buyer.series, limit
             self._tracker.send(job, rows, order, circuits, decoupling=self.settings.decoupling)
+            for lot in order.lots:  # Or else it would be compiled again, to tell what ran.
+                sent = Calibrated(job.device, order.chip.target, lot.packing)
+                self._past[job.tag, digest_of(lot.demand.template)] = sent
             if self.simulated:  # Only this process has its shots.
                 self._tracker.refresh(job.tag)
         return True

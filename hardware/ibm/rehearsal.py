@@ -14,6 +14,7 @@ from rholink.hardware.noise.gate_errors import CalibratedErrors
 from rholink.hardware.noise.models import DeviceNoise, FittedNoise, NoisyCircuit
 from rholink.hardware.noise.names import fake_device_folders
 
+from .account import AS_FITTED
 from .job import Job
 from .orders import MAX_SHOTS, Chip, Lot, Order
 from .payload import Bits, Pub
@@ -26,12 +27,12 @@ class _RoutedNoise(DeviceNoise):
 
 
 class Rehearsal:
-    """Takes a fake device's name, or the path of a fitted device. That has only its fitted `qubits`."""
+    """Takes a fake device's name, or the path of a fitted device. That has only the qubits of its `patch`."""
 
     def __init__(self, device: str, seed: int) -> None:
         self._fitted = None if device in fake_device_folders() else read_fitted_device(device)
-        self.name = f"{self._fitted.patch.device} as fitted" if self._fitted else device
-        self.qubits = self._fitted.patch.qubits if self._fitted else None
+        self.name = self._fitted.patch.device + AS_FITTED if self._fitted else device
+        self.patch = self._fitted.patch if self._fitted else None
         self._seed = seed
         self._results: dict[str, list[Bits]] = {}
 

@@ -43,7 +43,7 @@ def calibrate(
             f"Qiskit ships no calibration of {device!r} to start from. Name a device such as ibm_fez, or "
             "measure it with `rholink calibrate --backend ibm`."
         )
-    target = fake_target(fake)
+    target, device = fake_target(fake), device if device != chip_name(device) else f"ibm_{device}"
     circuits, held_out = read_results(results, target), read_results(test, target) if test else None
     where = f"circuits in {public_name(results)}"
     return fit_circuits(

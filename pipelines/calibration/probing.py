@@ -3,10 +3,16 @@
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
+
 from rholink.hardware.device import Batch
+from rholink.hardware.fitting.fit import parts_of
+from rholink.hardware.fitting.forecast import Forecast
 from rholink.hardware.fitting.probes import probe_batches
-from rholink.hardware.fitting.results import read_results
+from rholink.hardware.fitting.results import MeasuredCircuit, check_circuit, read_results
+from rholink.hardware.ibm.account import AS_FITTED
 from rholink.hardware.ibm.device import IBMDevice
+from rholink.hardware.noise.fitted.patch import Patch
 from rholink.hardware.shots.backend import ShotBackend
 from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.device.counts import CIRCUITS, write_circuits
@@ -33,6 +39,7 @@ def probe_device(
     where = _on_best_qubits(where.placed(workload.home), batches, run)
     device = _open(where)
     total = device.plan(batches)
+    _check_fit(batches, Patch(device.name, device.target, device.settings.qubits, device.settings.avoid))
 
     def cures(seconds: float) -> list[str]:
         fewer = int(settings.probes * seconds / total.device_seconds)
@@ -54,15 +61,28 @@ def probe_device(
     record.label_folder(run)
     write_circuits(run, device)
     circuits, noun = read_results(run.folder / CIRCUITS, device.target), f"probes of {workload.name}"
-    result = fit_circuits(
-        circuits, device.name, device.target, str(record.calibrated), noun, seed=settings.seed
-    )
+    chip = device.name.removesuffix(AS_FITTED)
+    result = fit_circuits(circuits, chip, device.target, str(record.calibrated), noun, seed=settings.seed)
     return replace(result, plan=plan, probes=record)
+
+
+def _check_fit(batches: list[Batch], patch: Patch) -> None:
+    """Refuses probes that could not be fitted, while they have cost nothing."""
+    circuits = []
+    for batch in batches:
+        placed = patch.place(batch.template)
+        circuit = placed.circuit.assign_parameters(np.zeros(placed.circuit.num_parameters))
+        check_circuit(circuit, placed.measured, patch.target)
+        width = len(placed.measured)
+        blank = MeasuredCircuit(circuit, placed.measured, 1, np.zeros(width), np.eye(width))
+        circuits += [blank] * (len(batch.shots) * len(placed.bases))
+    for part, own in parts_of(circuits, patch.device, patch.target).items():
+        Forecast(own, part)
 
 
 def _on_best_qubits(where: BackendSettings, batches: list[Batch], run: Run) -> BackendSettings:
     """The run keeps its first choice, since the next calibration could move it and waste the shots."""
-    if where.qubits:
+    if where.qubits or (where.device and _open(where).settings.qubits):  # A fitted device has its own.
         return where
     widest = max((batch.template for batch in batches), key=lambda template: template.circuit.num_qubits)
     best = _open(replace(where, no_pack=True)).best_patch(widest)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy import special
 
 from rholink.hardware.noise.names import FITTED_FILE
 from rholink.pipelines.report.figures import COLORS, new_figure
@@ -90,7 +91,10 @@ def _origin(result: Calibration) -> str:
 def _verdict(result: Calibration) -> str:
     held = result.held_out
     rival = PREDICTORS[held.rival].lower()
-    if held.lead_error is None or abs(held.lead) < 2 * held.lead_error or held.circuits < 5:
+    if (
+        held.lead_error is None
+        or abs(held.lead) <= special.stdtrit(held.circuits - 1, 0.975) * held.lead_error
+    ):
         text = f"These circuits cannot tell the fit from {rival}."
     else:
         text = (

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rholink.pipelines.backends import Home
 from rholink.pipelines.evaluation import Cases, Evaluation, Model
 from rholink.pipelines.files import public_name
 from rholink.pipelines.kind import Refitting
@@ -32,7 +33,7 @@ class Workload:
     cases: Cases
     usual_samples: int = USUAL_SAMPLES
     refit: Refit | None = None
-    home: tuple[str, tuple[int, ...]] | None = None
+    home: Home | None = None
 
     def parts(self, settings: EvaluationSettings) -> dict[str, Evaluation]:
         """The evaluations, under the names that the plan gives them. The first is the one scored."""

@@ -11,7 +11,7 @@ class NoiseFacts(Record):
     """`name` is what `--noise` takes to mean this noise again. It is None for no noise, or for an object.
 
     `sampled_trajectories` is their number for each row, if training sampled them in place of exact values.
-    A fitted noise gives its `device` and `qubits`, which are then the model's place on that device.
+    A fitted noise gives its `device`, `qubits` and couplers to `avoid`, which are then the model's place.
     """
 
     name: str | Path | None
@@ -20,6 +20,7 @@ class NoiseFacts(Record):
     sampled_trajectories: int | None = optional()
     device: str | None = optional()
     qubits: tuple[int, ...] | None = optional()
+    avoid: tuple[tuple[int, int], ...] | None = optional()
 
 
 class Member(Record):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from rholink.pipelines.backends import Home
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.splits import in_named_sessions, labels_of
@@ -76,9 +77,13 @@ def _refitting_rows(model: SensingModel, source: DataSource) -> tuple[Dataset, D
     return training, unseen_rows(refitted, source)
 
 
-def _home(model: SensingModel) -> tuple[str, tuple[int, ...]] | None:
+def _home(model: SensingModel) -> Home | None:
     noise = model.noise
-    return (noise.device, noise.qubits) if noise and noise.device and noise.qubits else None
+    return (
+        Home(noise.device, noise.qubits, noise.avoid or ())
+        if noise and noise.device and noise.qubits
+        else None
+    )
 
 
 SENSING = Kind(

@@ -44,7 +44,9 @@ class TrainingNoise:
         self.facts = NoiseFacts(name=name, shots=self.shots, description=description)
         if isinstance(self.channel, FittedNoise):
             patch = self.channel.device.patch
-            self.facts = replace(self.facts, device=patch.device, qubits=patch.qubits)
+            self.facts = replace(
+                self.facts, device=patch.device, qubits=patch.qubits, avoid=patch.avoid or None
+            )
 
     @classmethod
     def of(cls, noise: NoiseLike, shots: int | None) -> "TrainingNoise | None":

@@ -1,6 +1,7 @@
 """A fitted device as a JSON file."""
 
 import json
+from operator import index
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from .sources import generators, is_coherent
 from .timeline import Timeline
 
 FORMAT = 1
+_LARGEST_RATE = 1e9
 
 
 def fitted_device_text(device: FittedDevice) -> str:
@@ -28,7 +30,11 @@ def fitted_device_text(device: FittedDevice) -> str:
     patch = device.patch
     calibration = json.loads(calibration_to_bytes(patch.target))
     fields = {"kind": FITTED_KIND, "format": FORMAT, "device": patch.device, "qubits": patch.qubits}
-    fields |= {"fitted_to": device.fitted_to, "calibrated": device.calibrated}
+    fields |= {
+        "unmeasured_couplers": patch.avoid,
+        "fitted_to": device.fitted_to,
+        "calibrated": device.calibrated,
+    }
     return json.dumps(fields | {"errors": errors, "calibration": calibration})
 
 
@@ -42,18 +48,21 @@ def read_fitted_device(path: str | Path) -> FittedDevice:
                 f"{path} has format {fields['format']}, and this rholink reads format {FORMAT}. Upgrade it."
             )
         target = calibration_from_bytes(json.dumps(fields["calibration"]).encode())
-        patch = Patch(str(fields["device"]), target, tuple(sorted(fields["qubits"])))
+        qubits, avoid = set(map(index, fields["qubits"])), fields["unmeasured_couplers"]
+        avoid = tuple((index(first), index(second)) for first, second in avoid)
+        patch = Patch(str(fields["device"]), target, tuple(sorted(qubits)), avoid)
         rates, errors = {}, {}
         for source in Timeline(target, patch.qubits).sources():
             terms = generators(source)
             pairs = np.array([fields["errors"][str(source)][term] for term in terms], float)
             rates[source], errors[source] = pairs.T
-            if not np.isfinite(pairs).all() or (rates[source] < 0)[[not is_coherent(t) for t in terms]].any():
-                raise ValueError(f"{source} has a rate that is negative or not a number")
+            chances = rates[source][[not is_coherent(term) for term in terms]]
+            if not (np.abs(pairs) < _LARGEST_RATE).all() or (chances < 0).any():
+                raise ValueError(f"{source} has a rate that is negative, huge or not a number")
         return FittedDevice(patch, rates, errors, str(fields["fitted_to"]), str(fields["calibrated"]))
     except InputError:
         raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except Exception as error:  # A damaged calibration raises many kinds in Qiskit.
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
         raise InputError(
             f"{path} is not a fitted device ({cause}). Run `rholink calibrate` again."

@@ -1,12 +1,13 @@
 """Some qubits of a device, and the one way in which a circuit is laid on them."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
+from scipy.cluster.hierarchy import DisjointSet
 
 from rholink.hardware.device import Template
 from rholink.hardware.transpile import (
@@ -14,20 +15,29 @@ from rholink.hardware.transpile import (
     has_layout_for,
     restrict,
     route,
+    standard_gates,
     unsupported_steps,
     without_custom_gates,
     without_idle_qubits,
 )
 from rholink.quantum.errors import InputError
 
+Coupler = tuple[int, int]
+
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """`target` has the gates and the calibration of the whole chip, and `qubits` are in order."""
+    """`target` has the gates and the calibration of the whole chip, and `qubits` are in order.
+
+    Attributes:
+        avoid: Couplers that a circuit gets only if it has no room without them, the lower qubit first.
+    """
 
     device: str
     target: Target
     qubits: tuple[int, ...]
+    avoid: tuple[Coupler, ...] = ()
+    _targets: dict[tuple[int, ...], Target] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not self.qubits or not 0 <= min(self.qubits) <= max(self.qubits) < self.target.num_qubits:
@@ -42,33 +52,67 @@ class Patch:
         """The template in the device's gates and on these qubits. One that is so already stays as it is."""
         template = replace(template, circuit=without_custom_gates(template.circuit))
         active = active_qubits(template)
-        written = set(active) <= set(self.qubits) and not unsupported_steps(template.circuit, self.target)
-        if written or has_layout_for(template, self.target):
-            placed = route(template, self.target, in_place=True)
-            if outside := sorted(set(active_qubits(placed)) - set(self.qubits)):
-                raise InputError(
-                    f"The circuit is laid out on {describe_qubits(outside)}, and the fit covers {self}. "
-                    "Give the circuit without its layout, or calibrate on its qubits."
-                )
-            return placed
-        if len(active) > self._room:
+        # Its qubits' numbers are the device's if they can be, and cannot be those of a circuit to lay out.
+        numbered = set(active) <= set(self.qubits) or template.circuit.num_qubits > len(self.qubits)
+        written = numbered and not unsupported_steps(template.circuit, self.target)
+        if not written and not has_layout_for(template, self.target):
+            return self._laid_out(without_idle_qubits(template))
+        placed = route(template, self.target, in_place=True)
+        if outside := sorted(set(active_qubits(placed)) - set(self.qubits)):
             raise InputError(
-                f"The circuit has {len(active)} qubits, and the fit covers {self}, of which {self._room} "
-                "are connected. Calibrate with a model or results of that width."
+                f"The circuit is on {describe_qubits(outside)}, and the fit covers {self}. Calibrate on its "
+                "qubits, or give it without a layout and without idle qubits."
             )
-        inside = route(without_idle_qubits(template), self._alone)
-        circuit = QuantumCircuit(self.target.num_qubits).compose(inside.circuit, self.qubits)
-        return replace(inside, circuit=circuit, measured=tuple(self.qubits[each] for each in inside.measured))
+        return placed
+
+    def _laid_out(self, template: Template) -> Template:
+        """A circuit lies on its qubits as it would on those alone, and so as under a fit to its probes."""
+        width = template.circuit.num_qubits
+        islands = [*self._islands(self.avoid), *self._islands(())]
+        qubits = next((each for each in islands if len(each) >= width), self.qubits)
+        refusal = InputError(
+            f"The circuit has {width} qubits, and the fit covers {self}, of which {len(islands[-1])} are "
+            "connected. Calibrate with a model or results of that width."
+        )
+        if len(islands[-1]) < width != len(qubits):
+            raise refusal
+        while True:
+            try:
+                inside = route(template, self._alone(qubits))
+            except InputError as error:  # On several islands, it must fall apart as they do.
+                if qubits in islands:
+                    raise
+                raise refusal from error
+            # Gates that cancel can leave fewer qubits active than the circuit has.
+            if len(qubits) == width or len(active := active_qubits(inside)) < width:
+                break
+            qubits = tuple(qubits[each] for each in active)
+        circuit = QuantumCircuit(self.target.num_qubits).compose(inside.circuit, qubits)
+        return replace(inside, circuit=circuit, measured=tuple(qubits[each] for each in inside.measured))
+
+    def _islands(self, without: Collection[Coupler]) -> list[tuple[int, ...]]:
+        """The groups of connected qubits, the smallest first."""
+        together = DisjointSet(self.qubits)
+        for pair in self.couplers:
+            if pair not in without:
+                together.merge(*pair)
+        return sorted(
+            (tuple(sorted(each)) for each in together.subsets()), key=lambda each: (len(each), each)
+        )
 
     @functools.cached_property
-    def _alone(self) -> Target:
-        """Without a calibration, or else the next day's could mirror a circuit that was fitted to them."""
-        return restrict(self.target, self.qubits, calibrated=False)
+    def couplers(self) -> list[Coupler]:
+        pairs = (on for on in self.target.qargs or () if on and len(on) == 2 and set(on) <= set(self.qubits))
+        return sorted({(min(on), max(on)) for on in pairs})
 
-    @functools.cached_property
-    def _room(self) -> int:
-        couplers = self._alone.build_coupling_map()
-        return len(couplers.largest_connected_component()) if couplers else 1
+    def _alone(self, qubits: tuple[int, ...]) -> Target:
+        """With only what a file keeps, in one order, and without errors: each could mirror a circuit."""
+        if qubits not in self._targets:
+            part, alone = restrict(self.target, qubits), Target(num_qubits=len(qubits), dt=self.target.dt)
+            for name in standard_gates(part.operation_names):
+                alone.add_instruction(part.operation_from_name(name), dict.fromkeys(sorted(part[name])))
+            self._targets[qubits] = alone
+        return self._targets[qubits]
 
 
 def describe_qubits(qubits: Sequence[int]) -> str:
