@@ -31,6 +31,7 @@ class BackendSettings:
     Attributes:
         dry_run: On IBM, make the plan and send nothing.
         qubits_of: A fitted device whose qubits the run keeps to, or `ANY_QUBITS`. `placed` reads it.
+        kept_qubits, avoid: What `placed` finds, as in `Home`.
     """
 
     backend: str = "exact"
@@ -42,7 +43,7 @@ class BackendSettings:
     extrapolate: tuple[int, ...] | None = None
     device: str | None = None
     qubits_of: str | None = None
-    qubits: tuple[int, ...] | None = None
+    kept_qubits: tuple[int, ...] | None = None
     avoid: tuple[tuple[int, int], ...] = ()
     max_qpu_seconds: float | None = None
     instance: str | None = None
@@ -74,17 +75,19 @@ class BackendSettings:
         device = self.device or ("" if is_rehearsal(home.device) else home.device)
         fitted = is_rehearsal(device) and device not in fake_device_folders() and is_fitted_device(device)
         if chip_name(_home_of(device).device if fitted else device) == chip_name(home.device):
-            return replace(self, device=device, qubits=home.qubits, avoid=home.avoid)
+            return replace(self, device=device, kept_qubits=home.qubits, avoid=home.avoid)
         if self.qubits_of:
             raise InputError(f"--qubits-of names a fit of {home.device}. Name that chip as the --device.")
         return self
 
     def open(self) -> "Backend":
         names = ["seed", "correct_readout", "rescale", "noise"]
-        names += ["device", "qubits", "avoid", "instance", "twirling", "decoupling", "fresh"] * self.on_ibm
+        names += ["device", "avoid", "instance", "twirling", "decoupling", "fresh"] * self.on_ibm
         options = {name: getattr(self, name) for name in names}
         if self.on_ibm:
-            options.update(max_qpu_seconds=self.budget_seconds, pack=not self.no_pack)
+            options.update(
+                max_qpu_seconds=self.budget_seconds, pack=not self.no_pack, qubits=self.kept_qubits
+            )
         shots = self.shots or (DEVICE_SHOTS if self.on_ibm else DEFAULT_SHOTS)
         return get_backend(self.backend, shots=shots, extrapolate=self.extrapolate or False, **options)
 

@@ -82,13 +82,13 @@ def _check_fit(batches: list[Batch], patch: Patch) -> None:
 
 def _on_best_qubits(where: BackendSettings, batches: list[Batch], run: Run) -> BackendSettings:
     """The run keeps its first choice, since the next calibration could move it and waste the shots."""
-    if where.qubits or (where.device and _open(where).settings.qubits):  # A fitted device has its own.
+    if where.kept_qubits or (where.device and _open(where).settings.qubits):  # A fitted device has its own.
         return where
     widest = max((batch.template for batch in batches), key=lambda template: template.circuit.num_qubits)
     best = _open(replace(where, no_pack=True)).best_patch(widest)
-    chosen = BackendSettings(device=where.device or best.device, qubits=best.qubits)
+    chosen = BackendSettings(device=where.device or best.device, kept_qubits=best.qubits)
     chosen = run.pinned("place", chosen) if where.buys_shots else chosen
-    return replace(where, device=chosen.device, qubits=chosen.qubits)
+    return replace(where, device=chosen.device, kept_qubits=chosen.kept_qubits)
 
 
 def _open(where: BackendSettings) -> IBMDevice:
