@@ -12,8 +12,9 @@ from torch import Tensor
 from rholink.quantum.angles import Columns
 from rholink.quantum.backend import Request, Result
 from rholink.quantum.engine.compile.transfer import product, without_dust
+from rholink.quantum.engine.gpu.runner import not_below_zero
 from rholink.quantum.engine.mixed import CompiledMixed
-from rholink.quantum.engine.reading import reading_of
+from rholink.quantum.engine.reading import MOST_LISTED_OUTCOMES, reading_of
 from rholink.quantum.engine.simulation import CYCLES_PER_SECOND, EnginePlan, Simulation, checked, plan
 from rholink.quantum.engine.trajectories.sampler import TrajectorySampler
 from rholink.quantum.experiment import Experiment
@@ -22,7 +23,7 @@ from rholink.quantum.transforms import transformed
 
 from .device import Array
 from .noise.models import Noise, NoisyCircuit
-from .shots.grouping import measurement_of
+from .shots.grouping import measurement_of, outcome_template
 
 
 class NoisyEngine:
@@ -113,19 +114,27 @@ class TrajectoryEngine(NoisyEngine):
 
 class _NoisySimulation(Simulation):
     def __init__(self, experiment: Experiment, noise: Noise) -> None:
-        template = measurement_of(experiment).template
+        template = (
+            outcome_template(experiment) if experiment.measured else measurement_of(experiment).template
+        )
         noisy = noise.apply(template)
         ideal = reading_of(experiment, template.measured)
         reading = replace(ideal, qubits=noisy.measured, effects=_effects(noisy))
+        self._all_zeros = reading.probabilities and reading.outputs == 1
+        if self._all_zeros:
+            # A density matrix reads that outcome as one term, and a state vector lists them all.
+            outcomes = 2 ** len(reading.qubits)
+            listed = not noisy.mixed and outcomes <= MOST_LISTED_OUTCOMES
+            reading = replace(reading, outputs=outcomes) if listed else reading.as_terms()
         super().__init__(noisy.circuit, experiment.template_columns(), reading)
         self.global_epsilon = noisy.global_epsilon
         self._of_mixed_state = reading.of_mixed_state() if self.global_epsilon else None
 
     def values(self, request: Request) -> Tensor:
         values = super().values(request)
-        if not self.global_epsilon:
-            return values
-        return values.lerp(values.new_tensor(self._of_mixed_state), self.global_epsilon)
+        if self.global_epsilon:
+            values = values.lerp(values.new_tensor(self._of_mixed_state), self.global_epsilon)
+        return not_below_zero(values[:, :1]) if self._all_zeros else values
 
 
 def _effects(noisy: NoisyCircuit) -> Array:

@@ -107,6 +107,9 @@ class AerDevice:
         )
 
     def sample(self, batches: Sequence[Batch]) -> Iterator[Counts]:
+        return self.sample_with(self._generator, batches)
+
+    def sample_with(self, generator: np.random.Generator, batches: Sequence[Batch]) -> Iterator[Counts]:
         for batch in batches:
             self._compile(batch.template).check_memory()
         for batch in batches:
@@ -114,7 +117,7 @@ class AerDevice:
             window = max(1, _WINDOW_NUMBERS // simulation.numbers_per_row)
             for start in range(0, len(batch.shots), window):
                 probabilities = simulation.probabilities(batch.angles[start : start + window])
-                drawn = self._generator.multinomial(batch.shots[start : start + window, None], probabilities)
+                drawn = generator.multinomial(batch.shots[start : start + window, None], probabilities)
                 yield from _as_counts(drawn.reshape(-1, drawn.shape[-1]), simulation.readout)
 
     def _compile(self, template: Template) -> AerProgram:

@@ -121,12 +121,19 @@ class ShotBackend:
             return forward
         return forward + self.device.plan(self._batches([work.shifted() for work in works]))
 
-    def sample(self, requests: Sequence[Request]) -> tuple[list[Counts], str]:
-        """The device's own counts of each request's `measured` qubits, row by row, and what gave them."""
+    def sample(
+        self, requests: Sequence[Request], generator: np.random.Generator | None = None
+    ) -> tuple[list[Counts], str]:
+        """The device's own counts of each request's `measured` qubits, row by row, and what gave them.
+
+        Aer draws from `generator`, if there is one, in place of its own.
+        """
         batches = []
         for each in requests:
             angles = each.experiment.angles(each.inputs, each.weights)
             batches.append(Batch(outcome_template(each.experiment), *self._rows(each, angles)))
+        if generator is not None and hasattr(self.device, "sample_with"):
+            return list(self.device.sample_with(generator, batches)), self.device.description
         return list(self.device.sample(batches)), self.device.description
 
     def _rows(self, request: Request, angles: Tensor) -> tuple[Array, NDArray[np.int64]]:

@@ -13,6 +13,8 @@ from rholink.quantum.memory import require
 
 # A term for each outcome, and the tables that are made from it.
 _BYTES_PER_OUTCOME = 400
+# Up to here, the first outcome may be found by listing them all.
+MOST_LISTED_OUTCOMES = 2**22
 
 
 @dataclass(frozen=True)

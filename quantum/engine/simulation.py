@@ -126,8 +126,8 @@ def _require_pure(steps: list[Step]) -> None:
     for step in steps:
         if step.kept is not None and step.name != DENSE:
             raise InputError(
-                f"After '{step.name}' on qubits {list(step.qubits)} the circuit has no one state vector; "
-                "remove it, or use observables or measured qubits in place of state=True."
+                f"After '{step.name}' on qubits {list(step.qubits)} the circuit has no one state vector, "
+                "which state=True and a kernel need. Remove it, or read observables or measured qubits."
             )
 
 

@@ -15,20 +15,19 @@ from rholink.quantum.backend import Backend, Request, Result
 from rholink.quantum.engine.compile.trellis import plan_trellis
 from rholink.quantum.engine.compiled import Compiled
 from rholink.quantum.engine.engine import Engine, simulation_of
+from rholink.quantum.engine.reading import MOST_LISTED_OUTCOMES
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment
 from rholink.quantum.memory import require
 from rholink.quantum.transforms import transformed
 from rholink.quantum.wiring import written_out
 
-# An exact backend runs pairs together, up to this many probabilities.
-_WINDOW_NUMBERS = 2**22
 # A pair's indices and result, beside its two points.
 _NUMBERS_PER_PAIR = 12
 
 
 class _AllZeros(Experiment):
-    """For shots and the trellis, which give the first outcome without listing the others."""
+    """The first outcome alone, which shots, the trellis and a density matrix give at any width."""
 
     def __init__(self, whole: Experiment) -> None:
         super().__init__(whole.circuit, whole.inputs, whole.weights, measured=whole.measured)
@@ -39,8 +38,8 @@ class PairCircuits:
     """Each pair of different points runs once, and equal points give 1."""
 
     def __init__(self, feature_map: Experiment) -> None:
-        self._experiment = _there_and_back(feature_map)
-        self._all_zeros = _AllZeros(self._experiment)
+        whole = _there_and_back(feature_map)
+        self._all_zeros, self._outcomes = _AllZeros(whole), whole.outputs
 
     def trellis_within(self, cycles: float) -> bool:
         """Whether the exact engine has a trellis that runs a tile of pairs in so many cycles."""
@@ -57,11 +56,12 @@ class PairCircuits:
         require(needed, f"A kernel of {len(x):,} × {columns:,} points", "evaluate it in blocks")
         first, second, entries = map(torch.from_numpy, _distinct_pairs(points, len(x), columns))
         inputs = torch.cat([points[first], points[second]], dim=1)
-        if backend.shots is None and not isinstance(backend, Engine):
-            windows = inputs.split(max(1, _WINDOW_NUMBERS // self._experiment.outputs))
-            requests = [Request(self._experiment, each, weights) for each in windows]
-        else:  # In one request, so that a device prices all pairs before it buys any.
-            requests = [Request(self._all_zeros, inputs, weights)]
+        # Shots go in one request, so that a device prices all pairs before it buys any.
+        noisy = backend.shots is None and not isinstance(backend, Engine)
+        window = MOST_LISTED_OUTCOMES // self._outcomes if noisy else 0
+        requests = [
+            Request(self._all_zeros, each, weights) for each in (inputs.split(window) if window else [inputs])
+        ]
         return requests, entries.to(x.device)
 
     def measure(self, backend: Backend, x: Tensor, y: Tensor | None, weights: Tensor) -> Result:

@@ -26,6 +26,7 @@ _LEAST_KEPT_AMPLITUDES = 256
 _FEW_NUMBERS = 2**22
 # Wider states are compared with pairs, on a kernel in which each point has so many.
 _QUICK_STATE_QUBITS, _PAIRS_PER_POINT = 16, 200
+_WHEN_TOO_WIDE = 'link fewer qubits, or use a few layers of standard gates with entanglement="linear"'
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,10 @@ class StateOverlaps:
         points, columns = (x, len(x)) if y is None else (torch.cat([x, y]), len(y))
         numbers = 2 * len(points) * self._amplitudes + len(x) * columns
         if points.is_cpu and numbers > _FEW_NUMBERS:
+            what = f"A pair of states with {self._amplitudes:,} amplitudes each"
+            require(8 * self._amplitudes * x.itemsize, what, _WHEN_TOO_WIDE)
             what = f"A kernel of {len(x):,} × {columns:,} points with {self._amplitudes:,} amplitudes each"
-            require(2 * numbers * x.itemsize, what, "evaluate it in blocks, or link fewer qubits")
+            require(2 * numbers * x.itemsize, what, "evaluate it in blocks")
         return points
 
     def _computed(self, backend: Backend, points: Tensor, weights: Tensor) -> list[Tensor]:
@@ -113,7 +116,7 @@ def _as_chain(circuit: QuantumCircuit, feature_map: Experiment) -> PairCircuits 
     if width > MOST_STATE_QUBITS:
         raise InputError(
             f"This feature map links {width} qubits, too many for a state vector and too closely for a "
-            'chain. Use fewer repetitions, or standard gates with entanglement="linear".'
+            f"chain; {_WHEN_TOO_WIDE}."
         )
     return None
 

@@ -20,6 +20,7 @@ class MeasuredBits:
         qubits: Those that are read. An outcome has a column for each, and a last one that is always 0.
         registers: The column of each register's bits, from its lowest.
         for_qnn: The columns of the number that `SamplerQNN` takes for an outcome.
+        on_chip: Whether the bits stand for a chip's qubits, and so not for those that the user wrote.
     """
 
     def __init__(self, program: PubProgram, clean: bool) -> None:
@@ -37,9 +38,13 @@ class MeasuredBits:
         if not self.registers:
             raise InputError("A Sampler reports classical registers, and this circuit's bits are in none.")
         self.for_qnn = self.registers.get("meas") or [c for each in self.registers.values() for c in each]
+        originals, in_place = original_qubits(source), all(bit == qubit for bit, qubit in qubit_of.items())
+        self.on_chip = (
+            in_place and len(qubit_of) == source.num_qubits and originals != [*range(len(originals))]
+        )
         # Given a layout, it looks for each bit at its qubit's place on the chip, however it was measured.
-        if source.layout and any(bit != qubit for bit, qubit in qubit_of.items()):
-            moved = dict(zip(original_qubits(source), self.for_qnn, strict=False))
+        if source.layout and not in_place:
+            moved = dict(zip(originals, self.for_qnn, strict=False))
             self.for_qnn = [moved.get(qubit, -1) for qubit in range(source.num_qubits)]
 
     @cached_property

@@ -43,8 +43,8 @@ class Sampler(BaseSamplerV2):
 
     Args:
         backend: The default is the exact engine.
-        seed: Fixes the sequence of draws from an exact backend. Every row and call gets fresh ones.
-            A backend with shots has a seed of its own.
+        seed: Fixes the sequence of draws on an exact backend or Aer. Every row and call gets fresh ones.
+            Without it, Aer uses the backend's seed, as a rehearsal always does.
         default_shots: The default is the backend's number, or 1,024 if it is exact.
     """
 
@@ -60,7 +60,8 @@ class Sampler(BaseSamplerV2):
             raise InputError(f"{type(backend).__name__} reports no single shots; use a ShotBackend.")
         if not isinstance(seed, np.random.Generator | None):
             check_seed(seed)
-        self._generator = np.random.default_rng(seed)
+        self._generator, self._seeded = np.random.default_rng(seed), seed is not None
+        self._gradient_of_chip: str | None = None
         self.default_shots = _checked_shots(default_shots, self.backend.shots or _DEFAULT_SHOTS)
 
     @property
@@ -75,6 +76,7 @@ class Sampler(BaseSamplerV2):
         for group in grouped(read, self.backend):
             require_finite(group.rows)
             measurements = group.program.reading(clean, partial(MeasuredBits, group.program, clean))
+            self._refuse_misread_gradient(read[group.members[0]].outline.circuit, measurements)
             work.append((group, measurements, read[group.members[0]].shots or shots))
         with torch.no_grad():
             tallies = (
@@ -86,11 +88,21 @@ class Sampler(BaseSamplerV2):
             results.update(zip(group.members, own, strict=True))
         return FinishedJob([results[place] for place in range(len(read))])
 
+    def _refuse_misread_gradient(self, circuit: QuantumCircuit, measurements: MeasuredBits) -> None:
+        """`SamplerQNN` undoes a layout for its values, but its gradient's circuit keeps only the name."""
+        if circuit.name == self._gradient_of_chip and not circuit.layout:
+            raise InputError(
+                "SamplerQNN's gradient reads the wrong qubits of a circuit that was transpiled before it was "
+                "measured. Leave it untranspiled, or use CircuitNetwork.from_qnn(qnn)."
+            )
+        self._gradient_of_chip = f"{circuit.name}_gradient" if measurements.on_chip else None
+
     def _bought(self, work: Sequence[tuple[Group, MeasuredBits, int]]) -> list[tuple[Tally, str]]:
         if not work:
             return []
         requests = [request_of(each.whole, group.rows, shots) for group, each, shots in work]
-        counts, source = self.backend.sample(requests)  # type: ignore[attr-defined]
+        generator = self._generator if self._seeded else None
+        counts, source = self.backend.sample(requests, generator)  # type: ignore[attr-defined]
         remaining, tallies = iter(counts), []
         for group, measurements, shots in work:
             rows = list(islice(remaining, len(group.rows)))

@@ -281,6 +281,22 @@ def test_the_semidefinite_projection_has_gradients_where_eigenvalues_coincide():
     assert gradcheck(lambda half: nearest_semidefinite(half + half.T), half)
 
 
+@pytest.mark.parametrize("noise", ["depolarizing:0.01", "readout:0.02", "fake_manila"])
+def test_all_zeros_alone_is_the_first_of_all_noisy_outcomes(noise):
+    whole = FEATURES.compose(FEATURES.assign_parameters(ParameterVector("y", 3)).inverse())
+    layer = QuantumLayer(
+        whole, whole.parameters, measured=range(3), backend=get_backend("exact", noise=noise)
+    )
+    found = FidelityKernel(FEATURES, get_backend("exact", noise=noise)).evaluate(POINTS[0], POINTS[1])
+    assert found.item() == pytest.approx(layer(torch.from_numpy(POINTS[:2].reshape(6)))[0].item())
+
+
+@pytest.mark.parametrize("noise", ["depolarizing:0.001", "readout:0.002"])
+def test_a_wide_noisy_map_multiplies_its_qubits(noise):
+    wide, one = (FidelityKernel(z_feature_map(n, 1), get_backend("exact", noise=noise)) for n in (40, 1))
+    np.testing.assert_allclose(wide.evaluate([0.1] * 40, [0.2] * 40), one.evaluate([0.1], [0.2]) ** 40)
+
+
 def test_noise_lowers_fidelities_as_its_formula_says():
     noisy = FidelityKernel(FEATURES, get_backend("exact", noise="global:0.2")).evaluate(
         POINTS[:3], POINTS[3:]
@@ -314,6 +330,7 @@ def test_classifiers_decide_as_on_the_stock_kernel(make):
         (lambda: FidelityKernel(FEATURES).evaluate(np.zeros((10**6, 3))), "in blocks"),
         (lambda: FidelityKernel(FEATURES, uncomputing()).evaluate(np.zeros((10**6, 3))), "in blocks"),
         (lambda: FidelityKernel(zz_feature_map(41, reps=2)).evaluate(np.zeros(41)), "links 41 qubits"),
+        (lambda: FidelityKernel(zz_feature_map(38)).evaluate(np.zeros(38)), "link fewer"),
         (lambda: FidelityKernel(FEATURES, training_parameters=TRAINED), "not in the feature map"),
         (lambda: FidelityKernel(TRAINABLE, training_parameters=TRAINED).evaluate(POINTS), "assign_training"),
     ],

@@ -1,6 +1,7 @@
 """`Sampler` against Qiskit's `StatevectorSampler` and state vectors."""
 
 import pickle
+import traceback
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from qiskit.circuit.library import PauliEvolutionGate, real_amplitudes, zz_featu
 from qiskit.primitives import BitArray, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit_machine_learning import QiskitMachineLearningError
 from qiskit_machine_learning.algorithms import VQC, QBayesian
 from qiskit_machine_learning.neural_networks import SamplerQNN
 from qiskit_machine_learning.state_fidelities import ComputeUncompute
@@ -119,6 +121,24 @@ def test_a_wait_after_the_final_measurement_changes_nothing():
         s.run([c]).result()[0].data.c for s, c in zip(samplers, (circuit, scheduled), strict=True)
     )
     assert plain.get_counts() == waiting.get_counts()
+
+
+def test_the_samplers_seed_counts_on_aer():
+    first, again, other = (
+        Sampler(get_backend("aer"), seed).run([(MEASURED, VALUES)]).result()[0].data.meas.get_counts()
+        for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def test_a_gradient_that_the_library_would_misread_is_refused():
+    manager = generate_preset_pass_manager(1, GenericBackendV2(5, seed=0), initial_layout=[3, 4, 1])
+    roles = {"input_params": FEATURES.parameters, "weight_params": TRAINED.parameters}
+    qnn = SamplerQNN(circuit=manager.run(CIRCUIT), sampler=Sampler(), interpret=bool, output_shape=2, **roles)
+    qnn.forward(np.ones(3), np.ones(6))
+    with pytest.raises(QiskitMachineLearningError) as caught:
+        qnn.backward(np.ones(3), np.ones(6))
+    assert "from_qnn" in "".join(traceback.format_exception(caught.value))
 
 
 def test_a_bit_keeps_what_was_measured_in_mid_circuit():
