@@ -51,7 +51,8 @@ def test_pictures_load_and_names_that_look_like_html_stay_text(tmp_path, monkeyp
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)) + numbers[:, None], columns=["a", "b"])
     table["label"], table["session"] = np.array(CLASSES)[numbers], 1
     # A report spells out the classes that its test rows lack.
-    pd.concat([table, table[numbers == 0].assign(session=2)]).to_csv("t.csv", index=False)
+    later = pd.DataFrame(np.random.default_rng(1).normal(size=(16, 2)), columns=["a", "b"])
+    pd.concat([table, later.assign(label=CLASSES[0], session=2)]).to_csv("t.csv", index=False)
     assert main(["train", "sensing", "t.csv", "--qubits", "2", "--epochs", "1", "--out", "run"]) == 0
 
     seen = seen_in_browser(Path("run/report.html"), tmp_path)

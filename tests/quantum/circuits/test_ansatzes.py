@@ -72,7 +72,7 @@ def test_random_depends_on_its_seed_alone():
         (lambda: ansatz("MERA", 4), "Unknown ansatz 'MERA'"),
         (lambda: ansatz("mps", 1), "at least 2 qubits"),
         (lambda: ansatz("mps", 4, 0), "1 layer"),
-        (lambda: embedding("amplitude", 4), "Unknown embedding"),
+        (lambda: embedding("basis", 4), "Unknown embedding"),
     ],
 )
 def test_bad_settings_are_named(call, message):
