@@ -26,7 +26,7 @@ from .solver import Solution, solve
 MAX_QUBITS = 40
 
 
-class Prediction(NamedTuple):
+class PredictedValues(NamedTuple):
     """Of each value of a `Forecast`, with its standard error. A measured value adds its shot noise."""
 
     values: Array
@@ -62,10 +62,10 @@ class PartFit:
         """The rates' covariance is this times its transpose."""
         return self._prior.slopes(self._solution.factors) @ self._solution.spread
 
-    def predict(self, forecast: Forecast) -> Prediction:
+    def predict(self, forecast: Forecast) -> PredictedValues:
         values, slopes = forecast.values_and_slopes(self.rates)
         variances = np.square(slopes @ self.spread).sum(axis=1) + self._solution.misfit * forecast.lengths
-        return Prediction(values, np.sqrt(variances))
+        return PredictedValues(values, np.sqrt(variances))
 
 
 def fitted_device(parts: Sequence[PartFit], fitted_to: str, calibrated: str) -> FittedDevice:

@@ -10,7 +10,7 @@ from qiskit.quantum_info import PTM, Operator
 from rholink.hardware.device import Array
 from rholink.hardware.noise.fitted.patch import Patch
 from rholink.hardware.noise.fitted.sources import ErrorSource, channel, generators
-from rholink.hardware.noise.fitted.timeline import Event, Timeline
+from rholink.hardware.noise.fitted.timeline import TimedStep, Timeline
 from rholink.quantum.engine.channel_slopes import (
     NO_FAMILY,
     USE,
@@ -99,7 +99,7 @@ class Forecast:
         matrices = self._matrices(lambda source, exposure: channel(source, own[source], exposure))
         return self._products(matrices, Directions(self._starts, slants))
 
-    def _lay_out(self, schedules: list[list[Event]]) -> np.ndarray:
+    def _lay_out(self, schedules: list[list[TimedStep]]) -> np.ndarray:
         """Gives each distinct event with an error a place among the matrices, after those of every RZ."""
         family = {source: index for index, source in enumerate(self.sources)}
         events = [event for schedule in schedules for event in schedule]

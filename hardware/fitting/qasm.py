@@ -20,7 +20,7 @@ MAX_STEPS, MAX_BITS = 200_000, 10_000
 _BLANK = 987654.3125
 _UNITS = ("dt", "ns", "us", "ms", "s")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(\*/|\Z)", re.DOTALL)
-_PROGRAMMING = re.compile(r"\b(for|while|if|switch|box|def|let|const|input)\b|@")
+_PROGRAMMING = re.compile(r"\b(for|while|if|switch)\b|@")
 _DECLARATION = re.compile(r"\b(qu)?bit\b\s*+(?:\[\s*(\d+)\s*\]\s*+)?(\w+)")
 
 

@@ -27,7 +27,8 @@ def predictions_of(trials: Sequence[tuple[PartFit, Sequence[MeasuredCircuit]]]) 
             "two_qubit_gates": forecast.two_qubit_gates,
             "observable": [" ".join(f"Z{qubit}" for qubit in read) for read in forecast.qubits],
             "measured": forecast.measured,
-            "shot_noise": np.sqrt((1 - values**2).clip(min=1 / forecast.shots) / forecast.shots),
+            "shots": forecast.shots.astype(int),
+            "shot_noise": np.sqrt((1 - values**2).clip(min=0) / forecast.shots),
             "no_noise": rivals.noiseless(forecast),
             "depolarizing": rivals.depolarizing(fit, forecast),
             "calibration": rivals.calibrated(fit, forecast),
@@ -48,7 +49,8 @@ def scores_of(table: pd.DataFrame, which: str) -> HeldOut:
     def error(share: pd.Series) -> float | None:
         return float(np.sqrt(count / (count - 1) * (share**2).sum())) if count > 1 else None
 
-    bounds = _Z_95 * np.hypot(table["fit_error"], table["shot_noise"])
+    # Where nearly all shots agree, a single other one moves a value by more than its standard error.
+    bounds = _Z_95 * np.hypot(table["fit_error"], table["shot_noise"].clip(lower=1 / table["shots"]))
     return HeldOut(
         which=which,
         circuits=count,

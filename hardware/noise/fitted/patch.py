@@ -23,6 +23,7 @@ from rholink.hardware.transpile import (
 from rholink.quantum.errors import InputError
 
 Coupler = tuple[int, int]
+_MOST_RUNS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,9 @@ class Patch:
 
 
 def describe_qubits(qubits: Sequence[int]) -> str:
-    """Such as "qubits 0–3, 7"."""
+    """Such as "qubits 0–3, 7" or, if they lie all over a chip, "90 qubits"."""
     runs = [[qubit for _, qubit in run] for _, run in groupby(enumerate(qubits), lambda at: at[1] - at[0])]
+    if len(runs) > _MOST_RUNS:
+        return f"{len(qubits)} qubits"
     parts = (f"{run[0]}–{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
     return f"qubit{'s' * (len(qubits) > 1)} {', '.join(parts)}"

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from qiskit.quantum_info import PTM, Pauli, SuperOp
 from scipy.linalg import expm
+from threadpoolctl import ThreadpoolController
 
 from rholink.hardware.device import Array
 
@@ -55,7 +56,12 @@ def generators(source: ErrorSource) -> dict[str, Array]:
 
 def channel(source: ErrorSource, rates: Array, exposure: float) -> Array:
     """The Pauli transfer matrix of a source with these rates, in the order of its `generators`."""
-    return expm(exposure * np.tensordot(rates, list(generators(source).values()), 1))
+    # Waking SciPy's threads can take a hundred times as long as so small a matrix.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        return expm(exposure * np.tensordot(rates, list(generators(source).values()), 1))
+
+
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 @functools.cache

@@ -20,7 +20,7 @@ _GAPS = ("barrier", "delay", "id")
 _WITHOUT_ERROR = (*_GAPS, "rz", "kraus", "reset", "measure")
 
 
-class Event(NamedTuple):
+class TimedStep(NamedTuple):
     """A step of the circuit, an error that lasts for `exposure`, or a gate and then its error."""
 
     step: CircuitInstruction | None
@@ -59,15 +59,15 @@ class Timeline:
             *(ErrorSource(CROSSTALK, three) for three in sorted(beside) if three[0] != three[2]),
         ]
 
-    def events(self, circuit: QuantumCircuit, measured: Sequence[int] = ()) -> list[Event]:
+    def events(self, circuit: QuantumCircuit, measured: Sequence[int] = ()) -> list[TimedStep]:
         """In an order in which they can be applied. The measured qubits are all read at the end."""
         steps = self._scheduled(circuit)
         # The sort is stable, so an error comes after the gates that start when it does.
         timed = sorted([*steps, *self._between(steps)], key=lambda each: each[0].start)
-        readings = [Event(None, (qubit,), ErrorSource(READOUT, (qubit,))) for qubit in measured]
+        readings = [TimedStep(None, (qubit,), ErrorSource(READOUT, (qubit,))) for qubit in measured]
         return [event for _, event in timed] + readings
 
-    def _scheduled(self, circuit: QuantumCircuit) -> list[tuple[_Span, Event]]:
+    def _scheduled(self, circuit: QuantumCircuit) -> list[tuple[_Span, TimedStep]]:
         """The circuit ends at time 0."""
         place = {qubit: index for index, qubit in enumerate(circuit.qubits)}
         starts: dict[int, int] = defaultdict(int)
@@ -82,10 +82,12 @@ class Timeline:
                 starts[qubit] = start
             if name not in _GAPS:
                 source = _source_of(name, qubits)
-                steps.append((_Span(start, end), Event(step, source.qubits if source else qubits, source)))
+                steps.append(
+                    (_Span(start, end), TimedStep(step, source.qubits if source else qubits, source))
+                )
         return steps[::-1]
 
-    def _between(self, steps: list[tuple[_Span, Event]]) -> Iterator[tuple[_Span, Event]]:
+    def _between(self, steps: list[tuple[_Span, TimedStep]]) -> Iterator[tuple[_Span, TimedStep]]:
         """The errors of qubits that wait, and those between neighbours."""
         waits: dict[int, list[_Span]] = defaultdict(list)
         driven: dict[int, dict[_Span, int]] = defaultdict(dict)  # Each two-qubit gate's other qubit.
@@ -121,9 +123,9 @@ def _source_of(gate: str, qubits: tuple[int, ...]) -> ErrorSource | None:
 
 def _lasting(
     kind: str, qubits: tuple[int, ...], span: _Span, unit: int = _MICROSECOND
-) -> tuple[_Span, Event]:
+) -> tuple[_Span, TimedStep]:
     source = ErrorSource(kind, qubits)
-    return span, Event(None, source.acts_on, source, (span.end - span.start) / unit)
+    return span, TimedStep(None, source.acts_on, source, (span.end - span.start) / unit)
 
 
 def _overlaps(these: list[_Span], those: list[_Span]) -> Iterator[tuple[_Span, _Span]]:

@@ -132,6 +132,7 @@ def with_qasm(text, **more):
         (with_qasm("delay(-4) q[0];"), "cannot be read"),
         (with_qasm("x q[0]"), "cannot be read"),
         (with_qasm('include "other.inc";'), "other.inc"),
+        (with_qasm("OPENQASM 3.0; input float a; rz(a) $0;"), "'input'"),
         (with_qasm("reset q[0];"), "no reset"),
         (with_qasm("measure q[2] -> c[0]; x q[2];"), "after its measurement"),
         (with_qasm("measure q[1] -> c[0]; measure q[2] -> c[1];"), r"measures \[1, 2\]"),

@@ -22,7 +22,8 @@ from rholink.quantum.errors import InputError
 from tests.hardware.fitting.chips import device_on
 
 IBM = ("--backend", "ibm")
-PROBE = ("calibrate", *IBM, "--model", "digits", "--probes", 12)
+MODEL = Path(__file__).parents[1] / "fixtures/sensing-format-1"
+PROBE = ("calibrate", *IBM, "--model", MODEL, "--probes", 12)
 
 
 def circuits_of(run, device="fake_guadalupe"):
@@ -54,6 +55,12 @@ def fit_at(folder, qubits, **options):
     return folder
 
 
+def small_table():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
+    table.assign(label=np.where(table.a > 0, "up", "down")).to_csv("table.csv", index=False)
+    return "table.csv"
+
+
 def test_probes_are_planned_bought_once_and_measured_afresh_by_the_next_run(ibm, rholink, interrupt):
     planned = rholink(*PROBE, "--dry-run")["plan"]
     refusal = rholink(*PROBE[:-1], 400, "--max-qpu-seconds", 8, status=2)
@@ -71,11 +78,18 @@ def test_probes_are_planned_bought_once_and_measured_afresh_by_the_next_run(ibm,
     assert set(result["qubits"]) == {qubit for pair in first for qubit in pair}
     assert_ran_as_written(circuits := circuits_of("runs/calibrate-001"))
     assert [each.shots for each in circuits] == [250] * 12
-    assert read_fitted_device("runs/calibrate-001").fitted_to == "12 probes of digits"
+    assert read_fitted_device("runs/calibrate-001").fitted_to == "12 probes of sensing-format-1"
 
     rholink(*PROBE, "--qubits-of", "runs/calibrate-001")
-    rholink("evaluate", "digits", *IBM, "--samples", 1, "--qubits-of", "runs/calibrate-001")
+    rholink("evaluate", MODEL, *IBM, "--samples", 1, "--qubits-of", "runs/calibrate-001")
     assert [pairs_in(each) for each in ibm.jobs] == [first] * 3
+
+
+def test_probes_of_a_transcoder_go_where_its_states_will(ibm, rholink):
+    result = rholink("calibrate", *IBM, "--model", "digits", "--probes", 10, "--out", "fit")
+    assert_ran_as_written(circuits_of("fit"))
+    rholink("evaluate", "digits", *IBM, "--samples", 1, "--qubits-of", "fit")
+    assert len(result["qubits"]) == 3 and pairs_in(ibm.jobs[0]) == pairs_in(ibm.jobs[1])
 
 
 def test_probes_that_could_not_be_fitted_are_not_bought(ibm, rholink, monkeypatch):
@@ -115,10 +129,7 @@ def test_a_rehearsed_noise_study_gives_results_that_stay_simulated(rholink):
 
 def test_a_model_keeps_the_place_that_it_trained_for(ibm, rholink):
     fit = fit_at("fit", (0, 1, 2, 3, 5), avoid=((1, 2),), name="ibm_guadalupe")
-    generator = np.random.default_rng(0)
-    table = pd.DataFrame(generator.normal(size=(40, 3)), columns=list("abc"))
-    table.assign(label=np.where(table.a > 0, "up", "down")).to_csv("table.csv", index=False)
-    small = ("table.csv", "--qubits", 3, "--layers", 1, "--epochs", 1, "--noise", fit)
+    small = (small_table(), "--qubits", 3, "--layers", 1, "--epochs", 1, "--noise", fit)
     rholink("train", "sensing", *small, "--out", "trained")
     assert load_model("trained").noise.qubits == (0, 1, 2, 3, 5)
     assert rholink("evaluate", "trained", *IBM, "--samples", 2)["device"]["qubits"] == [2, 3, 5]
@@ -127,6 +138,15 @@ def test_a_model_keeps_the_place_that_it_trained_for(ibm, rholink):
     assert rehearsed["simulated"] and rehearsed["device"]["qubits"] == [2, 3, 5]
     free = rholink("evaluate", "trained", *IBM, "--qubits-of", "any", "--dry-run")
     assert free["plan"]["rows_per_shot"] > 1
+    study = rholink("noise", "--noise", fit, "--qubits", 1, "--samples", 0, "--shots", 64)
+    assert [each["name"] for each in study["noises"]] == ["fit"]
+
+
+def test_a_search_under_a_fit_skips_what_has_no_room(rholink):
+    fit, options = fit_at("fit", (0, 1, 2)), ("--layers", 1, "--epochs", 1, "--trials", 4, "--workers", 1)
+    rholink("search", small_table(), "--noise", fit, "--qubits", "3:4", *options, "--out", "found")
+    assert "of which 3 are connected" in Path("found/trials.csv").read_text("utf-8")
+    assert load_model("found").noise.qubits == (0, 1, 2)
 
 
 def test_a_home_holds_only_on_its_own_chip(ibm):
