@@ -69,7 +69,7 @@ def from_qasm(text: str) -> QuantumCircuit:
     _check_size(code.count(";"), MAX_STEPS, "steps")
     if found := _PROGRAMMING.search(code):
         raise InputError(f"The circuit has {found[0]!r}. Give it as the device ran it, gate by gate.")
-    if re.search(r"\[\s*+\d{6}|\$\d{6}", code):
+    if re.search(r"\[\s*+\d{6,}+\s*+\]|\$\d{6}", code):
         raise InputError(f"The circuit has over {MAX_BITS:,} qubits and bits, which is the limit.")
     code = re.sub(r"\bgate\s([^{;]{1,200})\{[^{}]*\}", r"opaque \1;", code)
     if re.match(r"\s*OPENQASM\s+2", code):

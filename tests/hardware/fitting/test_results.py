@@ -49,7 +49,7 @@ def test_qiskits_own_exports_are_read_step_for_step(read, export, physical):
     circuit.sx([2, 3])
     circuit.rz(-3 * np.pi / 4, 2)
     circuit.rz(1.5e-7, 3)
-    circuit.delay(160, 2)
+    circuit.delay(160_000, 2)
     circuit.ecr(2, 3)
     circuit.delay(32, 3)
     circuit.barrier(2, 3)
