@@ -66,7 +66,7 @@ class BackendSettings:
         return DEVICE_SECONDS if self.max_qpu_seconds is None else self.max_qpu_seconds
 
     def placed(self, home: Home | None = None) -> "BackendSettings":
-        """On the qubits that `qubits_of` names or else, if this is its device, on a model's `home`."""
+        """On the qubits that `qubits_of` names or else on a model's `home`."""
         if self.qubits_of:
             home = None if self.qubits_of == ANY_QUBITS else _home_of(self.qubits_of)
         if home is None:
@@ -78,7 +78,10 @@ class BackendSettings:
             return replace(self, device=device, kept_qubits=home.qubits, avoid=home.avoid)
         if self.qubits_of:
             raise InputError(f"--qubits-of names a fit of {home.device}. Name that chip as the --device.")
-        return self
+        raise InputError(
+            f"The model was trained for the errors of some qubits of {home.device}. Name that chip as the "
+            f"--device, or add --qubits-of {ANY_QUBITS} to run it elsewhere."
+        )
 
     def open(self) -> "Backend":
         names = ["seed", "correct_readout", "rescale", "noise"]

@@ -18,7 +18,7 @@ from .prior import Prior
 from .solver import Solution, linearised
 
 # The variance of the difference between two jobs in a row, over that of the prior.
-_CHANGES = (0.01, 0.05, 0.25)
+_CHANGES = (0.01, 0.05, 0.25, 1.0, 4.0)
 # The share of that which lasts. On ibm_algiers, most of a change is gone a job later.
 _LASTING = 0.2
 # The odds for drift that count as showing it.

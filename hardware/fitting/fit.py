@@ -24,6 +24,12 @@ from .results import MeasuredCircuit
 from .solver import Solution, solve
 
 MAX_QUBITS = 40
+_ORDER = (
+    "Check on every line that z follows the order of 'qubits' and is +1 for a 0, and that the first of "
+    "'qubits' is the rightmost character of an outcome."
+)
+# In standard errors: by how much another reading of the results must match the circuits better.
+_CLEARLY = 5
 
 
 class PredictedValues(NamedTuple):
@@ -46,7 +52,11 @@ class PartFit:
     ) -> None:
         self.patch, self.circuits, self.forecast = patch, circuits, Forecast(circuits, patch)
         self._prior = Prior(self.forecast.terms, patch.target)
-        self._pooled: Solution = solve(self.forecast, self._prior, start._pooled if start else None)
+        _check_bit_order(self.forecast)
+        try:
+            self._pooled: Solution = solve(self.forecast, self._prior, start._pooled if start else None)
+        except np.linalg.LinAlgError as error:  # Some rate has grown without bound.
+            raise InputError(f"No device's errors explain these results. {_ORDER}") from error
         self._solution, self.drift_log_odds = self._pooled, None
         if (jobs := job_numbers(circuits)).any():
             found = latest(self.forecast, self._prior, self._pooled, jobs[self.forecast.owners])
@@ -66,6 +76,18 @@ class PartFit:
         values, slopes = forecast.values_and_slopes(self.rates)
         variances = np.square(slopes @ self.spread).sum(axis=1) + self._solution.misfit * forecast.lengths
         return PredictedValues(values, np.sqrt(variances))
+
+
+def _check_bit_order(forecast: Forecast) -> None:
+    """Noise weakens a circuit's values, and neither mirrors nor negates them."""
+    singles = np.flatnonzero(forecast.singles[:, 0] == forecast.singles[:, 1])
+    ideal, owners = forecast.values(np.zeros(len(forecast.terms)))[singles], forecast.owners[singles]
+    given, mirror = forecast.measured[singles], np.lexsort((-singles, owners))
+    others = {"their qubits in reverse order": given[mirror], "the opposite sign": -given}
+    fault = max(others, key=lambda name: ideal @ others[name])
+    gains, signal = np.bincount(owners, ideal * (others[fault] - given)), ideal @ ideal
+    if gains.sum() > max(_CLEARLY * float(np.linalg.norm(gains - gains.mean())), signal / 10, 1):
+        raise InputError(f"These results match their circuits better with {fault}. {_ORDER}")
 
 
 def fitted_device(parts: Sequence[PartFit], fitted_to: str, calibrated: str) -> FittedDevice:

@@ -24,6 +24,7 @@ from .settings import MIN_CIRCUITS
 
 PREDICTIONS = "predictions.csv"
 _HELD_OUT_SHARE = 5
+_UNSURE_SHOTS = 1000
 
 
 def calibrate(
@@ -64,6 +65,7 @@ def fit_circuits(
     """`noun` says what the circuits are, after their number."""
     if len(circuits) < MIN_CIRCUITS:
         raise InputError(f"A fit needs at least {MIN_CIRCUITS} circuits, and there are {len(circuits)}.")
+    _check_repeats(circuits)
     parts, jobs = parts_of(circuits, device, target), int(job_numbers(circuits).max()) + 1
     generator, fits, trials = np.random.default_rng(seed), [], []
     if test:
@@ -115,6 +117,19 @@ def _split(
     distinct = list(dict.fromkeys(circuits[index].identity for index in order))
     unseen = set(distinct[len(distinct) - len(distinct) // _HELD_OUT_SHARE :])
     return [c for c in circuits if c.identity not in unseen], [c for c in circuits if c.identity in unseen]
+
+
+def _check_repeats(circuits: Sequence[MeasuredCircuit]) -> None:
+    """Results that count twice would shrink every error bar. Nearly sure outcomes do repeat by chance."""
+    unsure = [each for each in circuits if each.shots * (1 - each.z**2).sum() > _UNSURE_SHOTS]
+    first: dict[tuple[int, bytes], int] = {}
+    repeats = [c for c in unsure if first.setdefault((c.identity, c.z.tobytes()), c.line) != c.line]
+    if len(repeats) > max(2, len(unsure) / 4):
+        original = first[repeats[0].identity, repeats[0].z.tobytes()]
+        raise InputError(
+            f"{len(repeats):,} lines repeat earlier ones to the last shot, as line {repeats[0].line} does "
+            f"line {original}. Give each result once."
+        )
 
 
 def _check_test(

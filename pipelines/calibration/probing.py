@@ -1,6 +1,8 @@
 """Measuring probes on a device, and fitting its noise to them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -14,6 +16,7 @@ from rholink.hardware.ibm.account import AS_FITTED
 from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.noise.fitted.patch import Patch
 from rholink.hardware.shots.backend import ShotBackend
+from rholink.hardware.shots.grouping import measurement_of
 from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.device.counts import CIRCUITS, write_circuits
 from rholink.pipelines.device.origin import DeviceRecord
@@ -21,6 +24,7 @@ from rholink.pipelines.device.plan import PlannedRun, approve
 from rholink.pipelines.device.workload import Workload
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import EvaluationSettings
+from rholink.quantum.backend import Request
 
 from .fitting import fit_circuits
 from .results import Calibration
@@ -35,19 +39,18 @@ def probe_device(
         samples=min(settings.probes, len(workload.cases)), backend_shots=settings.shots, seed=settings.seed
     )
     requests = workload.model.evaluation(workload.cases, cases).requests
-    batches = probe_batches(requests, settings.probes, settings.shots, settings.seed)
-    where = _on_best_qubits(where.placed(workload.home), batches, run)
+    where = _on_best_qubits(where.placed(workload.home), requests, run)
     device = _open(where)
+    patch = Patch(device.name, device.target, device.settings.qubits, device.settings.avoid)
+    probes = partial(probe_batches, requests, patch, shots=settings.shots, seed=settings.seed)
+    batches = probes(settings.probes)
+    _check_fit(batches, patch)
     total = device.plan(batches)
-    _check_fit(batches, Patch(device.name, device.target, device.settings.qubits, device.settings.avoid))
 
     def cures(seconds: float) -> list[str]:
         fewer = int(settings.probes * seconds / total.device_seconds)
         while fewer >= MIN_CIRCUITS:
-            if (
-                device.plan(probe_batches(requests, fewer, settings.shots, settings.seed)).device_seconds
-                <= seconds
-            ):
+            if device.plan(probes(fewer)).device_seconds <= seconds:
                 return [f"--probes {fewer}"]
             fewer = int(0.9 * fewer)
         return []
@@ -70,7 +73,7 @@ def _check_fit(batches: list[Batch], patch: Patch) -> None:
     """Refuses probes that could not be fitted, while they have cost nothing."""
     circuits = []
     for batch in batches:
-        placed = patch.place(batch.template)
+        placed = batch.template
         circuit = placed.circuit.assign_parameters(np.zeros(placed.circuit.num_parameters))
         check_circuit(circuit, placed.measured, patch.target)
         width = len(placed.measured)
@@ -80,11 +83,12 @@ def _check_fit(batches: list[Batch], patch: Patch) -> None:
         Forecast(own, part)
 
 
-def _on_best_qubits(where: BackendSettings, batches: list[Batch], run: Run) -> BackendSettings:
+def _on_best_qubits(where: BackendSettings, requests: Sequence[Request], run: Run) -> BackendSettings:
     """The run keeps its first choice, since the next calibration could move it and waste the shots."""
     if where.kept_qubits or (where.device and _open(where).settings.qubits):  # A fitted device has its own.
         return where
-    widest = max((batch.template for batch in batches), key=lambda template: template.circuit.num_qubits)
+    templates = [measurement_of(request.experiment).template for request in requests]
+    widest = max(templates, key=lambda template: template.circuit.num_qubits)
     best = _open(replace(where, no_pack=True)).best_patch(widest)
     chosen = BackendSettings(device=where.device or best.device, kept_qubits=best.qubits)
     chosen = run.pinned("place", chosen) if where.buys_shots else chosen

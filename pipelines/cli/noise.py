@@ -10,7 +10,7 @@ from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource
 from rholink.pipelines.storage import BUILTIN_MODELS
 
-from .backends import USUAL_SHOTS, add_device, check_device
+from .backends import USUAL_SHOTS, add_device, add_patch, check_device
 from .command import Command, Shown
 from .link_options import strength
 from .options import (
@@ -40,7 +40,7 @@ def _add_options(parser: ArgumentParser) -> None:
     where.add(
         "--shots", checked(int, settings.check_shots), "N", "for each circuit and basis", usual=USUAL_SHOTS
     )
-    add_device(parser)
+    add_patch(add_device(parser))
 
     size = Options(parser, "built-in circuits", exclusive=True)
     meaning = f"levels of the probe states, 2 to {settings.MAX_DIMENSION}"
@@ -72,11 +72,15 @@ def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.device.counts import write_circuits
     from rholink.pipelines.device.noise_study import DeviceNoiseStudy, study_device
     from rholink.pipelines.device.views import noise_study, planned
+    from rholink.pipelines.models import open_model
     from rholink.pipelines.noise.saved import saved_tasks
     from rholink.pipelines.noise.study import study_noise
     from rholink.pipelines.noise.views import study
 
-    device = updated(BackendSettings(), args).open() if args.backend == "ibm" else None
+    device = None
+    if args.backend == "ibm":
+        kind, model = open_model(args.model) if args.model else (None, None)
+        device = updated(BackendSettings(), args).placed(kind.home(model) if kind else None).open()
     usual = settings.NoiseSettings(shots=DEVICE_SHOTS) if device else settings.NoiseSettings()
     chosen = updated(usual, args, dimension=2**args.qubits if args.qubits else args.dimension)
     # Device time is spent only on a model that the user names.

@@ -73,7 +73,7 @@ class Patch:
         qubits = next((each for each in islands if len(each) >= width), self.qubits)
         refusal = InputError(
             f"The circuit has {width} qubits, and the fit covers {self}, of which {len(islands[-1])} are "
-            "connected. Calibrate with a model or results of that width."
+            "connected. Use fewer qubits, or calibrate with a model or results of that width."
         )
         if len(islands[-1]) < width != len(qubits):
             raise refusal

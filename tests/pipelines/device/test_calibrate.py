@@ -151,13 +151,15 @@ def test_a_search_under_a_fit_skips_what_has_no_room(rholink):
 
 def test_a_home_holds_only_on_its_own_chip(ibm):
     home = Home("ibm_guadalupe", (0, 1))
-    places = [BackendSettings(device=each).placed(home) for each in (None, "fake_guadalupe", "ibm_lagos")]
+    places = [BackendSettings(device=each).placed(home) for each in (None, "fake_guadalupe")]
     assert [(each.device, each.kept_qubits) for each in places] == [
         ("ibm_guadalupe", (0, 1)),
         ("fake_guadalupe", (0, 1)),
-        ("ibm_lagos", None),
     ]
-    assert BackendSettings().placed(Home("fake_guadalupe", (0, 1))) == BackendSettings()
+    for device, trained in (("ibm_lagos", home), (None, Home("fake_guadalupe", (0, 1)))):
+        with pytest.raises(InputError, match="or add --qubits-of any"):
+            BackendSettings(device=device).placed(trained)
+        assert BackendSettings(device=device, qubits_of="any").placed(trained).kept_qubits is None
     with pytest.raises(InputError, match="a fit of fake_guadalupe"):
         BackendSettings(qubits_of=fit_at("fit", (0, 1), name="fake_guadalupe")).placed()
 
