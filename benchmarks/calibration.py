@@ -167,13 +167,13 @@ PARTS: dict[str, tuple[Callable[[Namespace], Table], str | None]] = {
 
 def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks.calibration", description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=PARTS, help="(default: all)")
+    parser.add_argument("part", nargs="?", choices=PARTS, help="run only this part")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds the real data")
     parser.add_argument("--devices", type=int, default=20, help="of each kind, in coverage")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="a hidden device for each")
     parser.add_argument("--rows", type=int, default=20, help="in extrapolation")
     args = parser.parse_args()
-    for name in args.parts or PARTS:
+    for name in [args.part] if args.part else PARTS:
         part, needs = PARTS[name]
         if needs and not (args.data / needs).exists():
             print(f"Skipped {name}: {args.data / needs} is missing. Give its folder as --data.\n")

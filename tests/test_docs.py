@@ -63,7 +63,10 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 
 
 @each_page(having=lambda page: commands(page, "rholink"))
-def test_commands_parse(page, monkeypatch):
+def test_commands_parse(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("twin").mkdir()
+    Path("twin/fitted-device.json").touch()  # What the page's first command writes.
     for arguments in commands(page, "rholink"):
         with monkeypatch.context() as patch:
             patch.setattr(Path, "exists", lambda _: True)  # The reader's own files.
