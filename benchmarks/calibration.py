@@ -1,6 +1,6 @@
 """How well a fitted device predicts, and what extrapolation removes.
 
-Run as `python -m benchmarks.calibration [PART …]`. IBM's client reaches only the tests' stand-in.
+Run as `python -m benchmarks.calibration [PART]`. IBM's client reaches only the tests' stand-in.
 """
 
 import bisect

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import scipy  # Its parts load when they are first used, which saves most commands some time.
 from numpy.typing import NDArray
-from scipy import special
 
 from .records import Record
 from .scores import Score, jackknife_error
@@ -100,12 +100,14 @@ def paired_lead(
     # Groups of unequal size count as fewer (Kish).
     freedom = max(rows**2 / np.square(sizes).sum() - 1, 1)
     reach = max(
-        special.stdtrit(freedom, level) * jackknife_error(by_row, groups),
+        scipy.special.stdtrit(freedom, level) * jackknife_error(by_row, groups),
         # One more row won by each side keeps this error above 0 where all rows agree.
-        special.ndtri(level) * np.append(by_row, [-1, 1]).std() / np.sqrt(rows),
+        scipy.special.ndtri(level) * np.append(by_row, [-1, 1]).std() / np.sqrt(rows),
     )
     if (seeds := len(by_seed)) > 1:
-        reach = np.hypot(reach, special.stdtrit(seeds - 1, level) * by_seed.std(ddof=1) / np.sqrt(seeds))
+        reach = np.hypot(
+            reach, scipy.special.stdtrit(seeds - 1, level) * by_seed.std(ddof=1) / np.sqrt(seeds)
+        )
     return Lead(mean, max(mean - float(reach), -1.0), min(mean + float(reach), 1.0))
 
 

@@ -1,5 +1,7 @@
 """From a command line to a finished run. What is cheap to check is checked before torch and Qiskit load."""
 
+import atexit
+import gc
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -24,6 +26,7 @@ _UNRECORDED = {"command", "kind", "default_of", "out", "json", "storage", "insta
 _PRIVATE = {"sender", "scheduler"}
 # These say how much to run and where, so an unfinished run resumes even if they change.
 _ADJUSTABLE = {"trials", "time_limit", "members", "workers", "scheduler", "max_qpu_seconds", "dry_run"}
+_OBJECTS_PER_COLLECTION = 50_000
 _JOBS_GO_ON = (
     "Jobs that were sent go on at IBM, and the same command collects them. `rholink jobs` lists them, and "
     "`rholink jobs cancel` stops them."
@@ -32,6 +35,9 @@ _JOBS_GO_ON = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0, 2 for a user's mistake, or 130 after Ctrl-C."""
+    if argv is None:  # This process is ours. Collecting among torch's modules takes a tenth of a short run.
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)
     argv, args = (sys.argv[1:] if argv is None else argv) or ["--help"], Namespace()
     try:
         args = parse(argv)

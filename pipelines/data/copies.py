@@ -10,10 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import scipy  # Its parts load when they are first used, which saves most commands some time.
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.spatial import KDTree
-from scipy.special import entr, gammaln, xlogy
 
 from rholink.pipelines.data.dataset import Dataset, Indices, whole_rows
 from rholink.pipelines.data.learned import Learned, names_of
@@ -98,7 +96,7 @@ def _match(learned: Learned, features: NDArray[np.float64]) -> tuple[Indices, In
     The third array has the chance that an unrelated row would have come as near to some old one.
     """
     _, first, old = np.unique(whole_rows(learned.sketches), return_index=True, return_inverse=True)
-    tree = KDTree(learned.sketches[first], balanced_tree=False, boxsize=learned.period)
+    tree = scipy.spatial.KDTree(learned.sketches[first], balanced_tree=False, boxsize=learned.period)
     gaps = np.diff(np.sort(features[:: 1 + len(features) // 256], axis=0), axis=0) / learned.scale
     steps = np.nan_to_num(gaps.min(axis=0, where=gaps > 0, initial=np.inf), posinf=0)
     # Rounding errs by a step / √12. This is over twice as far as it moves a typical sketch.
@@ -171,8 +169,10 @@ def _holds(new: pd.Series, old: pd.Series) -> bool:
 
     def bits(drawn: Indices, ratio: float) -> NDArray[np.float64]:
         """Negative binomial: a key's count in `ratio` times as many draws as showed it `had` times."""
-        ways = gammaln(drawn + had) - gammaln(drawn + 1) - gammaln(had)
-        return (ways + xlogy(drawn, ratio) - (drawn + had) * np.log1p(ratio)) / np.log(2)
+        ways = (
+            scipy.special.gammaln(drawn + had) - scipy.special.gammaln(drawn + 1) - scipy.special.gammaln(had)
+        )
+        return (ways + scipy.special.xlogy(drawn, ratio) - (drawn + had) * np.log1p(ratio)) / np.log(2)
 
     ratio = len(new) / len(old)
     evidence = bits((has - had).clip(0), max(ratio - 1, 0)) - bits(has, ratio)
@@ -203,7 +203,7 @@ def _equal_groups(old: _Rows, new: _Rows) -> Iterator[tuple[Indices, Indices]]:
         sharing = np.bincount(cell)[cell]
         matching = wanted.assign(cell=cells.get_indexer(wanted["cell"])).query("cell >= 0")
         shape = (len(cells), new.sessions.max() + 1)
-        held = csr_array((np.ones(len(matching)), (matching["cell"], matching["group"])), shape)
+        held = scipy.sparse.csr_array((np.ones(len(matching)), (matching["cell"], matching["group"])), shape)
         # A Poisson count hits its mean, c, once in √(2πc) times.
         bits = np.log2(2 * np.pi * tallies["count"].to_numpy()) / 2
         own_session = np.zeros(groups.max() + 1, dtype=np.intp)
@@ -213,7 +213,9 @@ def _equal_groups(old: _Rows, new: _Rows) -> Iterator[tuple[Indices, Indices]]:
         for same_name in (True, False):
             used = (sharing <= _MAX_SHARING_GROUPS) & (same_name | ~in_all)
             group, size = tallies["group"].to_numpy()[used], len(own_session)
-            weights = csr_array((bits[used] + _MISMATCH_BITS, (group, cell[used])), (size, len(cells)))
+            weights = scipy.sparse.csr_array(
+                (bits[used] + _MISMATCH_BITS, (group, cell[used])), (size, len(cells))
+            )
             pairs = (weights @ held).tocoo()
             evidence = pairs.data - _MISMATCH_BITS * np.bincount(group, minlength=size)[pairs.row]
             if same_name:
@@ -247,7 +249,7 @@ def _in_copied_stretches(old: _Rows, new: _Rows, trained: Mask) -> Mask:
             continue
         # However few values there are, the places of the changes carry this much.
         share = np.minimum((changes[length - 1 :] - changes[: len(keys) - length + 1]) / length, 0.5)
-        bits = length * (entr(share) + entr(1 - share)) / np.log(2)
+        bits = length * (scipy.special.entr(share) + scipy.special.entr(1 - share)) / np.log(2)
         # A stretch that training repeats again and again is a pattern, and no recording.
         repeats = pd.Series(hashes[0]).value_counts(sort=False).reindex(hashes[1], fill_value=0).to_numpy()
         if not repeats.any():

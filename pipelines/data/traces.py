@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import scipy  # Its parts load when they are first used, which saves most commands some time.
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from rholink.pipelines.data.dataset import Indices, whole_rows
 from rholink.pipelines.data.learned import Learned, previous_rows, traced
@@ -38,7 +38,7 @@ def retraced_rows(
         up, down, rose = now > before, now < before, rises[rows]
         marks = np.hstack([up, down, (up & ~rose) | (down & rose)])
         for groups in (recordings[rows], learned.sessions[rows], 0 * rows) if len(rows) else ():
-            members = csr_array((np.ones(len(rows), np.int32), (groups, np.arange(len(rows)))))
+            members = scipy.sparse.csr_array((np.ones(len(rows), np.int32), (groups, np.arange(len(rows)))))
             ups, downs, wrong = np.hsplit(members @ marks, 3)
             telling = 2 * np.minimum(ups, downs) >= _SURE_MOVES
             agreeing = telling & (wrong * _MOVES_PER_EDIT <= ups + downs)

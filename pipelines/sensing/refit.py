@@ -5,9 +5,9 @@ from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
+import scipy  # Its parts load when they are first used, which saves most commands some time.
 import torch
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
@@ -95,4 +95,8 @@ def _fit(head: nn.Module, values: Tensor, targets: Tensor) -> None:
         return loss.item() + float(step @ step) / 2, gradient.numpy() + step
 
     options = {"maxiter": _MAX_ITERATIONS}
-    move(minimize(objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options).x)
+    move(
+        scipy.optimize.minimize(
+            objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options
+        ).x
+    )

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+import scipy  # Its parts load when they are first used, which saves most commands some time.
 from qiskit import QuantumCircuit
 from qiskit.transpiler import Target
-from scipy.cluster.hierarchy import DisjointSet
 
 from rholink.hardware.device import Template
 from rholink.hardware.transpile import (
@@ -93,7 +93,7 @@ class Patch:
 
     def _islands(self, without: Collection[Coupler]) -> list[tuple[int, ...]]:
         """The groups of connected qubits, the smallest first."""
-        together = DisjointSet(self.qubits)
+        together = scipy.cluster.hierarchy.DisjointSet(self.qubits)
         for pair in self.couplers:
             if pair not in without:
                 together.merge(*pair)

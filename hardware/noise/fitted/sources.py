@@ -8,8 +8,8 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Its parts load when they are first used, which saves most commands some time.
 from qiskit.quantum_info import PTM, Pauli, SuperOp
-from scipy.linalg import expm
 from threadpoolctl import ThreadpoolController
 
 from rholink.hardware.device import Array
@@ -58,7 +58,7 @@ def channel(source: ErrorSource, rates: Array, exposure: float) -> Array:
     """The Pauli transfer matrix of a source with these rates, in the order of its `generators`."""
     # Waking SciPy's threads can take a hundred times as long as so small a matrix.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        return expm(exposure * np.tensordot(rates, list(generators(source).values()), 1))
+        return scipy.linalg.expm(exposure * np.tensordot(rates, list(generators(source).values()), 1))
 
 
 _thread_pools = functools.cache(ThreadpoolController)

@@ -15,6 +15,7 @@ from rholink.classical.simd.lanes import (
     clear,
     doubles,
     filled,
+    inlined,
     kernel,
     lowest_bit,
     odd,
@@ -83,7 +84,7 @@ def _parity_sums(block: BlockMemory, terms: np.ndarray, sums: Pointer, size: int
         sums[term.index] += _signs(block, term.parity) * block.table[term.inside] * term.coefficient
 
 
-@kernel
+@inlined  # A call would copy all the tables' addresses, which takes as long as a small gate.
 def _operate(
     blocks: Blocks, number: int, block: BlockMemory, factors: Factors, outputs: Pointer, back: bool
 ) -> None:
