@@ -127,7 +127,11 @@ class Contender:
             if late or psutil.virtual_memory().available < _LEAST_FREE_BYTES:
                 self.stop()
                 return Timing(failure=self._too_late if late else "out of memory")
-        timing = self._pipe.recv()
+        try:
+            timing = self._pipe.recv()
+        except EOFError:
+            self.stop()
+            return Timing(failure="crashed")
         if psutil.Process(self._process.pid).memory_info().rss > 4 << 30:
             self.stop()
         return timing
