@@ -81,7 +81,7 @@ class PartFit:
 def _check_bit_order(forecast: Forecast) -> None:
     """Noise weakens a circuit's values, and neither mirrors nor negates them."""
     singles = np.flatnonzero(forecast.singles[:, 0] == forecast.singles[:, 1])
-    ideal, owners = forecast.values(np.zeros(len(forecast.terms)))[singles], forecast.owners[singles]
+    ideal, owners = forecast.noiseless[singles], forecast.owners[singles]
     given, mirror = forecast.measured[singles], np.lexsort((-singles, owners))
     others = {"their qubits in reverse order": given[mirror], "the opposite sign": -given}
     fault = max(others, key=lambda name: ideal @ others[name])

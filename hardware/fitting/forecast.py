@@ -1,6 +1,7 @@
 """What a device with given errors would measure on some circuits, and how that moves with each rate."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -74,6 +75,10 @@ class Forecast:
         self.lengths = np.array([len(each.moves) for each in contractions])
         self.two_qubit_gates = np.array([each.circuit.num_nonlocal_gates() for each in circuits])[self.owners]
         self._products = Products(contractions, firsts[self.owners].tolist(), uses)
+
+    @cached_property
+    def noiseless(self) -> Array:
+        return self.values(np.zeros(len(self.terms)))
 
     def by_source(self, rates: Array) -> dict[ErrorSource, Array]:
         return dict(zip(self.sources, np.split(rates, self._starts[1:-1]), strict=True))

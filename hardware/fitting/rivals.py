@@ -18,14 +18,10 @@ from .forecast import Forecast
 _ENOUGH_VALUES = 20
 
 
-def noiseless(forecast: Forecast) -> Array:
-    return forecast.values(np.zeros(len(forecast.terms)))
-
-
 def depolarizing(fit: PartFit, forecast: Forecast) -> Array:
     """ρ → (1−ε)ρ + εI/2ᵏ, with an ε for each number of two-qubit gates, or from a curve through them all."""
     known = fit.forecast
-    ideal, gates = noiseless(known), known.two_qubit_gates
+    ideal, gates = known.noiseless, known.two_qubit_gates
     unit = max(1, gates.max())
     curve = least_squares(
         lambda c: c[0] * c[1] ** (gates / unit) * ideal - known.measured, [0.9, 0.9], bounds=(0, 1)
@@ -34,7 +30,7 @@ def depolarizing(fit: PartFit, forecast: Forecast) -> Array:
     for count in np.unique(gates):
         if (own := gates == count).sum() >= _ENOUGH_VALUES and (signal := ideal[own] @ ideal[own]) > 1:
             kept[forecast.two_qubit_gates == count] = ideal[own] @ known.measured[own] / signal
-    return kept * noiseless(forecast)
+    return kept * forecast.noiseless
 
 
 def calibrated(fit: PartFit, forecast: Forecast) -> Array:

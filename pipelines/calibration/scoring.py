@@ -29,7 +29,7 @@ def predictions_of(trials: Sequence[tuple[PartFit, Sequence[MeasuredCircuit]]]) 
             "measured": forecast.measured,
             "shots": forecast.shots.astype(int),
             "shot_noise": np.sqrt((1 - values**2).clip(min=0) / forecast.shots),
-            "no_noise": rivals.noiseless(forecast),
+            "no_noise": forecast.noiseless,
             "depolarizing": rivals.depolarizing(fit, forecast),
             "calibration": rivals.calibrated(fit, forecast),
             "fit": values,
