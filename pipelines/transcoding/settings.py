@@ -16,6 +16,8 @@ FINITE_COPIES = 4096
 MNIST = "mnist"
 EXPERIMENTS = ("copies", "trends", "ablations")
 TASKS = ("both", "reconstruct", "classify")
+CODES = ("analog", "digital")
+MAX_BITS = 4096
 MAX_LATENT_SIZE = 1024
 MAX_OBSERVABLES = 1024
 MAX_STATES = 1024
@@ -43,6 +45,10 @@ class Architecture:
         depths: The Swin blocks in each stage, finest first, at both ends.
         echo_subnets: The residual subnets in Channel EchoNet.
         epsilon_input: Whether the two ends are told ε.
+        code: `"analog"` sends the latent vector as states. `"digital"` sends bits, under an error-correcting
+            code whose symbols are the n basis states; `coded` gives its usual shape.
+        bits: The length of a digital sender's string. The link carries as much of its start as it can.
+        channel: What acts on each copy between the two ends.
     """
 
     latent_size: int = 16
@@ -57,6 +63,9 @@ class Architecture:
     depths: tuple[int, ...] = (2, 2, 1)
     echo_subnets: int = 2
     epsilon_input: bool = True
+    code: str = "analog"
+    bits: int = 640
+    channel: str = "depolarizing"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "depths", tuple(self.depths))
@@ -70,6 +79,14 @@ class Architecture:
         check_count("The number of EchoNet subnets", self.echo_subnets, 16, smallest=0)
         for depth in self.depths:
             check_count("A stage's depth", depth, 18)
+        check_count("The number of bits", self.bits, MAX_BITS, smallest=16)
+        if self.code not in CODES:
+            raise InputError(f"The code must be one of {', '.join(CODES)}; got {self.code!r}.")
+        if self.digital and not (self.in_one_basis and self.states == 1):
+            raise InputError(
+                "A digital code chooses its own states and counts their outcomes in one basis. Leave out the "
+                "states, observables and outcomes; in Python, start from Architecture.coded()."
+            )
         if self.task not in TASKS:
             raise InputError(f"The task must be one of {', '.join(TASKS)}; got {self.task!r}.")
         if self.channels not in (1, 3):
@@ -83,6 +100,16 @@ class Architecture:
                 f"An image would take {numbers:,} numbers, and the limit is {MAX_NUMBERS:,}. "
                 "Use fewer states or observables, or a smaller latent size."
             )
+
+    @classmethod
+    def coded(cls, **changes: Any) -> Self:
+        """A digital transcoder whose symbols have 8 levels."""
+        usual = cls(code="digital", latent_size=64, observables=1, histograms=True, epsilon_input=False)
+        return replace(usual, **changes)
+
+    @property
+    def digital(self) -> bool:
+        return self.code == "digital"
 
     @property
     def dimension(self) -> int:
@@ -160,6 +187,11 @@ class Recipe:
         """Exact expectation values, AdamW at a constant 1e-4, and 50 epochs."""
         plain = cls(epochs=50, muon=False, learning_rate=1e-4, weight_decay=0.01, jitter=0.0, remix=0.0)
         return replace(plain.noiseless(), **changes)
+
+    @classmethod
+    def coded(cls, **changes: Any) -> Self:
+        """For a digital code. Its training needs no channel, so `copies` is only the model's usual budget."""
+        return replace(cls(copies=FINITE_COPIES, batch_size=256, class_weight=0.3), **changes)
 
     @classmethod
     def fine_tuning(cls, *, noise: bool = False, **changes: Any) -> Self:
