@@ -18,11 +18,15 @@ from .records import Json
 if TYPE_CHECKING:
     from torch import Tensor
 
-FORMAT_VERSION = 2
-BUILTIN_MODELS = ("digits", "poses")
-BUILTIN_DIGITS = "built-in digits"
 _DESCRIPTION = "model.json"
 _WEIGHTS = "weights.safetensors"
+# What a transcoder knows of its training images. It outweighs the networks, so built-in models share it.
+_LEARNED = ("fingerprints", "sketches")
+
+FORMAT_VERSION = 3
+BUILTIN_FOLDER = Path(__file__).parent / "builtin"
+BUILTIN_MODELS = tuple(sorted(found.parent.name for found in BUILTIN_FOLDER.glob(f"*/{_DESCRIPTION}")))
+BUILTIN_DIGITS = "built-in digits"
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,11 @@ class SavedModel:
     def tensors(self) -> dict[str, "Tensor"]:
         from safetensors.torch import load
 
-        return load(self.weights)
+        own = load(self.weights)
+        if not (lender := self.settings.get("learned_as")):
+            return own
+        lent = read_model(BUILTIN_FOLDER / lender).tensors()
+        return own | {name: lent[name] for name in _LEARNED}
 
 
 def write_model(folder: str | Path, kind: str, settings: Json, tensors: Mapping[str, "Tensor"]) -> None:
@@ -70,10 +78,29 @@ def write_model(folder: str | Path, kind: str, settings: Json, tensors: Mapping[
             shutil.rmtree(leftover, ignore_errors=True)
 
 
+def write_builtin(run: str | Path, folder: str | Path, *, learned_as: str = "digits") -> None:
+    """Saves a trained transcoder for the package: its matrices in float16, and no record of its images.
+
+    It borrows that record from the built-in model `learned_as`, which must have learned the same images.
+    """
+    saved = read_model(run)
+    tensors, lent = saved.tensors(), read_model(BUILTIN_FOLDER / learned_as).tensors()
+    if saved.kind != "transcoder" or not tensors["fingerprints"].equal(lent["fingerprints"]):
+        raise InputError(
+            f"{run} did not learn from the same images as {learned_as}. Train it on all of MNIST."
+        )
+    own = {
+        name: tensor.half() if tensor.is_floating_point() and tensor.ndim > 1 else tensor
+        for name, tensor in tensors.items()
+        if name not in _LEARNED
+    }
+    write_model(folder, saved.kind, saved.settings | {"data": "mnist", "learned_as": learned_as}, own)
+
+
 def read_model(path: str | Path) -> SavedModel:
     """Reads and checks the model in a run folder or a model folder, or else a built-in one of that name."""
     path = Path(path)
-    builtin = Path(__file__).parent / "builtin" / path.name
+    builtin = BUILTIN_FOLDER / path.name
     places = [path, path / "model", _replaced(path.resolve()), _replaced(path / "model")]
     places += [builtin] if str(path) in BUILTIN_MODELS else []
     folder = next((place for place in places if (place / _DESCRIPTION).is_file()), None)

@@ -8,7 +8,6 @@ from rholink.pipelines.backends import DEVICE_SHOTS, BackendSettings
 from rholink.pipelines.noise import settings
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource
-from rholink.pipelines.storage import BUILTIN_MODELS
 
 from .backends import USUAL_SHOTS, add_device, add_patch, check_device
 from .command import Command, Shown
@@ -25,6 +24,8 @@ from .options import (
     updated,
     whole_number,
 )
+
+_STUDIED_MODELS = ("digits", "poses")
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -84,7 +85,7 @@ def _run(args: Namespace, run: Run) -> Shown:
     usual = settings.NoiseSettings(shots=DEVICE_SHOTS) if device else settings.NoiseSettings()
     chosen = updated(usual, args, dimension=2**args.qubits if args.qubits else args.dimension)
     # Device time is spent only on a model that the user names.
-    models = [args.model] if args.model else () if device else BUILTIN_MODELS
+    models = [args.model] if args.model else () if device else _STUDIED_MODELS
     tasks, levels = saved_tasks(models, updated(DataSource(), args), chosen)
     if not device:
         on_aer = partial(study_noise, list(dict.fromkeys(chosen.noise)), shots=chosen.shots, progress=True)

@@ -10,7 +10,7 @@ from safetensors.torch import load
 
 from rholink.pipelines.files import public_name
 from rholink.pipelines.models import load_model
-from rholink.pipelines.storage import read_model, write_model
+from rholink.pipelines.storage import BUILTIN_FOLDER, FORMAT_VERSION, read_model, write_builtin, write_model
 from rholink.quantum.errors import InputError
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -99,8 +99,8 @@ def test_a_newer_format_missing_weights_and_no_model_are_named(folder):
     (folder / "weights.safetensors").unlink()
     with pytest.raises(InputError, match=r"weights\.safetensors is missing"):
         read_model(folder)
-    (folder / "model.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(InputError, match="has format 3"):
+    (folder / "model.json").write_text(json.dumps({"format": FORMAT_VERSION + 1}))
+    with pytest.raises(InputError, match=f"has format {FORMAT_VERSION + 1}"):
         read_model(folder)
     with pytest.raises(InputError, match="no model in"):
         read_model(folder / "nothing")
@@ -141,3 +141,24 @@ def test_a_kill_between_the_two_renames_of_a_save_keeps_the_earlier_model(folder
     assert read_model(folder).settings == read_model(folder.parent).settings == SETTINGS
     write_model(folder, "transcoder", {}, {})
     assert read_model(folder).kind == "transcoder"
+
+
+def test_the_built_in_models_stay_under_12_mb():
+    assert sum(path.stat().st_size for path in BUILTIN_FOLDER.glob("*/*")) < 12_000_000
+
+
+def test_a_model_for_the_package_is_small_and_forgets_no_training_image(tmp_path):
+    write_builtin("digits", tmp_path / "small")
+    whole, small = load_model("digits"), load_model(tmp_path / "small")
+    assert (tmp_path / "small" / "weights.safetensors").stat().st_size < 1_700_000
+    squares = np.random.default_rng(0).random((2, 32, 32)) ** 8
+    pictures = [model.transmit(squares, 0.5, copies=np.inf).pictures for model in (whole, small)]
+    np.testing.assert_allclose(*pictures, atol=0.02)
+
+    small.save(tmp_path / "again")
+    alone = load(read_model(tmp_path / "again").weights)
+    for name in ("fingerprints", "sketches"):
+        np.testing.assert_array_equal(getattr(small.learned, name), getattr(whole.learned, name))
+        np.testing.assert_array_equal(alone[name], getattr(whole.learned, name))
+    with pytest.raises(InputError, match="same images"):
+        write_builtin(FIXTURES / "transcoder-format-1", tmp_path / "other")
