@@ -60,10 +60,10 @@ class Run:
 
     def write_csv(self, name: str, table: "DataFrame") -> None:
         """Writes a table without its index. Text that a spreadsheet would evaluate gets a leading `'`."""
-        safe = table.rename(columns=_as_text)
+        safe = table.rename(columns=spreadsheet_text)
         for position, dtype in enumerate(safe.dtypes):
             if dtype.kind == "O":
-                safe.isetitem(position, safe.iloc[:, position].map(_as_text))
+                safe.isetitem(position, safe.iloc[:, position].map(spreadsheet_text))
         self.write_bytes(name, safe.to_csv(index=False).encode(errors="replace"))
 
 
@@ -184,5 +184,5 @@ def _contents(folder: Path) -> set[str]:
     return {path.name for path in folder.iterdir() if not path.match(SCRATCH_NAMES)} - {_LOCK}
 
 
-def _as_text(cell: object) -> object:
+def spreadsheet_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -7,11 +7,10 @@ from rholink.hardware.ibm.device import IBMDevice
 from rholink.hardware.ibm.progress import describe_age
 from rholink.pipelines.records import Record, from_data
 from rholink.pipelines.report.page import Picture, Section, Table
+from rholink.pipelines.report.style import add_footnote
 from rholink.pipelines.runs import Run
 
 from .jobs import JobSummary
-
-_LABEL_INCHES = 0.3
 
 
 class Place(Record):
@@ -65,12 +64,17 @@ class DeviceRecord(Place):
 
         def label(item: Table | Picture) -> Table | Picture:
             if isinstance(item, Picture):
-                # At the foot, since legends take the top.
-                item.figure.supxlabel(f"{item.figure.get_supxlabel()}\n({self.heading})".strip(), size=10)
-                item.figure.set_size_inches(item.figure.get_size_inches() + _LABEL_INCHES)
+                add_footnote(item.figure, f"({self.heading})")
             return replace(item, caption=f"{self.heading}. {item.caption}")
 
-        return [replace(section, items=[label(item) for item in section.items]) for section in sections]
+        return [
+            replace(
+                section,
+                items=[label(item) for item in section.items],
+                details=[each if isinstance(each, str) else label(each) for each in section.details],
+            )
+            for section in sections
+        ]
 
     def label_folder(self, run: Run) -> None:
         """Speaks for the files that have no room for a label, such as received pictures."""

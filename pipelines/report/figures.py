@@ -1,7 +1,7 @@
-"""The house style, and the plots that several reports share. Nothing here touches pyplot's state."""
+"""The plots that several reports share."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from textwrap import fill
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,13 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 
-from .labels import can_draw, labels_for, plain
+from .labels import can_draw, labels_for, plain, unseen
 from .page import Picture
+from .style import COLORS as COLORS
+from .style import COLUMN_INCHES, SMALL_POINTS, add_legend, text_inches
+from .style import new_figure as new_figure
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
-_MAX_ANNOTATED_CLASSES = 20
-_MAX_NAMED_CLASSES = 64
+_MAX_NAMED_CLASSES = 20
+_MAX_KEYED_CLASSES = 64
+_CLASS_LETTERS = 14
+_ROW_LETTERS = 24
+_LINE_LETTERS = 52
 
 
 def percent_bars(values: ArrayLike, errors: ArrayLike) -> NDArray[np.float64]:
@@ -31,61 +35,107 @@ def percent_limits(limits: tuple[float, float]) -> tuple[float, float]:
     return max(low, -room), min(high, 100 + room)
 
 
-def new_figure(
-    rows: int = 1, columns: int = 1, *, width: float = 6.4, height: float = 3.8, **options: Any
-) -> tuple[Figure, Any]:
-    """Returns a figure, sized in inches, and the axes of `figure.subplots(rows, columns, **options)`."""
-    figure = Figure(figsize=(width, height), layout="constrained")
-    grid = figure.subplots(rows, columns, **options)
-    for axes in figure.axes:
-        axes.set_prop_cycle(color=COLORS)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(color="#e6e9ee", linewidth=0.8)
-        axes.set_axisbelow(True)
-    return figure, grid
+def learning_curves(panels: Mapping[str, Mapping[str, Sequence[float] | Mapping[int, float]]]) -> Figure:
+    """Stacks a panel for each quantity, from `{axis label: {curve's name: value after each epoch}}`.
 
-
-def learning_curves(panels: Mapping[str, Mapping[str, Sequence[float]]]) -> Figure:
-    """One panel per quantity, from `{axis label: {curve's name: value after each epoch}}`."""
-    figure, grid = new_figure(
-        1, len(panels), width=min(9.6, 1.6 + 4 * len(panels)), height=3.4, squeeze=False
-    )
+    A curve may be `{epoch: value}`. One named "Validation" is dashed; so is "QNN, validation", which takes
+    the colour of "QNN" or "QNN, training".
+    """
+    figure, grid = new_figure(len(panels), sharex=True, squeeze=False)
+    colors: dict[str, str] = {}
     for axes, (quantity, curves) in zip(grid.flat, panels.items(), strict=True):
         for name, values in curves.items():
-            axes.plot(range(1, len(values) + 1), values, marker="." if len(values) < 30 else "", label=name)
-        axes.set(xlabel="Epoch", ylabel=quantity)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.legend(frameon=False)
-    return figure
+            points = values if isinstance(values, Mapping) else dict(enumerate(values, start=1))
+            model = name.removesuffix(", validation").removesuffix(", training")
+            axes.plot(
+                list(points),
+                list(points.values()),
+                "--" if name.lower().endswith("validation") else "-",
+                color=colors.setdefault(model, COLORS[len(colors) % len(COLORS)]),
+                marker="." if len(points) < 30 else "",
+                label=name,
+            )
+        axes.set_ylabel(quantity)
+        if quantity.endswith("(%)"):
+            axes.set_ylim(percent_limits(axes.get_ylim()))
+    axes.set_xlabel("Epoch")
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    figure.align_ylabels()
+    return add_legend(figure)
+
+
+def paired_differences(
+    differences: Mapping[str, tuple[float, float, float]],
+    label: str,
+    *,
+    pairs: Mapping[str, Sequence[float]] = {},
+    pair_name: str = "One session",
+    interval: str = "Mean and 95% interval",
+) -> Figure:
+    """A row for each comparison, from its `(mean, low, high)`, against a line at zero.
+
+    Args:
+        label: Says what was taken from what, and in which unit.
+        pairs: The single differences behind a row's mean, such as each session's.
+    """
+    names = [fill(name, _ROW_LETTERS) for name in differences]
+    lines = max(name.count("\n") + 1 for name in names)
+    figure, axes = new_figure(height=0.6 + len(names) * (0.1 + 0.12 * lines))
+    axes.axvline(0, color="black", linewidth=0.7)
+    mean, low, high = np.array(list(differences.values()), float).T
+    if dots := [(each, row) for row, name in enumerate(differences) for each in pairs.get(name, ())]:
+        values, rows = np.transpose(dots)
+        axes.plot(values, rows + 0.25, "|", color="#666666", markersize=4, label=pair_name)
+    bars = np.clip([mean - low, high - mean], 0, None)
+    axes.errorbar(mean, range(len(names)), xerr=bars, fmt="o", color=COLORS[0], capsize=2, label=interval)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4, -0.5)
+    axes.yaxis.grid(visible=False)
+    figure.supxlabel(fill(label, _LINE_LETTERS))  # Beside long names, the panel is too narrow for it.
+    return add_legend(figure)
 
 
 def confusion_picture(name: str, counts: ArrayLike, classes: Sequence[str], caption: str) -> Picture:
     """`confusion_matrix`, with the key to its classes in the caption if it numbers them."""
-    key = labels_for(classes).key if len(classes) <= _MAX_NAMED_CLASSES else ""
+    key = labels_for(classes, length=_CLASS_LETTERS).key if len(classes) <= _MAX_KEYED_CLASSES else ""
     return Picture(name, confusion_matrix(counts, classes), f"{caption}\n{key}".rstrip())
 
 
 def confusion_matrix(counts: ArrayLike, classes: Sequence[str]) -> Figure:
-    """Draws `counts[true class, predicted class]`, coloured by each cell's share of its true class."""
+    """Draws `counts[true class, predicted class]` as per cent of each true class."""
     counts = np.asarray(counts)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    side = float(np.clip(2.4 + 0.3 * len(classes), 4, 9))
-    figure, axes = new_figure(width=side + 1.2, height=side)
-    image = axes.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100)
-    figure.colorbar(image, label="Share of the true class (%)", shrink=0.8)
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = 100 * counts / np.where(totals, totals, np.nan)
+    names = labels_for(classes, length=_CLASS_LETTERS).texts
+    figure, axes = new_figure(height=_matrix_height(names))
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto", interpolation="none")
+    figure.colorbar(image, label="Share of the true class (%)", location="top", aspect=30, pad=0.02)
     axes.grid(visible=False)
+    axes.spines[:].set_visible(True)
     axes.set(xlabel="Predicted class", ylabel="True class")
-    if len(classes) <= _MAX_NAMED_CLASSES:
-        names = labels_for(classes).texts
-        size = 10 if len(classes) <= _MAX_ANNOTATED_CLASSES else 6
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 2 else {}
-        axes.set_xticks(range(len(names)), names, fontsize=size, **slant)
-        axes.set_yticks(range(len(names)), names, fontsize=size)
-    if len(classes) <= _MAX_ANNOTATED_CLASSES:
+    # Every class has its name on the axes, for the plotted numbers, though only some are shown.
+    step = -(-len(names) // _MAX_NAMED_CLASSES)
+    shown = [name if place % step == 0 else unseen(name) for place, name in enumerate(names)]
+    room = _matrix_inches(names) / len(names) * step
+    upright = max(map(text_inches, names)) < 0.85 * room
+    axes.set_xticks(range(len(names)), shown, rotation=0 if upright else 90)
+    axes.set_yticks(range(len(names)), shown)
+    axes.tick_params(length=0)
+    if room / step > text_inches("100"):
         for row, column in np.argwhere(counts):
-            color = "white" if shares[row, column] > 0.55 else "black"
-            axes.text(column, row, int(counts[row, column]), ha="center", va="center", color=color, size=8)
+            share = shares[row, column]
+            text, color = "<1" if share < 0.5 else f"{share:.0f}", "white" if share > 55 else "black"
+            axes.text(column, row, text, ha="center", va="center", color=color, size=SMALL_POINTS)
     return figure
+
+
+def _matrix_inches(names: Sequence[str]) -> float:
+    """What the classes' names leave of the column."""
+    return COLUMN_INCHES - 0.35 - max(map(text_inches, names))
+
+
+def _matrix_height(names: Sequence[str]) -> float:
+    return 0.9 + max(map(text_inches, names)) + min(_matrix_inches(names), 0.4 * len(names))
 
 
 def circuit_diagram(circuit: QuantumCircuit, *, max_depth: int = 24) -> Figure:
@@ -98,8 +148,7 @@ def circuit_diagram(circuit: QuantumCircuit, *, max_depth: int = 24) -> Figure:
         depths.update(dict.fromkeys(instruction.qubits, depth))
         if depth <= max_depth:
             shown.append(_drawable(instruction))
-    figure = Figure(layout="constrained")
-    axes = figure.subplots()
+    figure, axes = new_figure()
     # Qiskit scales its fonts to the axes that it is given, so the size must be known before it draws.
     shown.draw("mpl", ax=axes, fold=-1)
     columns, rows = (float(np.ptp(limits)) for limits in (axes.get_xlim(), axes.get_ylim()))

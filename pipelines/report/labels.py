@@ -19,6 +19,30 @@ class Labels(NamedTuple):
     key: str = ""
 
 
+class _Label(str):
+    """A label that remembers the name that it stands for, which the plotted numbers give in full."""
+
+    name: str
+
+    def __new__(cls, text: str, name: object = "") -> "_Label":
+        label = super().__new__(cls, text)
+        label.name = str(name)
+        return label
+
+    def __str__(self) -> str:  # Matplotlib calls `str` on each label that it is given.
+        return self
+
+
+def full_name(label: str) -> str:
+    """The name behind a label from `plain` or `labels_for`. Any other label, on one line."""
+    return label.name if isinstance(label, _Label) else label.replace("\n", " ")
+
+
+def unseen(label: str) -> str:
+    """A blank in place of a label for which there is no room."""
+    return _Label("", full_name(label))
+
+
 def plain(text: object, *, length: int = _MAX_LENGTH) -> str:
     """A plot label that fits and is never read as mathtext. A letter that cannot be drawn shows its code."""
     label = "".join(
@@ -26,7 +50,7 @@ def plain(text: object, *, length: int = _MAX_LENGTH) -> str:
     )
     if len(label) > length:
         label = label[: length - 1] + "…"
-    return label.replace("$", r"\$")
+    return _Label(label.replace("$", r"\$"), text)
 
 
 def labels_for(names: Sequence[object], *, length: int = _MAX_LENGTH) -> Labels:
@@ -36,7 +60,7 @@ def labels_for(names: Sequence[object], *, length: int = _MAX_LENGTH) -> Labels:
         return Labels(texts)
     numbers = {name: f"#{number}" for number, name in enumerate(dict.fromkeys(names), start=1)}
     key = "; ".join(f"{number} = {printable(str(name))}" for name, number in numbers.items())
-    return Labels([numbers[name] for name in names], f"Key: {key}.")
+    return Labels([_Label(numbers[name], name) for name in names], f"Key: {key}.")
 
 
 def can_draw(text: str) -> bool:

@@ -33,8 +33,8 @@ def test_users_text_stays_text_and_the_page_holds_its_pictures():
     page = files.pop("report.html").decode()
     assert "<script" not in page
     assert html.escape(name) in page
-    assert sorted(files) == ["confusion.png", "learning.png"]
-    for data in files.values():
+    assert sorted(files) == [f"{n}.{end}" for n in ("confusion", "learning") for end in ("csv", "pdf", "png")]
+    for data in (files["confusion.png"], files["learning.png"]):
         assert base64.b64encode(data).decode() in page
         assert Image.open(io.BytesIO(data)).width > 500
 
