@@ -22,6 +22,9 @@ class DataSource:
     test_sessions: str | None = None
     features: str | None = None
     drop: str | None = None
+    target: str | None = None
+    missing: str | None = None
+    window: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from rholink.pipelines.storage import BUILTIN_MODELS
 from rholink.quantum.errors import InputError
 
 T = TypeVar("T")
-TABLE = "a CSV, Parquet or NPZ table, or a folder of Talon sweeps (default: simulated poses)"
+TABLE = "a table, a file of arrays, or a folder of recordings (default: simulated poses)"
 IMAGES = "a folder, an NPZ file, or mnist to download it (default: 5,000 built-in MNIST digits)"
 MODEL = f"a run folder, a model folder, or one of {', '.join(BUILTIN_MODELS)}"
 TEST_SET = "a table or images (default: the model's own test set)"
@@ -74,7 +74,9 @@ def add_tables(parser: ArgumentParser, *, splitting: bool = True, choosing: bool
     """The fields of `DataSource`."""
     tables = Options(parser, "tables")
     tables.add("--label", None, "COLUMN", "the column of classes", usual="label")
+    tables.add("--target", None, "A,B", "the columns of quantities to predict, in place of classes")
     tables.add("--session", None, "COLUMN", "the column of sessions", usual="session")
+    tables.add("--missing", None, "VALUE", "what marks a missing reading, as 100, or none")
     tables.add("--sender", None, "MAC", "whose sweeps to read from Talon dumps")
     if splitting:
         tables.add("--test", path, "FILE", "test on this table")
@@ -82,6 +84,7 @@ def add_tables(parser: ArgumentParser, *, splitting: bool = True, choosing: bool
     if choosing:
         tables.add("--features", None, "PATTERN", "take just these columns, as in 'WAP*,x'")
         tables.add("--drop", None, "PATTERN", "leave out these columns")
+        tables.add("--window", whole_number(1), "N", "predict from the last N rows of a recording")
 
 
 def path(text: str) -> Path:

@@ -44,6 +44,7 @@ class _Rows:
 
 def copied_rows(learned: Sequence[Learned], dataset: Dataset) -> Mask:
     """For each row, whether it is one that was trained on: itself, or saved or recorded a second time."""
+    dataset = dataset.as_read
     copied = np.zeros(len(dataset), dtype=bool)
     for table in learned if len(dataset) else ():
         columns = _columns(table.feature_names, [*map(public_column, dataset.feature_names)])

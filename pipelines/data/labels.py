@@ -46,7 +46,7 @@ def check_classes(labels: ArrayLike, source: str) -> None:
         raise InputError(
             f"the labels of {source} are real numbers, not classes: {len(names):,} different values in "
             f"{rows.sum():,} rows, such as {listed(names[:2].tolist())}. That is a regression target; "
-            "group its values into classes, or choose another label"
+            "name it with --target, group its values into classes, or choose another label"
         )
     if len(names) > MAX_CLASSES:
         raise InputError(

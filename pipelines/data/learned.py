@@ -48,7 +48,8 @@ class Learned:
 
     @classmethod
     def of(cls, train: Dataset, held_out: Dataset | None = None) -> "Learned":
-        parts = [train] if held_out is None else [train, held_out]
+        train = train.as_read
+        parts = [train] if held_out is None else [train, held_out.as_read]
         class_names, classes = _numbered([names_of(part.labels, len(part)) for part in parts])
         session_names, sessions = _numbered([names_of(part.sessions, len(part)) for part in parts])
         centre, scale = _centre_and_scale(_spread_sample(train.features))

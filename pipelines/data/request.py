@@ -1,6 +1,6 @@
 """What a caller asks of a file: which columns, and for which model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -19,8 +19,10 @@ class ReadRequest:
         sender: The MAC address, or its last digits, whose sweeps to take from Talon logs.
         features, drop: Patterns such as `"WAP*"`, in a sequence or between commas. The first says which
             columns are the features, in place of the reader's rules, and the second leaves columns out.
+        target: The columns of a regression, by name or number, in a sequence or between commas.
+        missing: What marks a missing reading. Without it, training takes a mark that is evident.
         classes: A model's. Labels that are numbers take their spelling.
-        usual_label, usual_session: A model's own columns, which stand in if the file has them.
+        usual_label, usual_session, usual_target: A model's own columns, which stand in if the file has them.
     """
 
     label: str | None = None
@@ -33,6 +35,13 @@ class ReadRequest:
     classes: Sequence[str] = ()
     usual_label: str | None = None
     usual_session: str | None = None
+    target: Patterns = None
+    usual_target: Patterns = None
+    missing: str | None = None
+
+    @property
+    def regression(self) -> bool:
+        return self.target is not None or self.usual_target is not None
 
     @property
     def unnamed(self) -> bool:
@@ -44,6 +53,13 @@ class ReadRequest:
         """The names that `features` does not match, or that `drop` does."""
         wanted = _matching(self.features, names, "--features", source) if self.features else set(names)
         return set(names) - wanted | _matching(self.drop or (), names, "--drop", source)
+
+
+def column_names(given: Patterns, keys: Collection[str] = ()) -> list[str]:
+    """Names in a sequence or between commas. One of the `keys` may hold a comma itself."""
+    texts = [given] if isinstance(given, str) else given or ()
+    parts = ([text] if column_key(text) in keys else text.split(",") for text in texts)
+    return [name.strip() for names in parts for name in names if name.strip()]
 
 
 def numbered_names(count: int) -> list[str]:

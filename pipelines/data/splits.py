@@ -11,10 +11,18 @@ from rholink.pipelines.data.copies import Mask, copied_rows
 from rholink.pipelines.data.dataset import Dataset, Indices, RowFacts, Texts, whole_rows
 from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.names import class_name, listed, natural_order, session_orders, tidy
+from rholink.pipelines.data.windows import straddling, windows
+from rholink.pipelines.records import optional
 from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
 
 TRAIN_SHARE = 4 / 7  # The paper trains on four of its seven sessions.
+_HALVINGS = 3  # A regression's targets fall into up to eight regions,
+_REGION_ROWS = 14  # of at least so many rows.
+
+
+class _OnlyCopiesError(InputError):
+    """No row is left to score."""
 
 
 class SplitFacts(RowFacts):
@@ -26,6 +34,8 @@ class SplitFacts(RowFacts):
     classes_missing_from_train: list[str]
     classes_missing_from_test: list[str]
     repeated_test_rows: int
+    targets: list[str] | None = optional()
+    window: int | None = optional()
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,36 @@ def split(
     return describe_split(dataset.take(~held_out), dataset.take(held_out), method=method, learned=learned)
 
 
+def session_folds(dataset: Dataset, max_folds: int = 10, *, learned: Sequence[Learned] = ()) -> list[Split]:
+    """Each session held out in turn, or runs of neighbouring sessions if there are over `max_folds`.
+
+    A fold whose rows are all copies of other sessions has nothing to score, and is left out with a note.
+    """
+    sessions = sessions_in_order(dataset)
+    if dataset.sessions is None or min(len(sessions), max_folds) < 2:
+        raise InputError(
+            f"cross-validation holds out each session in turn, and {dataset.source} has fewer than two; "
+            "name their column with --session"
+        )
+    folds, copied = [], []
+    for names in np.array_split(np.array(sessions), min(len(sessions), max_folds)):
+        held = np.isin(dataset.sessions, names)
+        try:
+            fold = describe_split(dataset.take(~held), dataset.take(held), method="fold", learned=learned)
+            folds.append(fold)
+        except _OnlyCopiesError:
+            copied += names.tolist()
+    if len(folds) < 2:
+        raise InputError(f"the sessions of {dataset.source} are copies of one another; give different ones")
+    notes = [f"Sessions that only repeat others, and are not scored: {listed(copied)}."] if copied else []
+    return [_with_facts(fold, notes=[*fold.facts.notes, *notes]) for fold in folds]
+
+
+def _with_facts(parts: Split, **changes: Any) -> Split:
+    facts = replace(parts.facts, **changes)
+    return replace(parts, test=replace(parts.test, facts=facts), facts=facts)
+
+
 def held_out_rows(dataset: Dataset, test_sessions: Sequence[str | int] | str | None) -> tuple[str, Mask]:
     """The named sessions, else the last three sevenths of them, else of each class's rows."""
     if test_sessions is not None:
@@ -60,33 +100,37 @@ def held_out_rows(dataset: Dataset, test_sessions: Sequence[str | int] | str | N
         return "named sessions", held_out
     if dataset.sessions is not None and (dataset.sessions != dataset.sessions[:1]).any():
         return "sessions", _in_late_sessions(dataset.sessions, dataset.source)
-    return "blocks", _in_class_tails(labels_of(dataset), 1 - TRAIN_SHARE)
+    return "blocks", _in_class_tails(strata_of(dataset), 1 - TRAIN_SHARE)
 
 
 def describe_split(
     train: Dataset, held_out: Dataset, *, method: str, learned: Sequence[Learned] = ()
 ) -> Split:
-    """Check that the parts can train and score a classifier, and state what a report should say of them.
+    """Check that the parts can train and score a model, and state what a report should say of them.
 
     Args:
         learned: What a model has learned from besides `train`, such as the rows of its search.
     """
     test = _unseen(held_out, copied_rows([Learned.of(train), *learned], held_out))
-    train_classes, test_classes = set(labels_of(train).tolist()), set(labels_of(test).tolist())
+    train = windows(train)
+    regression = train.targets is not None
+    train_classes, test_classes = (
+        set(() if regression else labels_of(part).tolist()) for part in (train, test)
+    )
     if not len(test):
         raise InputError(f"{train.source} has too few rows to keep any for testing; give each class several")
     cure = "choose other rows with --test-sessions or --test"
-    if len(train_classes) < 2:
+    if not regression and len(train_classes) < 2:
         raise InputError(
             f"the training part of {train.source} holds only class {listed([*train_classes])}; {cure}"
         )
-    if not train_classes & test_classes:
+    if not regression and not train_classes & test_classes:
         raise InputError(
             f"no test class ({listed(natural_order(test_classes))}) is among the training classes "
             f"({listed(natural_order(train_classes))}); {cure}"
         )
     unlearned, unscored = map(natural_order, (test_classes - train_classes, train_classes - test_classes))
-    repeated = int(repeats_training_row(train, test).sum())
+    repeated = int(repeats_training_row(train.as_read, test.as_read).sum())
     cautions = [
         unlearned and f"Classes with no training rows, which no model can get right: {listed(unlearned)}.",
         unscored and f"Classes with no test rows, which the score says nothing of: {listed(unscored)}.",
@@ -94,7 +138,10 @@ def describe_split(
     ]
     train_sessions, test_sessions = sessions_in_order(train), sessions_in_order(test)
     first, second = {
-        "blocks": ("the first four sevenths of each class", "the rest"),
+        "blocks": (
+            f"the first four sevenths of each {'region of the targets' if regression else 'class'}",
+            "the rest",
+        ),
         "file": (train.source, test.source),
     }.get(method) or (_named(train_sessions), _named(test_sessions))
     facts = SplitFacts(
@@ -112,6 +159,8 @@ def describe_split(
         classes_missing_from_train=unlearned,
         classes_missing_from_test=unscored,
         repeated_test_rows=repeated,
+        window=train.window if train.window > 1 else None,
+        targets=list(train.target_names) if regression else None,
         description=f"{len(train):,} training rows from {first}; {len(test):,} test rows from {second}.",
         notes=[*dict.fromkeys(train.notes + test.notes), *(str(each) for each in cautions if each)],
     )
@@ -140,15 +189,16 @@ def describe_scored(table: Dataset, seen: Mask, learned: Sequence[Learned]) -> D
 
 
 def _unseen(rows: Dataset, seen: Mask) -> Dataset:
+    """The other rows. Windows are cut again, so that none holds a frame from outside them."""
     if not seen.any():
-        return rows
+        return windows(rows)
     if seen.all():
-        raise InputError(
+        raise _OnlyCopiesError(
             f"all {len(rows):,} test rows of {rows.source} are the model's training rows or copies of them, "
             "so none can score it; give other rows, with --test-sessions or --test"
         )
     note = f"Rows left out of the score, since the model learned from them or from copies: {seen.sum():,}."
-    return replace(rows.take(~seen), notes=(*rows.notes, note))
+    return windows(replace(rows.take(~seen), notes=(*rows.notes, note)))
 
 
 def repeats_training_row(train: Dataset, test: Dataset) -> NDArray[np.bool_]:
@@ -178,12 +228,13 @@ def validation_indices(dataset: Dataset, *, fraction: float = 0.25) -> tuple[Ind
     """
     if not 0 < fraction < 1:
         raise InputError(f"the validation fraction must lie between 0 and 1, not {fraction}")
-    sessions, labels = sessions_in_order(dataset), labels_of(dataset)
+    sessions, labels = sessions_in_order(dataset), strata_of(dataset)
     if dataset.sessions is not None and len(sessions) > 1:
         count = min(max(round(fraction * len(sessions)), 1), len(sessions) - 1)
         held_out = np.isin(dataset.sessions, sessions[-count:])
         fit, validation = _others_and_unseen(dataset, held_out)
-        if len(validated := set(labels[validation].tolist())) > 1 and validated <= set(labels[fit].tolist()):
+        validated = set(labels[validation].tolist())
+        if len(validated) > 1 and (dataset.targets is not None or validated <= set(labels[fit].tolist())):
             return fit, validation
     fit, validation = _others_and_unseen(dataset, _in_class_tails(labels, fraction))
     if not len(validation):
@@ -211,8 +262,29 @@ def sample_indices(dataset: Dataset, count: int | None, seed: int) -> Indices:
     """A seeded subset of at most `count` rows, in order, and stratified where there are labels."""
     if count is None:
         return np.arange(len(dataset))
-    labels = np.zeros(len(dataset)) if dataset.labels is None else dataset.labels
-    return stratified_subset(labels, count, seed)
+    unknown = dataset.labels is None and dataset.targets is None
+    return stratified_subset(np.zeros(len(dataset)) if unknown else strata_of(dataset), count, seed)
+
+
+def strata_of(dataset: Dataset) -> Texts:
+    """What a split keeps on both sides: each class, or for a regression each region of the targets.
+
+    A region is halved at the median of its widest target, so the regions hold about as many rows each.
+    """
+    if dataset.targets is None:
+        return labels_of(dataset)
+    regions = np.zeros(len(dataset), dtype=int)
+    for _ in range(_HALVINGS):
+        halves = 2 * regions
+        for region in np.unique(regions):
+            rows = np.flatnonzero(regions == region)
+            values = dataset.targets[rows, dataset.targets[rows].std(axis=0).argmax()]
+            middle = np.median(values)
+            upper = min(values > middle, values >= middle, key=lambda side: abs(side.mean() - 0.5))
+            if min(upper.sum(), (~upper).sum()) >= _REGION_ROWS:
+                halves[rows[upper]] += 1
+        regions = halves
+    return regions.astype("U1")
 
 
 def labels_of(dataset: Dataset) -> Texts:
@@ -226,8 +298,10 @@ def sessions_in_order(dataset: Dataset) -> list[str]:
 
 
 def _others_and_unseen(dataset: Dataset, held_out: Mask) -> tuple[Indices, Indices]:
-    fit, validation = np.flatnonzero(~held_out), np.flatnonzero(held_out)
-    return fit, validation[~copied_rows([Learned.of(dataset.take(fit))], dataset.take(validation))]
+    copied = np.zeros(len(dataset), dtype=bool)
+    copied[held_out] = copied_rows([Learned.of(dataset.take(~held_out))], dataset.take(held_out))
+    usable = ~copied & ~straddling(dataset, held_out & ~copied)
+    return np.flatnonzero(~held_out & usable), np.flatnonzero(held_out & usable)
 
 
 def _rank_in_class(labels: NDArray[Any]) -> tuple[Indices, Indices]:

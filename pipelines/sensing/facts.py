@@ -50,6 +50,9 @@ class SplitOptions(Record):
     session: str | None = optional()
     test_sessions: str | None = optional()
     test: Path | None = None
+    target: str | None = optional()
+    missing: str | None = optional()
+    window: int | None = optional()
 
 
 class DataOrigin(Record):

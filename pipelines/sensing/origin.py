@@ -11,7 +11,7 @@ import numpy as np
 from rholink.pipelines.data.copies import Mask, copied_rows
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
-from rholink.pipelines.data.source import load_split, simulated_poses_for
+from rholink.pipelines.data.source import load_split, load_table, simulated_poses_for
 from rholink.pipelines.data.splits import (
     Split,
     describe_scored,
@@ -19,9 +19,11 @@ from rholink.pipelines.data.splits import (
     held_out_rows,
     in_named_sessions,
     labels_of,
+    session_folds,
     sessions_in_order,
 )
 from rholink.pipelines.data.tables import read_features
+from rholink.pipelines.data.windows import windows
 from rholink.pipelines.files import public_name
 from rholink.pipelines.records import from_data, to_data
 from rholink.pipelines.settings import DataSource
@@ -31,11 +33,16 @@ from rholink.quantum.errors import InputError
 from .facts import DataOrigin, SplitOptions
 from .model import SensingModel
 
+_NOT_READING = ("data", "test", "test_sessions", "window")
+
 
 def digest(dataset: Dataset) -> str:
-    """Changes with any feature or label, and not with the name or the layout of the file."""
-    labels = "\n".join(labels_of(dataset).tolist()).encode()
-    return hashlib.sha256(dataset.features.astype("<f4").tobytes() + labels).hexdigest()
+    """Changes with any feature, label or target, and not with the name or the layout of the file."""
+    if dataset.targets is None:
+        answers = "\n".join(labels_of(dataset).tolist()).encode()
+    else:
+        answers = dataset.targets.astype("<f8").tobytes()
+    return hashlib.sha256(dataset.as_read.features.astype("<f4").tobytes() + answers).hexdigest()
 
 
 def read_split(source: DataSource, search: Path | None = None) -> Split:
@@ -46,6 +53,14 @@ def read_split(source: DataSource, search: Path | None = None) -> Split:
     inherited = learned_by(parent, source.sender) if parent else ()
     options = {name: value for name, value in vars(source).items() if name != "data"}
     return replace(load_split(source.data, **options, learned=inherited), source=source, inherited=inherited)
+
+
+def read_folds(source: DataSource, max_folds: int = 10) -> list[Split]:
+    """The splits of a cross-validation over the sessions of a table."""
+    if source.test is not None or source.test_sessions is not None:
+        raise InputError("--cross-validate tests on every session in turn; drop --test and --test-sessions")
+    options = {name: value for name, value in vars(source).items() if name not in _NOT_READING}
+    return session_folds(windows(load_table(source.data, **options), source.window), max_folds)
 
 
 def search_model(run: Path) -> SensingModel:
@@ -60,7 +75,7 @@ def with_origin(model: SensingModel, split: Split) -> SensingModel:
         path, test = (each and Path(each).resolve() for each in (source.data, source.test))
         origin = DataOrigin(
             path=path,
-            options=from_data(SplitOptions, vars(source) | {"test": test}),
+            options=from_data(SplitOptions, vars(source) | {"test": test, "missing": split.train.missing}),
             simulated=split.train.simulated,
             train_sha256=digest(split.train),
             test_sha256=digest(split.held_out),
@@ -71,13 +86,18 @@ def with_origin(model: SensingModel, split: Split) -> SensingModel:
 
 
 def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True) -> Dataset:
-    """A table as the model takes it. Its own label and session columns need not be named again."""
-    if source.data is None:
-        return simulated_poses_for(model.feature_names)
+    """A table as the model takes it. What its training was told of the columns need not be said again."""
     usual = model.data.options if model.data else SplitOptions()
-    return read_features(
+    if source.data is None:
+        return windows(simulated_poses_for(model.feature_names), usual.window)
+    if source.target is not None and model.classes:
+        raise InputError("--target is for a regression, and this model predicts classes; use --label.")
+    frames = read_features(
         source.data,
         model.feature_names,
+        target=source.target,
+        usual_target=usual.target,
+        missing=usual.missing if source.missing is None else source.missing,
         label=source.label,
         session=source.session,
         sender=source.sender,
@@ -86,6 +106,7 @@ def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True)
         usual_label=usual.label,
         usual_session=usual.session,
     )
+    return windows(frames, usual.window)
 
 
 def recorded_split(model: SensingModel, sender: str | None = None) -> Split:

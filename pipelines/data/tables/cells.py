@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Texts
+from rholink.pipelines.data.missing import USUAL_MARKS, is_marked
 from rholink.pipelines.data.names import lookalike_problem, lookalikes, quoted
 from rholink.pipelines.data.tables.layout import is_number
 from rholink.pipelines.data.tables.sheet import Sheet
@@ -55,31 +56,35 @@ def is_empty(column: pa.ChunkedArray) -> bool:
     return not any(_matches(_trimmed(part), ".").any() for part in (column[:1], column))
 
 
-def to_numbers(sheet: Sheet, columns: Sequence[int]) -> NDArray[np.float64]:
-    """(rows, len(columns)) finite numbers. Decimal commas are taken where the file leaves no doubt."""
+def to_numbers(sheet: Sheet, columns: Sequence[int], mark: str | None = None) -> NDArray[np.float64]:
+    """(rows, len(columns)) finite numbers, with NaN where a reading is missing or is the `mark`.
+
+    Decimal commas are taken where the file leaves no doubt.
+    """
     numbers = np.empty((len(columns), len(sheet.rows)))
     untidy = {}
     for place, column in enumerate(columns):
         cells = sheet.columns[column]
         if pa.types.is_nested(cells.type) or pa.types.is_temporal(cells.type):
             raise _wrong_type(sheet, column)
-        try:
-            # A cast that fails is slow, so it should fail early.
-            pc.cast(cells[:10], pa.float64(), safe=False)
-            numbers[place] = pc.cast(cells, pa.float64(), safe=False).to_numpy()
-        except pa.ArrowException:
+        if (values := _cast(cells)) is None and _is_text(cells):
+            values = _cast(_without_marks(cells, mark))
+        if values is None:
             untidy[place] = column
+        else:
+            numbers[place] = values
     if untidy:
         decimal_comma = any(_proves_decimal_comma(_number_texts(sheet, c)) for c in untidy.values())
         if decimal_comma:  # Then 1.234 may be a thousand and more, also in a column that has no comma.
             untidy = {place: c for place, c in enumerate(columns) if _is_text(sheet.columns[c])}
         for place, column in untidy.items():
-            numbers[place] = _parse(sheet, column, decimal_comma=decimal_comma)
+            numbers[place] = _parse(sheet, column, mark, decimal_comma=decimal_comma)
     for values, column in zip(numbers, columns, strict=True):
-        if (position := _first(~(np.abs(values) <= MAX_MAGNITUDE))) is not None:
-            value = values[position]
-            cause = "the value is missing (NaN)" if np.isnan(value) else f"{value} is infinite or too large"
-            raise sheet.fault(column, position, f"{cause}; give a number or remove the row")
+        if mark is not None:
+            values[is_marked(values, mark)] = np.nan
+        if (position := _first(np.abs(values) > MAX_MAGNITUDE)) is not None:
+            cure = "give a number, or name it with --missing"
+            raise sheet.fault(column, position, f"{values[position]} is infinite or too large; {cure}")
     return numbers.T  # Each column stays contiguous, for the checks that follow.
 
 
@@ -112,6 +117,20 @@ def to_names(
 
 def _is_text(column: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def _cast(cells: pa.ChunkedArray) -> NDArray[np.float64] | None:
+    try:
+        pc.cast(cells[:10], pa.float64(), safe=False)  # A cast that fails is slow, so it should fail early.
+        return pc.cast(cells, pa.float64(), safe=False).to_numpy()
+    except pa.ArrowException:
+        return None
+
+
+def _without_marks(cells: pa.ChunkedArray, mark: str | None = None) -> pa.ChunkedArray:
+    """The texts, with `nan` for each that stands for a missing reading."""
+    texts, marks = _trimmed(cells), pa.array([*USUAL_MARKS, (mark or "").lower()])
+    return pc.if_else(pc.is_in(pc.utf8_lower(texts), marks), "nan", texts)
 
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -148,12 +167,12 @@ def _proves_decimal_comma(texts: pa.ChunkedArray) -> bool:
     return bool(sure.any() or _matches(texts, _GROUPED_BY_POINTS).any())
 
 
-def _parse(sheet: Sheet, column: int, *, decimal_comma: bool) -> NDArray[np.float64]:
+def _parse(sheet: Sheet, column: int, missing: str | None, *, decimal_comma: bool) -> NDArray[np.float64]:
     cells = sheet.columns[column]
     if decimal_comma and _is_text(cells) and not pc.any(pc.match_substring(cells, ".")).as_py():
         with suppress(pa.ArrowInvalid):  # Mostly, the commas are all that is untidy.
             return pc.cast(pc.replace_substring(cells, ",", "."), pa.float64()).to_numpy()
-    written = _number_texts(sheet, column)
+    written = _without_marks(_number_texts(sheet, column), missing)
     grouped, mark = (_GROUPED_BY_POINTS, ".") if decimal_comma else (_GROUPED_BY_COMMAS, ",")
     doubtful = _POINT_OR_THOUSANDS if decimal_comma else _COMMA_OR_THOUSANDS
     texts = written
@@ -172,7 +191,5 @@ def _parse(sheet: Sheet, column: int, *, decimal_comma: bool) -> NDArray[np.floa
         return pc.cast(texts, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         position = _first(~_matches(texts, _POINT)) or 0
-    text = written[position].as_py()
-    if not text:
-        raise sheet.fault(column, position, "the value is missing; give a number or remove the row")
-    raise sheet.fault(column, position, f"{quoted(text)} is not a number; correct it, or remove the column")
+    cure = "correct it, remove the column, or name it with --missing"
+    raise sheet.fault(column, position, f"{quoted(written[position].as_py())} is not a number; {cure}")

@@ -31,8 +31,8 @@ _CURE = "To choose the features yourself, give --features or --drop."
 class Measurements:
     """Candidate columns, thinned out step by step. Each column that goes is named in `notes`."""
 
-    def __init__(self, sheet: Sheet, columns: Sequence[int]) -> None:
-        self.sheet = sheet
+    def __init__(self, sheet: Sheet, columns: Sequence[int], mark: str | None) -> None:
+        self.sheet, self.mark = sheet, mark
         self.columns = [c for c in columns if sheet.name(c) or not is_empty(sheet.columns[c])]
         self.notes: list[str] = []
         self.identifiers: list[int] = []
@@ -60,7 +60,7 @@ class Measurements:
 
     def read(self, labels: Texts | None) -> NDArray[np.float64]:
         """The values, without the columns whose values show them to be clocks or identifiers."""
-        features = to_numbers(self.sheet, self.columns)
+        features = to_numbers(self.sheet, self.columns, self.mark)
         values = dict(zip(self.columns, features.T, strict=True))
         self._leave_out({c: self._clock(c, values[c], labels) for c in values if not self._declared(c)})
         if len(self.columns) < len(values):

@@ -1,13 +1,29 @@
-"""A table's cells before any column has a role: what the CSV, Parquet and NPZ readers all give."""
+"""A table's cells before any column has a role: what the readers of all formats give."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
-from rholink.pipelines.data.dataset import Indices
+from rholink.pipelines.data.dataset import Indices, Texts
 from rholink.pipelines.data.names import column_key, quoted
 from rholink.quantum.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Recordings:
+    """The files that a sheet was joined from: their numbers of rows, and what their paths say."""
+
+    lengths: Indices
+    titles: list[str]
+    names: list[str]
+    classes: list[str] | None
+    sessions: list[str]
+    session_rule: str
+
+    def by_row(self, values: list[str] | None) -> Texts | None:
+        return None if values is None else np.repeat(values, self.lengths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +38,9 @@ class Sheet:
     # Where the format itself says which columns these are.
     label: int | None = None
     session: int | None = None
+    targets: tuple[int, ...] = ()
     features_declared: bool = False
+    recordings: Recordings | None = None
 
     @cached_property
     def keys(self) -> list[str]:
@@ -49,4 +67,7 @@ class Sheet:
 
     def fault(self, column: int, position: int, problem: str) -> InputError:
         """The error for one cell."""
-        return InputError(f"{self.source}, row {self.rows[position]}, {self.title(column)}: {problem}")
+        source = self.source
+        if files := self.recordings:
+            source = files.titles[np.searchsorted(files.lengths.cumsum(), position, side="right")]
+        return InputError(f"{source}, row {self.rows[position]}, {self.title(column)}: {problem}")

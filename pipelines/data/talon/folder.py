@@ -10,14 +10,14 @@ from rholink.pipelines.data.names import class_name, lookalike_problem, lookalik
 from rholink.pipelines.files import MAC_ADDRESS
 from rholink.quantum.errors import InputError
 
-_LOG_SUFFIXES = (".txt", ".log")
+LOG_SUFFIXES = (".txt", ".log")
 _TIME = r"(?:(?!00)\d\d[^:]){3}[0-2]\d[^:][0-5]\d[^:][0-5]\d"  # 24-03-01-10-30-00 has an address's shape.
 
 
 def find_logs(folder: Path) -> list[Path]:
     labels = {label.name for label in folder.glob("[!.]*/")} - {"__MACOSX"}
     files = (file for file in folder.glob("*/[!.]*") if file.parent.name in labels and file.is_file())
-    logs = [file for file in files if file.suffix.lower() in _LOG_SUFFIXES]
+    logs = [file for file in files if file.suffix.lower() in LOG_SUFFIXES]
     if empty := natural_order(labels - {log.parent.name for log in logs}):
         raise InputError(
             f"{folder / empty[0]} holds no .txt logs; a folder of data holds Talon logs as "
@@ -48,8 +48,8 @@ def classes_and_sessions(
 
 def anonymous(names: list[str], senders: Iterable[str]) -> list[str]:
     """The names with `device` for a MAC address, numbered if there are several."""
-    heard = "|".join("[:_. -]?".join(sender.split(":")) for sender in senders)
-    address = re.compile(f"(?!{_TIME})(?:{MAC_ADDRESS.pattern})|{heard}", re.IGNORECASE)
+    heard = ["[:_. -]?".join(sender.split(":")) for sender in senders]
+    address = re.compile("|".join([f"(?!{_TIME})(?:{MAC_ADDRESS.pattern})", *heard]), re.IGNORECASE)
 
     def digits(match: re.Match[str]) -> str:
         return re.sub(r"[\W_]", "", match[0]).lower()

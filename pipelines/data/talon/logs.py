@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.files import check_bytes, open_text
+from rholink.pipelines.data.missing import readings
 from rholink.pipelines.data.names import listed
 from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.sectors import MAX_SECTORS, sector_name
@@ -41,6 +42,8 @@ def read_talon(path: Path, request: ReadRequest) -> Dataset:
     folder, source = path.is_dir(), public_name(path)
     if request.label is not None or request.session is not None:
         raise InputError("Talon logs take labels and sessions from their paths; drop --label and --session")
+    if request.target is not None or (request.regression and request.labelled):
+        raise InputError("Talon logs hold no targets for a regression; give a table that has them")
     if request.labelled and not folder:
         raise InputError(f"{source} is one Talon log, without labels; give a folder <label>/<session>.txt")
     logs = find_logs(path) if folder else [path]
@@ -59,13 +62,25 @@ def read_talon(path: Path, request: ReadRequest) -> Dataset:
     notes = [f"Sweeps left out because a dump holds only part of them: {sum(cut):,}."] if any(cut) else []
     if len(totals) > 1:
         notes.append(f"The sweeps are those of one of {len(totals)} senders.")
-    features, names, sector_notes = _choose_sectors(np.concatenate(parts), request, source)
-    labels = sessions = None
+    features, names, sector_notes = _choose_sectors(
+        readings(np.concatenate(parts), request.missing), request, source
+    )
+    labels = sessions = recordings = None
     if folder:
         named = classes_and_sessions(logs, totals, request.classes, source)
-        labels, sessions = (np.repeat(each, list(map(len, parts))) for each in named)
+        paths = list(map("/".join, zip(*named, strict=True)))
+        labels, sessions, recordings = (np.repeat(each, list(map(len, parts))) for each in (*named, paths))
     source = public_name(anonymous([Path(os.path.abspath(path)).name or source], totals)[0])  # noqa: PTH100
-    return Dataset(features, labels, sessions, tuple(names), source, notes=(*notes, *sector_notes))
+    return Dataset(
+        features,
+        labels,
+        sessions,
+        tuple(names),
+        source,
+        notes=(*notes, *sector_notes),
+        recordings=recordings,
+        missing=request.missing,
+    )
 
 
 def _choose_sectors(snrs: Snrs, request: ReadRequest, source: str) -> tuple[Snrs, list[str], list[str]]:

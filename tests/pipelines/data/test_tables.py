@@ -135,8 +135,6 @@ MISTAKES = {
     "row 6, column 'rss_b': 'loud' is not a number": "# note\n\n" + CLEAN.replace("1234.5", "loud"),
     "row 2, column 'rss_a': 'x' is not a number": CLEAN.replace("-1.5,20.25", "x,y"),
     "row 2, column 'rss_a': '1 dB' is not a number": FRAME.assign(rss_a="1 dB").to_csv(index=False),
-    r"row 4, column 'rss_b': the value is missing \(NaN": CLEAN.replace("1234.5", "NaN"),
-    "row 4, column 'rss_b': the value is missing": CLEAN.replace("1234.5", ""),
     "row 4, column 'rss_b': -inf is infinite": CLEAN.replace("1234.5", "-inf"),
     "row 4, column 'rss_b': 1e.200 is infinite or too large": CLEAN.replace("1234.5", "1e200"),
     "row 4: 3 columns where the header has 4": CLEAN.replace(",1234.5", ""),
@@ -312,8 +310,7 @@ def test_parquet(tmp_path):
     frame.assign(taken=pd.date_range("2024-03-01", periods=6)).to_parquet(path)
     assert_clean(read_table(path))
     frame.assign(rss_b=[1, 2, None, 4, 5, 6]).to_parquet(path)
-    with pytest.raises(InputError, match="row 3, column 'rss_b': the value is missing"):
-        read_table(path)
+    np.testing.assert_array_equal(read_table(path).features[:, 1], [1, 2, np.nan, 4, 5, 6])
     frame.assign(rss_b=[[1.0, 2.0]] * 6).to_parquet(path)
     with pytest.raises(InputError, match="give each feature a column of numbers"):
         read_table(path)
@@ -343,7 +340,7 @@ def test_npz(tmp_path):
         ({"y": np.eye(6)}, r"y holds float64 values of shape \(6, 6\)"),
         ({"X": np.ones(6)}, r"X has shape \(6,\)"),
         ({"X": ARRAYS["X"] * 1j}, "complex128"),
-        ({"X": np.where(ARRAYS["X"] == 0.125, np.nan, ARRAYS["X"])}, "row 4, column 2: the value is missing"),
+        ({"X": np.where(ARRAYS["X"] == 0.125, np.inf, ARRAYS["X"])}, "row 4, column 2: inf is infinite"),
         ({"X": None}, "no array 'X'"),
         ({"y": None}, "no array 'y'"),
     ],
