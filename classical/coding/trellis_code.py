@@ -106,7 +106,7 @@ class TrellisCode:
         channel = self.transitions if measured is None else _checked(measured)
         if counts.shape[1:] != shape or channel.shape != self.transitions.shape:
             raise ValueError(
-                f"This code takes counts of shape (messages, {shape[0]}, {shape[1]}) and transitions of shape "
+                f"This code takes counts of shape (messages, {shape[0]}, {shape[1]}) and transitions of "
                 f"{self.transitions.shape}, got {counts.shape} and {channel.shape}."
             )
         soft = np.zeros((len(counts), self.bits), np.float32)
@@ -138,7 +138,7 @@ class _Trellis:
         self.scales = self.walsh[:, offsets] / len(masks)
 
     def posterior(self, logarithms: NDArray[np.float64]) -> tuple[NDArray[np.float32], float]:
-        """`(words, slots)` → soft bits, and the nats by which messages explain the slots better than chance."""
+        """`(words, slots)` → soft bits, and the nats by which a message explains them better than chance."""
         relative = np.maximum(logarithms - logarithms.max(axis=0), -_MAX_PENALTY, dtype=np.float32)
         relative -= np.log(np.exp(relative).mean(axis=0))
         return self.bcjr(self.walsh @ relative * self.scales)

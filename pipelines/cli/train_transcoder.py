@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from rholink.pipelines.runs import Run
 from rholink.pipelines.transcoding.settings import (
+    CODES,
     DEFAULT_EPOCHS,
     DEFAULT_STEPS,
+    FINITE_COPIES,
     Architecture,
     LinkTrainingSettings,
     Recipe,
@@ -16,20 +18,23 @@ from rholink.quantum.errors import InputError
 
 from .command import Command, Shown
 from .link_options import add_epsilon, add_training, copies
-from .options import IMAGES, Options, add_data, given, path, updated
+from .options import IMAGES, Options, add_data, given, path, refuse, updated
 
 
 def _add_options(parser: ArgumentParser) -> None:
     add_data(parser, IMAGES, name="IMAGES")
     link = Options(parser, "link", Architecture())
-    link.add("--latent-size", int, "N", "numbers in a state, of n = ⌈√N⌉ levels")
+    link.add("--code", None, None, "send states, or bits under an error-correcting code", choices=CODES)
+    link.add("--bits", int, "N", "the most that a digital code sends")
+    usual = f"{Architecture.latent_size}, or {Architecture.coded().latent_size} with a digital code"
+    link.add("--latent-size", int, "N", "numbers in a state, of n = ⌈√N⌉ levels", usual=usual)
     link.add("--observables", int, "K", usual=f"{Architecture.observables}, or 1 with histograms")
     link.add("--states", int, "B", "states that carry an image")
     usual = "means for one state, histograms for more"
     link.add(
         "--outcomes", None, None, "what the receiver keeps", choices=("means", "histograms"), usual=usual
     )
-    usual = "exact values, with slight noise in training"
+    usual = f"exact values, with slight noise in training; {FINITE_COPIES:,} with a digital code"
     link.add("--copies", copies, "C", "for an image, or exact", usual=usual)
     add_epsilon(link, LinkTrainingSettings.epsilon)
     steps = "between {:,} and {:,} steps".format(*DEFAULT_STEPS)
@@ -52,14 +57,20 @@ def _run(args: Namespace, run: Run) -> Shown:
     if start is not None and not isinstance(start, Transcoder):
         raise InputError(f"{args.start} is a sensing model. Give --from a transcoder.")
     shape = _architecture(args, start.architecture if start else None)
-    recipe = _recipe(args, start.recipe if start else None)
+    recipe = _recipe(args, shape, start.recipe if start else None)
     return Shown(train_transcoder(shape, recipe, updated(LinkTrainingSettings(), args), start, run), scored)
 
 
 def _architecture(args: Namespace, start: Architecture | None) -> Architecture:
     chosen = given(args, "latent_size", "observables", "states", "task", "size", "channels", "width")
+    chosen |= given(args, "code", "bits")
+    digital = start.digital if start else args.code == "digital"
+    if not digital:
+        refuse(args, ["bits"], "needs --code digital.")
     if args.outcomes is not None:
         chosen["histograms"] = args.outcomes == "histograms"
+    if start is None and digital:
+        return Architecture.coded(**chosen)
     if start is None:
         if chosen.setdefault("histograms", chosen.get("states", 1) > 1):
             chosen.setdefault("observables", 1)
@@ -71,8 +82,14 @@ def _architecture(args: Namespace, start: Architecture | None) -> Architecture:
     return replace(start, **chosen)
 
 
-def _recipe(args: Namespace, start: Recipe | None) -> Recipe:
+def _recipe(args: Namespace, shape: Architecture, start: Recipe | None) -> Recipe:
     recipe = Recipe() if start is None else Recipe.fine_tuning(noise=args.noise is not None)
+    if shape.digital:
+        refuse(args, ["paper"], "trains the paper's analog link. Leave out --code digital.")
+        if args.copies == math.inf:
+            raise InputError("A digital code counts outcomes, so --copies needs a number.")
+        usual = start.copies if start else FINITE_COPIES
+        return updated(recipe.for_digital_code(), args, copies=args.copies or usual)
     recipe = updated(
         Recipe.paper() if args.paper else recipe, args, copies=args.copies or (start and start.copies)
     )

@@ -28,7 +28,7 @@ from .channel import TrainingChannel
 from .checkpoints import Checkpoint
 from .evaluation import TranscoderEvaluation
 from .learned import LearnedImages
-from .model import TranscoderNetwork
+from .model import Receiver, TranscoderNetwork
 from .scores import score_images
 from .sending import ImageLink
 from .settings import Architecture, Recipe
@@ -81,6 +81,11 @@ class Transcoder(ImageLink):
         """
         if backend is not None and noise is not None:
             raise InputError("Train on a backend or under a noise, not both.")
+        if self.architecture.digital and (backend is not None or noise is not None):
+            raise InputError(
+                "A digital model trains without a channel, so circuits and noise would change nothing. "
+                "Train without them, and name them when you evaluate."
+            )
         noisy = None if noise is None else get_backend("exact", noise=noise)
         name = noise if noise is None or isinstance(noise, str) else "a custom noise model"
         self.noise = name and public_name(name)
@@ -102,9 +107,11 @@ class Transcoder(ImageLink):
             names, places = np.unique(images.labels, return_inverse=True)
             targets = torch.tensor([self.classes.index(name) for name in names])[places]
 
-        shape, recipe, observables = self.architecture, self.recipe, self.network.receiver.observables
-        observables.requires_grad_(noisy is None)  # The noisy circuits measure them as they are now.
-        channel = TrainingChannel(observables, shape, recipe, backend=backend, noisy=noisy)
+        shape, recipe, channel = self.architecture, self.recipe, None
+        if isinstance(receiver := self.network.receiver, Receiver):
+            # The noisy circuits measure the observables as they are now.
+            receiver.observables.requires_grad_(noisy is None)
+            channel = TrainingChannel(receiver.observables, shape, recipe, backend=backend, noisy=noisy)
         trainer = LinkTrainer(
             self.network, channel, recipe, images=len(rows), seed=self.seed, afresh=start is None
         )
@@ -195,12 +202,12 @@ class Transcoder(ImageLink):
         self.brightness_range = (float(brightness.min()), float(brightness.max()))
         self.history, self.data = {}, None
 
-    def _identity(self, images: Images, channel: TrainingChannel) -> str:
+    def _identity(self, images: Images, channel: TrainingChannel | None) -> str:
         """Covers the seed, the images, the starting weights, and the noise by what it does to a state."""
         digest = hashlib.sha256(repr((self.seed, self.noise)).encode())
         weights = (weight.numpy(force=True) for weight in self.network.parameters())
         parts = [images.fingerprints, images.labels, self.fingerprints, *weights]
-        if channel.noisy is not None:
+        if channel is not None and channel.noisy is not None:
             factors = channel.fixed.factors(torch.ones(self.architecture.latent_size, dtype=torch.float64))
             parts.append(
                 channel.fixed.link.measure(factors, 0.5, backend=channel.noisy).values.numpy().round(8)

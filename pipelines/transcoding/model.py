@@ -12,6 +12,7 @@ from rholink.classical.heads import ClassificationHead, ReconstructionHead
 from rholink.classical.swin import SwinDecoder, SwinEncoder
 from rholink.quantum.states.observables import Observables
 
+from .digital import DigitalReceiver, DigitalSender
 from .settings import DEFAULT_EPSILON, Architecture
 
 # Caps the receiver's gain, which would otherwise amplify noise without bound as ε nears 1.
@@ -84,8 +85,10 @@ class TranscoderNetwork(nn.Module):
         super().__init__()
         with torch.random.fork_rng(devices=[]), _float32_by_default():
             torch.default_generator.manual_seed(seed)
-            self.sender = Sender(shape)
-            self.receiver = Receiver(shape, classes, seed=seed)
+            self.sender = DigitalSender(shape) if shape.digital else Sender(shape)
+            self.receiver = (
+                DigitalReceiver(shape, classes) if shape.digital else Receiver(shape, classes, seed=seed)
+            )
 
 
 @contextmanager

@@ -64,7 +64,7 @@ class Architecture:
     echo_subnets: int = 2
     epsilon_input: bool = True
     code: str = "analog"
-    bits: int = 640
+    bits: int = 512
     channel: str = "depolarizing"
 
     def __post_init__(self) -> None:
@@ -105,7 +105,7 @@ class Architecture:
     def coded(cls, **changes: Any) -> Self:
         """A digital transcoder whose symbols have 8 levels."""
         usual = cls(code="digital", latent_size=64, observables=1, histograms=True, epsilon_input=False)
-        return replace(usual, **changes)
+        return replace(usual, **{"depths": (1, 1, 1), **changes})
 
     @property
     def digital(self) -> bool:
@@ -191,13 +191,17 @@ class Recipe:
     @classmethod
     def coded(cls, **changes: Any) -> Self:
         """For a digital code. Its training needs no channel, so `copies` is only the model's usual budget."""
-        return replace(cls(copies=FINITE_COPIES, batch_size=256, class_weight=0.3), **changes)
+        return replace(cls().for_digital_code(), **changes)
 
     @classmethod
     def fine_tuning(cls, *, noise: bool = False, **changes: Any) -> Self:
         """Lower rates, which keep what a model has learned. A new `noise` asks less of it than new images."""
         rate = 0.0003 if noise else 0.004
         return replace(cls(matrix_learning_rate=rate, learning_rate=rate / 3, weight_decay=0.0), **changes)
+
+    def for_digital_code(self) -> Self:
+        """The class weight is larger, since the loss then takes the logarithm of the MSE."""
+        return replace(self, copies=FINITE_COPIES, batch_size=256, class_weight=0.3)
 
     def noiseless(self) -> Self:
         """On exact values, with nothing added to them."""

@@ -16,6 +16,7 @@ from rholink.quantum.errors import InputError
 
 from .augment import jitter, remix
 from .channel import TrainingChannel
+from .digital_training import as_decoded, log_error
 from .model import TranscoderNetwork
 from .settings import MAX_COPIES, Recipe
 
@@ -31,10 +32,13 @@ FAINTEST_SIGNAL = 0.04
 
 @dataclass
 class LinkTrainer:
-    """Holds the optimisers. An epoch's randomness depends on its number alone, so training can resume."""
+    """Holds the optimisers. An epoch's randomness depends on its number alone, so training can resume.
+
+    A digital link trains without a channel.
+    """
 
     network: TranscoderNetwork
-    channel: TrainingChannel
+    channel: TrainingChannel | None
     recipe: Recipe
     images: int
     seed: int
@@ -101,14 +105,16 @@ class LinkTrainer:
         epsilon = torch.from_numpy(random.random(len(images))).to(images)
         if copies is not None:
             epsilon = 1 - FAINTEST_SIGNAL**epsilon
-        outcomes = self.channel(self.network.sender(images, epsilon), epsilon, copies, random)
-        pictures, logits = self.network.receiver(outcomes, epsilon)
+        sent = self.network.sender(images, epsilon)
+        if self.channel is None:
+            received, error = as_decoded(sent, random), log_error
+        else:
+            received, error = self.channel(sent, epsilon, copies, random), mse_loss
+        pictures, logits = self.network.receiver(received, epsilon)
         if targets is None:
-            return mse_loss(pictures, images)
+            return error(pictures, images)
         mistakes = cross_entropy(logits, targets)
-        return (
-            mistakes if pictures is None else mse_loss(pictures, images) + self.recipe.class_weight * mistakes
-        )
+        return mistakes if pictures is None else error(pictures, images) + self.recipe.class_weight * mistakes
 
 
 def _optimisers(network: TranscoderNetwork, recipe: Recipe) -> list[Optimizer]:
