@@ -7,6 +7,7 @@ from rholink.hardware.noise.fitted.device import FittedDevice
 from rholink.pipelines.device.origin import DeviceRecord
 from rholink.pipelines.device.plan import ApprovedPlan
 from rholink.pipelines.records import Record, optional, unsaved
+from rholink.pipelines.scores import Score
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -26,6 +27,7 @@ class HeldOut(Record):
         which: Those circuits, in words.
         rms: Each of `PREDICTORS`' root mean square distance from the measured values.
         lead: By how much the fit's RMS is below its best rival's, on the same circuits.
+        leads: The same over each rival.
         coverage: The share of measured values within the fit's 95% interval.
     """
 
@@ -38,6 +40,7 @@ class HeldOut(Record):
     rival: str
     lead: float
     lead_error: float | None
+    leads: Mapping[str, Score]
     coverage: float
 
 

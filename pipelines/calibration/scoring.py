@@ -9,6 +9,7 @@ from rholink.hardware.fitting import rivals
 from rholink.hardware.fitting.fit import PartFit
 from rholink.hardware.fitting.forecast import Forecast
 from rholink.hardware.fitting.results import MeasuredCircuit
+from rholink.pipelines.scores import Score
 
 from .results import PREDICTORS, HeldOut
 
@@ -51,6 +52,10 @@ def scores_of(table: pd.DataFrame, which: str) -> HeldOut:
 
     # Where nearly all shots agree, a single other one moves a value by more than its standard error.
     bounds = _Z_95 * np.hypot(table["fit_error"], table["shot_noise"].clip(lower=1 / table["shots"]))
+    leads = {
+        name: Score(float(rms[name] - rms["fit"]), error(shares[name] - shares["fit"]))
+        for name in rms.drop("fit").index
+    }
     return HeldOut(
         which=which,
         circuits=count,
@@ -59,7 +64,8 @@ def scores_of(table: pd.DataFrame, which: str) -> HeldOut:
         rms_error={name: error(shares[name]) for name in PREDICTORS},
         shot_noise=float(np.sqrt((table["shot_noise"] ** 2).mean())),
         rival=rival,
-        lead=float(rms[rival] - rms["fit"]),
-        lead_error=error(shares[rival] - shares["fit"]),
+        lead=leads[rival].value,
+        lead_error=leads[rival].error,
+        leads=leads,
         coverage=float((squares["fit"] <= bounds**2).mean()),
     )

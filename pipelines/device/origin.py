@@ -59,6 +59,15 @@ class DeviceRecord(Place):
             )
         return text
 
+    @property
+    def brief(self) -> str:
+        """What a report's answer must not leave out."""
+        if self.simulated:
+            return f"This was {self.place}, and no real device ran."
+        if any(job.from_ledger for job in self.jobs):
+            return f"{self.heading}, with an earlier run's shots, up to {describe_age(self.age_seconds or 0)} old."
+        return f"{self.heading}."
+
     def labelled(self, sections: Sequence[Section]) -> list[Section]:
         """Names the device in each caption, and in each figure, which may be copied without its caption."""
 

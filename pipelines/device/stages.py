@@ -13,6 +13,7 @@ from rholink.hardware.shots.backend import ShotBackend
 from rholink.pipelines.evaluation import Evaluation, Stage, Summary, score_stages
 from rholink.pipelines.noise.fit import Fit, fit_expectations
 from rholink.pipelines.records import Record, inline, optional
+from rholink.pipelines.scores import Score
 from rholink.quantum.backend import Result
 from rholink.quantum.errors import InputError
 
@@ -29,7 +30,10 @@ class Shifts(Record):
 
 
 class FittedStage(Record):
+    """`change` is each score less the exact one, paired case by case."""
+
     summary: Summary = inline()
+    change: dict[str, Score] | None = optional()
     fit: Fit | None = optional()
     shifts: Shifts | None = optional()
     training_rows: int | None = optional()
@@ -100,4 +104,4 @@ def _fitted(stage: Stage, exact: Stage, *, overshoot: bool) -> FittedStage:
         error=[float(shift[each].std() / max(len(each) - 1, 1) ** 0.5) for each in groups],
     )
     fit = fit_expectations(ideal, values, joined(errors) if errors else None, mixed, overshoot=overshoot)
-    return FittedStage(summary=stage.summary, fit=fit, shifts=shifts)
+    return FittedStage(summary=stage.summary, change=stage.scores.minus(exact.scores), fit=fit, shifts=shifts)

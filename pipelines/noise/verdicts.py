@@ -98,12 +98,12 @@ def _cost(task: TaskFacts, cost: NoiseCost) -> str:
     subject = f"The {task.subject.title}'s {metric.name}"
     change, miss = cost.change[key], cost.theory_miss[key]
     moved, expected = change.text(metric, difference=True), cost.theory[key].text(metric, error=False)
-    if task.cases < 2 or abs(change.value) <= _reach(change, task.cases):
+    if task.cases < 2 or abs(change.value) <= half_interval(change, task.cases):
         return f"{subject} shows no clear change ({moved})."
     theory = "as theory predicts at the ε of its own circuits"
-    if abs(miss.value) > _reach(miss, task.cases):
+    if abs(miss.value) > half_interval(miss, task.cases):
         theory = f"{'better' if miss.value > 0 else 'worse'} than theory's {expected}"
-    elif _reach(miss, task.cases) > _AGREEMENT * abs(change.value):
+    elif half_interval(miss, task.cases) > _AGREEMENT * abs(change.value):
         theory = f"with too few cases to tell that from theory's {expected}"
     text = f"{subject} changes by {moved} to {cost.raw[key].text(metric, error=False)}, {theory}"
     mitigated = cost.rescaled.scores if cost.rescaled else cost.readout_corrected
@@ -112,6 +112,6 @@ def _cost(task: TaskFacts, cost: NoiseCost) -> str:
     )
 
 
-def _reach(difference: Score, cases: int) -> float:
+def half_interval(difference: Score, cases: int) -> float:
     """Half the width of Student's 95% interval."""
     return special.stdtrit(cases - 1, 1 - SIGNIFICANCE / 2) * difference.error
