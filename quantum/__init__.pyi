@@ -24,11 +24,13 @@ from .states.density import cholesky_factor as cholesky_factor
 from .states.density import density_matrix as density_matrix
 from .states.density import latent_vector as latent_vector
 from .states.density import nearest_state as nearest_state
+from .states.families import get_channel as get_channel
 from .states.link import StateLink as StateLink
 from .states.observables import Observables as Observables
 from .states.outcomes import draw_frequencies as draw_frequencies
 from .states.outcomes import populations as populations
 from .states.preparation import prepare as prepare
+from .states.symbols import SymbolLink as SymbolLink
 from .states.tomography import complete_bases as complete_bases
 from .states.tomography import estimate_state as estimate_state
 from .states.transmission import Transmission as Transmission

@@ -1,4 +1,4 @@
-"""The depolarizing channel, ρ → (1−ε)ρ + εI/n, as a formula and as a circuit."""
+"""The depolarizing channel, ρ → (1−ε)ρ + εI/n, as a formula, and the circuits of random Pauli channels."""
 
 from math import acos, asin, atan2, cos, log2, pi, sin
 
@@ -53,26 +53,43 @@ def depolarizing_circuit(dimension: int, epsilon: float | Parameter) -> QuantumC
     return _random_swap(dimension, qubits, epsilon)
 
 
-def _angle_for(probability: float | ParameterExpression) -> float | ParameterExpression:
+def angle_for(probability: float | ParameterExpression) -> float | ParameterExpression:
     """The RY angle that turns |0⟩ into |1⟩ with this probability."""
     root = probability**0.5
     return 2 * (root.arcsin() if isinstance(root, ParameterExpression) else asin(root))
 
 
+def dephasing_circuit(qubits: int, epsilon: float) -> QuantumCircuit:
+    """Lets q ancillas choose a string of Z, so that each but I has probability ε/2^q."""
+    check_epsilon(epsilon)
+    circuit = _random_choice(QuantumCircuit(2 * qubits, name="dephase"), range(qubits, 2 * qubits), epsilon)
+    circuit.cz(range(qubits, 2 * qubits), range(qubits))
+    return circuit
+
+
 def _random_pauli(qubits: int, epsilon: float | Parameter) -> QuantumCircuit:
-    """Lets 2q ancillas in a|0…0⟩ + √ε|+…+⟩ choose a Pauli, so that each but I has probability ε/n².
+    """Lets 2q ancillas choose a Pauli, so that each but I has probability ε/n²."""
+    ancillas = range(qubits, 3 * qubits)
+    circuit = _random_choice(QuantumCircuit(3 * qubits, name="depolarize"), ancillas, epsilon)
+    for qubit in range(qubits):
+        circuit.cx(ancillas[2 * qubit], qubit)
+        circuit.cz(ancillas[2 * qubit + 1], qubit)
+    return circuit
+
+
+def _random_choice(circuit: QuantumCircuit, ancillas: range, epsilon: float | Parameter) -> QuantumCircuit:
+    """Prepares a|0…0⟩ + √ε|+…+⟩ on the ancillas.
 
     Both branches are product states, so one qubit can hold them, at the same overlap, and hand them on
     to one ancilla after another. On the way a branch is cos θ|0⟩ ± sin θ|1⟩, with overlap cos 2θ.
     """
-    circuit = QuantumCircuit(3 * qubits, name="depolarize")
-    carrier, *others = ancillas = range(qubits, 3 * qubits)
+    carrier, *others = ancillas
 
     def half_angle(count: int) -> float:
         return acos(2 ** (-count / 2)) / 2
 
     # Turns from the branch that ends as |0…0⟩ towards the other, until errors have their probability.
-    circuit.ry(_angle_for(epsilon * (1 - 4.0**-qubits)) - 2 * half_angle(len(ancillas)), carrier)
+    circuit.ry(angle_for(epsilon * (1 - 2.0 ** -len(ancillas))) - 2 * half_angle(len(ancillas)), carrier)
     for done, ancilla in enumerate(others, start=1):
         kept, given = half_angle(len(ancillas) - done), half_angle(1)
         even = atan2(sin(kept) * sin(given), cos(kept) * cos(given))
@@ -83,9 +100,6 @@ def _random_pauli(qubits: int, epsilon: float | Parameter) -> QuantumCircuit:
         circuit.ry(even + odd - pi / 2, ancilla)
         circuit.cx(ancilla, carrier)
     circuit.ry(pi / 4, ancillas)  # Turns the two branches into |0⟩ and |+⟩.
-    for qubit in range(qubits):
-        circuit.cx(ancillas[2 * qubit], qubit)
-        circuit.cz(ancillas[2 * qubit + 1], qubit)
     return circuit
 
 
@@ -96,7 +110,7 @@ def _random_swap(dimension: int, qubits: int, epsilon: float | Parameter) -> Qua
     if dimension > 1:
         circuit.compose(UniformSuperpositionGate(dimension, qubits).definition, mixed, inplace=True)
     circuit.cx(mixed, partners)
-    circuit.ry(_angle_for(epsilon), flag)
+    circuit.ry(angle_for(epsilon), flag)
     for qubit in range(qubits):
         circuit.cswap(flag, qubit, mixed[qubit])
     return circuit
