@@ -21,12 +21,14 @@ class Original:
 
     Attributes:
         overlap, power: Uᵀx / N and mean x². A square that lost nothing on the way in needs neither.
+        reframed: Whether the image was redrawn to match a model's. The redrawn square then stands for it.
     """
 
     height: int
     width: int
     overlap: Pixels | None = None
     power: float = 0.0
+    reframed: bool = False
 
     @classmethod
     def of_each(cls, pixels: Pixels, size: int) -> list[Self]:

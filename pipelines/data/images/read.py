@@ -1,7 +1,7 @@
 """From any source of images to `Images`.
 
 Every reader takes the side of the squares as `size`, and `channels`: 1 for grey, 3 for colour, or None for
-3 if any image has real colour and else 1.
+3 if any image has real colour and else 1. With a `framing`, grey images are brought to match it.
 """
 
 from collections import Counter
@@ -18,6 +18,7 @@ from rholink.pipelines.files import public_name
 from rholink.quantum.errors import InputError
 
 from .arrays import npz_parts, stack_part
+from .framing import Framing
 from .idx import idx_parts
 from .likeness import as_grey_bytes, fingerprints
 from .originals import Original
@@ -39,6 +40,7 @@ def as_images(
     size: int,
     channels: int | None = 1,
     source: str = "the array",
+    framing: Framing | None = None,
 ) -> Images:
     """Converts `(images, height, width)`, with an optional colour axis, and one label for each image."""
     try:
@@ -47,7 +49,7 @@ def as_images(
         raise InputError(
             f"The images of {source} differ in shape. Resize them, or save them as PNG."
         ) from None
-    return _read([stack_part(source, stack.shape, lambda: stack, labels)], size, channels)[0]
+    return _read([stack_part(source, stack.shape, lambda: stack, labels)], size, channels, framing)[0]
 
 
 def builtin_digits(*, size: int, channels: int | None = 1) -> Images:
@@ -59,10 +61,10 @@ def builtin_digits(*, size: int, channels: int | None = 1) -> Images:
     return as_images(digits, rows[:, -1], size=size, channels=channels, source="the built-in MNIST digits")
 
 
-def read_images(path: str | Path, *, size: int, channels: int | None = 1) -> Images:
+def read_images(path: str | Path, *, size: int, channels: int | None = 1, framing: Framing | None = None) -> Images:
     """Reads a PNG or JPEG, a folder of them, an NPZ, or IDX files: the test part, if there is one."""
     with os_errors_named(path):
-        return _read(_parts(path)[-1:], size, channels)[0]
+        return _read(_parts(path)[-1:], size, channels, framing)[0]
 
 
 def load_image_split(
@@ -104,7 +106,7 @@ def _parts(path: str | Path) -> list[ImagePart]:
     return idx_parts(path) or picture_parts(path)
 
 
-def _read(parts: Sequence[ImagePart], size: int, channels: int | None) -> list[Images]:
+def _read(parts: Sequence[ImagePart], size: int, channels: int | None, framing: Framing | None = None) -> list[Images]:
     if channels not in (1, 3, None):
         raise InputError(f"Images have 1 channel (grey) or 3 (colour), not {channels!r}.")
     if size < 1:
@@ -116,19 +118,19 @@ def _read(parts: Sequence[ImagePart], size: int, channels: int | None) -> list[I
         raise InputError(f"In {parts[-1].source}, the classes {lookalike_problem(twins)}.")
     read = []
     for part, names in zip(parts, labels, strict=True):
-        images = _convert(part, names, size, channels)
+        images = _convert(part, names, size, channels, framing if channels == 1 else None)
         if images is None:  # Colour turned up. It mostly does so in the first image, so little is read twice.
             return _read(parts, size, 3)
         read.append(images)
     return read
 
 
-def _convert(part: ImagePart, labels: Texts | None, size: int, channels: int | None) -> Images | None:
+def _convert(part: ImagePart, labels: Texts | None, size: int, channels: int | None, framing: Framing | None) -> Images | None:
     """Without `channels`: grey images, or None as soon as one has colour."""
     changes: Counter[str] = Counter()
     pixels = np.empty((part.count, channels or 1, size, size), np.float32)
     hashes, grey_hashes = np.empty((2, part.count), np.int64)
-    originals = np.empty(part.count, object)
+    originals, reframed = np.empty(part.count, object), Original(size, size, reframed=True)
     end = 0
     for batch in part.read(channels != 1, changes):
         start, end = end, end + len(batch.stored)
@@ -140,6 +142,8 @@ def _convert(part: ImagePart, labels: Texts | None, size: int, channels: int | N
             changes[_TO_COLOUR] += len(squares)
         pixels[start:end] = squares if channels else to_grey(squares)
         originals[start:end] = Original.of_each(whole if channels else to_grey(whole), size)
+        if framing:
+            originals[start:end][framing.match(pixels[start:end], whole, changes)] = reframed
         hashes[start:end], grey = fingerprints(batch.identity), as_grey_bytes(batch.identity)
         grey_hashes[start:end] = hashes[start:end] if grey is batch.identity else fingerprints(grey)
     notes = [f"{change}: {count:,} image{'s' * (count > 1)}." for change, count in changes.items() if count]

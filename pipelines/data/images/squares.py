@@ -45,6 +45,11 @@ class Images:
     def channels(self) -> int:
         return self.pixels.shape[1]
 
+    @property
+    def reframed(self) -> NDArray[np.bool_]:
+        """Which images were redrawn to match a model's training images."""
+        return np.array([original.reframed for original in self.originals], bool)
+
     def take(self, indices: ArrayLike, *, pixels: Pixels | None = None) -> "Images":
         """`pixels` are those of the chosen images, where they are at hand and need no copy."""
         places = np.asarray(indices)
