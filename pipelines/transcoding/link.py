@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from rholink.pipelines.data.images import Images
 from rholink.pipelines.data.names import natural_order
 from rholink.pipelines.files import public_name
 from rholink.pipelines.gpu import check_gpu
-from rholink.pipelines.records import Json
+from rholink.pipelines.records import Json, from_data
 from rholink.pipelines.scores import ACCURACY, PSNR
 from rholink.pipelines.settings import DEFAULT_EPSILON, EvaluationSettings
 from rholink.pipelines.storage import write_model
@@ -28,9 +28,11 @@ from .channel import TrainingChannel
 from .checkpoints import Checkpoint
 from .evaluation import TranscoderEvaluation
 from .learned import LearnedImages
+from .look import Look
 from .model import Receiver, TranscoderNetwork
+from .own_images import marked, read_for
 from .scores import score_images
-from .sending import ImageLink
+from .sending import ImageLink, Reception
 from .settings import Architecture, Recipe
 from .train import LinkTrainer
 
@@ -53,7 +55,7 @@ class Transcoder(ImageLink):
     Attributes:
         history: After each epoch of `fit`, the training loss and the validation scores at ε = 0.5.
         learned: The images that the model and its parents learned from.
-        brightness_range: That of the images that `fit` was given.
+        brightness_range, look: Those of the images that `fit` was given.
         noise: The noise that `fit` trained under, if any.
         data: Where the training and test images lie, if `rholink train transcoder` read them, or the
             name of a built-in set.
@@ -139,6 +141,12 @@ class Transcoder(ImageLink):
         self.network.cpu().requires_grad_()
         return self
 
+    def predict(
+        self, images: str | Path | Images | ArrayLike, epsilon: float, *, framing: bool = True, **sending: Any
+    ) -> Reception:
+        """`transmit` for your own pictures: frames them like the training images, and marks unfamiliar ones."""
+        return marked(self, self.transmit(read_for(self, images, framing=framing), epsilon, **sending))
+
     def evaluation(self, images: Images, settings: EvaluationSettings) -> TranscoderEvaluation:
         return TranscoderEvaluation(self, self._images(images), settings)
 
@@ -149,6 +157,7 @@ class Transcoder(ImageLink):
             "seed": self.seed,
             "classes": self.classes,
             "brightness_range": self.brightness_range,
+            "look": asdict(self.look),
             "history": self.history,
             "noise": self.noise,
             "data": self.data,
@@ -167,6 +176,7 @@ class Transcoder(ImageLink):
             )
             model.classes = tuple(settings["classes"])
             model.brightness_range = tuple(settings["brightness_range"])
+            model.look = from_data(Look, settings.get("look", {}))
             model.history, model.data = settings["history"], settings["data"]
             model.noise = settings.get("noise") and public_name(settings["noise"])
             sketches = weights.pop("sketches", model.learned.sketches)  # Format 1 has none.
@@ -198,6 +208,7 @@ class Transcoder(ImageLink):
                 weights = {name: value for name, value in weights.items() if ".classify." not in name}
             network.load_state_dict(weights, strict=False)
         self.learned = LearnedImages.of(images, start.learned if start else None)
+        self.look = Look.of(images.pixels, self.learned.sketches)
         self.network, self.classes = network, tuple(classes)
         self.brightness_range = (float(brightness.min()), float(brightness.max()))
         self.history, self.data = {}, None

@@ -21,6 +21,7 @@ from rholink.quantum.states.channels import check_epsilon
 from rholink.quantum.states.outcomes import as_frequencies, as_generator, check_histograms
 
 from .learned import LearnedImages
+from .look import Look
 from .measurement import Circuits, LinkMeasurement, Pilots
 from .model import TranscoderNetwork
 from .settings import Architecture, Recipe
@@ -40,6 +41,7 @@ class Reception:
         labels, confidences: The likeliest class and its probability, or None for a model without classes.
         outcomes: What was read, `(images, outcomes)`, with its standard errors and origin.
         sent: The images, where they are known. `decode` sees outcomes alone.
+        unfamiliar: From `predict`, which images are unlike the training images. Their confidence is NaN.
     """
 
     squares: NDArray[np.float32] | None
@@ -47,6 +49,7 @@ class Reception:
     confidences: NDArray[np.float32] | None
     outcomes: Result
     sent: Images | None = field(default=None, repr=False)
+    unfamiliar: NDArray[np.bool_] | None = None
 
     @cached_property
     def pictures(self) -> NDArray[np.float32] | list[NDArray[np.float32]] | None:
@@ -76,6 +79,7 @@ class ImageLink:
         self.history: dict[str, list[float]] = {}
         self.learned = LearnedImages(np.empty(0, np.int64), np.empty((0, SKETCH_LENGTH), np.float16))
         self.brightness_range = (0.0, 1.0)
+        self.look = Look()
         self.noise: str | None = None
         self.data: Path | str | None = None
         self._random = as_generator(seed)

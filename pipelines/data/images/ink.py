@@ -83,7 +83,9 @@ def _figures(picture: Plane, windows: Sequence[float]) -> Iterator[_Figure]:
             continue
         for _ in range(2):  # The first round finds how dark the ink is, and the second what is that dark.
             chosen, sharpness = _main_marks(marks, weights)
-            full = float(np.quantile(depth[chosen], 0.9, weights=weights[chosen] + 1e-9, method="inverted_cdf"))
+            full = float(
+                np.quantile(depth[chosen], 0.9, weights=weights[chosen] + 1e-9, method="inverted_cdf")
+            )
             marks = depth > max(_FAINTEST, 3 * noise, _INK * full)
         if figure := _isolated(picture, steps, depth / full, chosen, sharpness):
             yield figure

@@ -15,6 +15,7 @@ SKETCH_LENGTH = 32
 # A JPEG of quality 75 moves a digit by 3 grey levels, which is 5% of its contrast and an eighth of the way to
 # the next digit. No test digit of MNIST comes nearer to a training digit than 5.6 levels, 10% and a half.
 _MAX_DISTANCE, _MAX_SHARE_OF_CONTRAST, _ISOLATION = 5 / 255, 0.08, 3
+_PAIRS_AT_ONCE = 2**22
 _PILLOW_LUMA = np.array([19595, 38470, 7471], np.uint32)  # In 65,536ths.
 
 
@@ -61,6 +62,22 @@ def near_copies(pixels: Pixels, known: Sketches) -> NDArray[np.bool_]:
             and tree.query_ball_point(own[place], _ISOLATION * nearest[place], return_length=True) <= 1
         )
     return found
+
+
+def nearest_distances(
+    sketches: Sketches, known: Sketches, *, skip_nearest: bool = False
+) -> NDArray[np.float32]:
+    """From each sketch to the nearest known one, or to the next if the nearest is the sketch itself."""
+    others, distances = known.astype(np.float32), np.empty(len(sketches), np.float32)
+    halves, step = np.square(others).sum(axis=1) / 2, max(1, _PAIRS_AT_ONCE // len(known))
+    for start in range(0, len(sketches), step):
+        own = sketches[start : start + step].astype(np.float32)
+        closeness = own @ others.T
+        closeness -= halves
+        if skip_nearest:
+            closeness[np.arange(len(own)), closeness.argmax(axis=1)] = -np.inf
+        distances[start : start + step] = np.linalg.norm(own - others[closeness.argmax(axis=1)], axis=1)
+    return distances
 
 
 def distinct(sketches: Sketches) -> Sketches:

@@ -61,7 +61,9 @@ def builtin_digits(*, size: int, channels: int | None = 1) -> Images:
     return as_images(digits, rows[:, -1], size=size, channels=channels, source="the built-in MNIST digits")
 
 
-def read_images(path: str | Path, *, size: int, channels: int | None = 1, framing: Framing | None = None) -> Images:
+def read_images(
+    path: str | Path, *, size: int, channels: int | None = 1, framing: Framing | None = None
+) -> Images:
     """Reads a PNG or JPEG, a folder of them, an NPZ, or IDX files: the test part, if there is one."""
     with os_errors_named(path):
         return _read(_parts(path)[-1:], size, channels, framing)[0]
@@ -106,7 +108,9 @@ def _parts(path: str | Path) -> list[ImagePart]:
     return idx_parts(path) or picture_parts(path)
 
 
-def _read(parts: Sequence[ImagePart], size: int, channels: int | None, framing: Framing | None = None) -> list[Images]:
+def _read(
+    parts: Sequence[ImagePart], size: int, channels: int | None, framing: Framing | None = None
+) -> list[Images]:
     if channels not in (1, 3, None):
         raise InputError(f"Images have 1 channel (grey) or 3 (colour), not {channels!r}.")
     if size < 1:
@@ -125,7 +129,9 @@ def _read(parts: Sequence[ImagePart], size: int, channels: int | None, framing: 
     return read
 
 
-def _convert(part: ImagePart, labels: Texts | None, size: int, channels: int | None, framing: Framing | None) -> Images | None:
+def _convert(
+    part: ImagePart, labels: Texts | None, size: int, channels: int | None, framing: Framing | None
+) -> Images | None:
     """Without `channels`: grey images, or None as soon as one has colour."""
     changes: Counter[str] = Counter()
     pixels = np.empty((part.count, channels or 1, size, size), np.float32)
