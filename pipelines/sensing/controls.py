@@ -54,7 +54,7 @@ def score_control(
         model.set_params(gamma=1 / (spread or 1))  # The default, "scale", as a number.
     with warnings.catch_warnings():  # Few rows a class make scikit-learn suspect a regression.
         warnings.filterwarnings("ignore", "The number of unique classes")
-        model.fit(*train)
+        model.fit(train.features, train.targets)
     predicted = predict_svm(model, test.features) if name == SVM else model.predict(test.features)
     return _scored(name, train, predicted == test.targets)
 
@@ -72,8 +72,8 @@ def score_network(
 def at_most(rows: Rows, count: int | None, seed: int) -> Rows:
     if count is None or count >= len(rows.targets):
         return rows
-    chosen = stratified_subset(rows.targets, count, seed)
-    return Rows(rows.features[chosen], rows.targets[chosen])
+    strata = np.zeros(len(rows.targets)) if rows.regression else rows.targets
+    return rows.take(stratified_subset(strata, count, seed))
 
 
 def affordable_rows(features: int, classes: int) -> int:

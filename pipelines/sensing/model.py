@@ -13,6 +13,7 @@ from torch import Tensor
 from rholink.classical.dnn import count_parameters
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
+from rholink.pipelines.data.names import listed
 from rholink.pipelines.records import Json, from_data, to_data
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.storage import write_model
@@ -24,7 +25,7 @@ from .circuits import export_qasm
 from .facts import DataOrigin, Member, ModelFacts, NoiseFacts
 from .network import QNN
 from .problem import Problem
-from .scaler import Scaler
+from .scaler import Scaler, TargetScaler
 from .settings import QNNArchitecture
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Prediction(NamedTuple):
 
 @dataclass
 class SensingModel:
-    """Features → scaler → each member → the mean of the members' class probabilities.
+    """Features → scaler → each member → the mean of the members' class probabilities, or of their targets.
 
     Attributes:
         data: Where the training data came from and how it was split.
@@ -68,6 +69,10 @@ class SensingModel:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.problem.classes
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return self.problem.target_names
 
     def evaluation(self, cases: Dataset, settings: EvaluationSettings) -> "SensingEvaluation":
         from .evaluation import SensingEvaluation  # It brings SciPy, which a prediction does not need.
@@ -98,12 +103,20 @@ class SensingModel:
         return Prediction(np.array(self.classes)[probabilities.argmax(1)], probabilities, results[0].origin)
 
     def probabilities(self, results: Sequence[Result]) -> NDArray[np.float32]:
-        with torch.no_grad():
-            each = [
-                member.head(result.values.float()).softmax(1)
-                for member, result in zip(self.members, results, strict=True)
-            ]
-        return torch.stack(each).mean(0).numpy()
+        if self.problem.regression:
+            raise InputError(f"This model estimates {listed(self.target_names)}, and has no classes.")
+        return self._outputs(results).softmax(2).mean(0).numpy()
+
+    def estimates(self, results: Sequence[Result]) -> NDArray[np.float64]:
+        """A regression's targets `(rows, targets)` in the table's units, from the answers to `requests`."""
+        if self.problem.target_scaler is None:
+            raise InputError("This model classifies, and has no targets to estimate.")
+        return self.problem.target_scaler.inverse(self._outputs(results).mean(0).numpy())
+
+    @torch.no_grad()
+    def _outputs(self, results: Sequence[Result]) -> Tensor:
+        pairs = zip(self.members, results, strict=True)
+        return torch.stack([member.head(result.values.float()) for member, result in pairs])
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -115,10 +128,17 @@ class SensingModel:
         return self.classify(features, backend=backend).probabilities[:, columns]
 
     def predict(self, features: ArrayLike, *, backend: Backend | None = None) -> NDArray[Any]:
+        """A class for each row, or for a regression the targets `(rows, targets)`."""
+        if self.problem.regression:
+            return self.estimates(self.measure(features, backend=backend))
         return self.classes_[self.predict_proba(features, backend=backend).argmax(axis=1)]
 
     def score(self, features: ArrayLike, labels: ArrayLike, *, backend: Backend | None = None) -> float:
-        """The share of exactly these rows that it gets right, as a scikit-learn classifier's `score`."""
+        """The share of exactly these rows that it gets right, or for a regression R², as in scikit-learn."""
+        if self.problem.regression:
+            from sklearn.metrics import r2_score
+
+            return float(r2_score(labels, self.predict(features, backend=backend)))
         predicted = self.classify(features, backend=backend).probabilities.argmax(axis=1)
         if len(targets := self.problem.targets(labels)) != len(predicted):
             raise InputError(f"There are {len(predicted):,} rows, but {len(targets):,} labels.")
@@ -156,6 +176,9 @@ class SensingModel:
             "refitted_on": self.refitted_on,
             "learned": [table.names() for table in self.learned],
             "labels": self.labels,
+            "target_names": self.target_names,
+            "target_scaler": to_data(self.problem.target_scaler),
+            "class_weights": self.problem.class_weights,
         }
         outlines = {
             f"learned.{index}.{name}": torch.tensor(array)
@@ -170,7 +193,15 @@ class SensingModel:
     @classmethod
     def restore(cls, settings: Json, tensors: Mapping[str, Tensor]) -> "SensingModel":
         scaler = Scaler(*(tensors[f"scaler.{name}"].numpy() for name in _SCALER_ARRAYS))
-        problem = Problem(tuple(settings["feature_names"]), tuple(settings["classes"]), scaler)
+        targets, class_weights = settings.get("target_scaler"), settings.get("class_weights")
+        problem = Problem(
+            tuple(settings["feature_names"]),
+            tuple(settings["classes"]),
+            scaler,
+            tuple(settings.get("target_names", ())),
+            TargetScaler(np.array(targets["mean"]), targets["scale"]) if targets else None,
+            tuple(class_weights) if class_weights else None,
+        )
         members = [QNN(QNNArchitecture(**saved), *problem.shape) for saved in settings["members"]]
         for name, weight in _weights(members).items():
             weight.copy_(tensors[name])

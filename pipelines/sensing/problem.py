@@ -1,6 +1,7 @@
 """A labelled table as networks see it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,37 +13,80 @@ from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.splits import labels_of
 from rholink.quantum.errors import InputError
 
-from .scaler import Scaler
+from .scaler import Scaler, TargetScaler
 from .trainer import Rows
+
+# Classes are uneven if the largest has over this many times the rows of the smallest.
+_UNEVEN = 3
+# A class of a few stray rows must not count as much as all the rows of another.
+_MAX_CLASS_WEIGHT = 20
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What the training rows fix for every later row: its features, their scaling and the classes."""
+    """What the training rows fix for every later row: its features, their scaling, and classes or targets.
+
+    Attributes:
+        classes: Empty for a regression, which has `target_names` and a `target_scaler` instead.
+        class_weights: What a row of each class counts in training, or None if all count alike.
+    """
 
     feature_names: tuple[str, ...]
     classes: tuple[str, ...]
     scaler: Scaler
+    target_names: tuple[str, ...] = ()
+    target_scaler: TargetScaler | None = None
+    class_weights: tuple[float, ...] | None = None
 
     @classmethod
-    def of(cls, train: Dataset) -> "Problem":
+    def of(cls, train: Dataset, *, balanced: bool = True) -> "Problem":
+        """If `balanced` and the classes are uneven, each is weighted by the inverse of its size."""
+        names, scaler = tuple(train.feature_names), Scaler.fit(train.features)
+        if train.targets is not None:
+            return cls(names, (), scaler, tuple(train.target_names), TargetScaler.fit(train.targets))
         classes = natural_order(set(labels_of(train).tolist()))
         if len(classes) < 2:
             raise InputError(f"The training rows hold one class, {classes[0]!r}; at least two are needed.")
-        return cls(tuple(train.feature_names), tuple(classes), Scaler.fit(train.features))
+        sizes = pd.Series(labels_of(train)).value_counts()[classes].to_numpy()
+        if not balanced or sizes.max() <= _UNEVEN * sizes.min():
+            return cls(names, tuple(classes), scaler)
+        weights = np.minimum(sizes.max() / sizes, _MAX_CLASS_WEIGHT)
+        weights /= np.average(weights, weights=sizes)
+        return cls(names, tuple(classes), scaler, class_weights=tuple(weights.tolist()))
+
+    @property
+    def regression(self) -> bool:
+        return self.target_scaler is not None
+
+    @property
+    def outputs(self) -> int:
+        """The number of classes, or of targets."""
+        return len(self.classes or self.target_names)
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The numbers of features and of classes."""
-        return len(self.feature_names), len(self.classes)
+        """The numbers of features and of outputs."""
+        return len(self.feature_names), self.outputs
 
     @property
     def public_names(self) -> list[str]:
         """The features as files name them. They match the same columns."""
         return [*map(public_column, self.feature_names)]
 
-    def rows(self, dataset: Dataset) -> Rows:
-        return Rows(self.scaler(dataset.features), self.targets(labels_of(dataset)))
+    def rows(self, dataset: Dataset, sample_weight: ArrayLike | None = None) -> Rows:
+        """A row's weight is its class's weight times its `sample_weight`."""
+        weights = checked_weights(sample_weight, len(dataset))
+        if self.target_scaler is None:
+            targets: NDArray[Any] = self.targets(labels_of(dataset))
+        elif dataset.targets is None or dataset.targets.shape[1] != self.outputs:
+            raise InputError(f"{dataset.source} lacks the model's targets {listed(self.target_names)}.")
+        else:
+            targets = self.target_scaler(dataset.targets)
+        if self.class_weights is not None:
+            by_class = np.array([*self.class_weights, 1.0])[targets]  # The last is for an unknown class.
+            weights = by_class if weights is None else by_class * weights
+        features = self.scaler(dataset.features)
+        return Rows(features, targets, None if weights is None else weights.astype(np.float32))
 
     def targets(self, labels: ArrayLike) -> NDArray[np.int64]:
         """A class that training never saw gets the number -1, which no prediction matches."""
@@ -67,3 +111,19 @@ class Problem:
             missing = [name for name, key in zip(self.feature_names, wanted, strict=True) if key not in keys]
             raise InputError(f"The data frame lacks the model's columns {listed(missing or given)}.")
         return np.asarray(features, dtype=np.float64)
+
+
+def checked_weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64] | None:
+    """A user's weights, scaled to a mean of 1. None if they are all alike."""
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight must hold numbers.") from None
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight needs one number for each of {rows:,} rows; got {weights.shape}.")
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise InputError("The weights in sample_weight must be finite and not negative, and not all zero.")
+    weights = weights / weights.max()
+    return None if (weights == 1).all() else weights / weights.mean()

@@ -9,7 +9,6 @@ import scipy  # Its parts load when they are first used, which saves most comman
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from rholink.classical.dnn import ResidualDNN
 from rholink.pipelines.data.dataset import Dataset
@@ -19,11 +18,13 @@ from rholink.quantum.backend import Backend, Result
 from rholink.quantum.errors import InputError
 
 from .model import SensingModel
+from .trainer import mean_loss
 
 # How far a weight is expected to move, as a share of the typical weight in its layer.
 _FREEDOM = 0.05
 _RIDGE = 0.05
 _MAX_ITERATIONS = 100
+_LEAST_ERROR = 0.01
 
 
 def refit_head(model: SensingModel, training_rows: Dataset, backend: Backend) -> SensingModel:
@@ -38,7 +39,7 @@ def refit_head_to(model: SensingModel, training_rows: Dataset, results: Sequence
     A head first undoes the linear part of the noise, which the exact values reveal without any label. The
     labels then move it under a Gaussian prior, so few rows change it little.
     """
-    targets = _targets(model, training_rows)
+    targets, weights = _targets(model, training_rows)
     members = deepcopy(list(model.members))
     exact = model.measure(training_rows.features, backend=Engine())
     for member, result, ideal in zip(members, results, exact, strict=True):
@@ -50,17 +51,20 @@ def refit_head_to(model: SensingModel, training_rows: Dataset, results: Sequence
         values = result.values.detach().float()
         # A head that was trained under noise does not expect the exact values, and then stays as it is.
         starts = (member.head, _aligned(member.head, values, ideal.values))
-        member.head = min(starts, key=lambda head: cross_entropy(head(values), targets).item())
-        _fit(member.head, values, targets)
+        member.head = min(starts, key=lambda head: mean_loss(head(values), targets, weights).item())
+        _fit(member.head, values, targets, weights)
     learned = (*model.learned, Learned.of(training_rows))
     return replace(model, members=members, refitted_on=results[0].origin, learned=learned)
 
 
-def _targets(model: SensingModel, rows: Dataset) -> Tensor:
-    targets = model.problem.rows(rows).targets
-    if not len(targets) or targets.min() < 0:
+def _targets(model: SensingModel, rows: Dataset) -> tuple[Tensor, Tensor | None]:
+    """The rows' targets, and their weights if the model's classes have any."""
+    _, targets, weights = model.problem.rows(rows)
+    if model.problem.regression and not len(targets):
+        raise InputError("Refitting needs at least one row.")
+    if not model.problem.regression and (not len(targets) or targets.min() < 0):
         raise InputError(f"Refitting needs rows of the model's own classes: {', '.join(model.classes)}.")
-    return torch.from_numpy(targets)
+    return torch.from_numpy(targets), None if weights is None else torch.from_numpy(weights / weights.mean())
 
 
 @torch.no_grad()
@@ -77,7 +81,10 @@ def _aligned(head: nn.Module, measured: Tensor, exact: Tensor) -> nn.Module:
     return head
 
 
-def _fit(head: nn.Module, values: Tensor, targets: Tensor) -> None:
+def _fit(head: nn.Module, values: Tensor, targets: Tensor, weights: Tensor | None) -> None:
+    evidence = float(len(targets))
+    if targets.ndim == 2:  # The likelihood of a Laplace distribution as wide as the present errors.
+        evidence *= targets.shape[1] / max(mean_loss(head(values), targets).item(), _LEAST_ERROR)
     parameters = list(head.parameters())
     start = nn.utils.parameters_to_vector(parameters).detach()
     spread = _FREEDOM * torch.cat(
@@ -90,7 +97,7 @@ def _fit(head: nn.Module, values: Tensor, targets: Tensor) -> None:
     def objective(step: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         move(step)
         with torch.enable_grad():
-            loss = cross_entropy(head(values), targets, reduction="sum")
+            loss = evidence * mean_loss(head(values), targets, weights)
         gradient = spread * nn.utils.parameters_to_vector(torch.autograd.grad(loss, parameters))
         return loss.item() + float(step @ step) / 2, gradient.numpy() + step
 

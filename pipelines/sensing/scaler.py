@@ -53,6 +53,25 @@ class Scaler:
         return bool(np.median(misfit) < 1e-4)
 
 
+@dataclass(frozen=True, eq=False)
+class TargetScaler:
+    """Centres a regression's targets, and divides all by one scale, so that distances keep their meaning."""
+
+    mean: NDArray[np.float64]
+    scale: float
+
+    @classmethod
+    def fit(cls, targets: NDArray[np.float64]) -> "TargetScaler":
+        return cls(targets.mean(axis=0), float(np.sqrt(targets.var(axis=0).mean())) or 1.0)
+
+    def __call__(self, targets: NDArray[np.float64]) -> NDArray[np.float32]:
+        scaled = (targets - self.mean) / self.scale
+        return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS).astype(np.float32)
+
+    def inverse(self, scaled: NDArray[np.floating]) -> NDArray[np.float64]:
+        return self.mean + self.scale * scaled.astype(np.float64)
+
+
 def _constant(columns: NDArray[np.float64]) -> NDArray[np.bool_]:
     """The columns whose values differ by rounding errors at most, as 0.3 and 0.1 + 0.2 do."""
     low, high = columns.min(axis=0), columns.max(axis=0)

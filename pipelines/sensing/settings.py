@@ -55,12 +55,13 @@ class QNNArchitecture(QNNShape):
 
 @dataclass(frozen=True, kw_only=True)
 class QNNRecipe:
-    """AdamW on the cross-entropy; the rate halves after 10 epochs without a better training loss.
+    """AdamW on the cross-entropy or distance; the rate halves after 10 epochs without a better training loss.
 
     Attributes:
         max_steps: Large tables stop after the epoch that passes this many batches. None sets no limit.
         input_noise: Standard deviation of the Gaussian noise added to the standardised training rows.
         averaged: Keep a running average of the weights, mostly over the last fifth of the steps.
+        balanced: Where classes are uneven, weight each by the inverse of its size.
         trajectories: Under a noise, a step samples this many for each row if the density matrix costs too
             much. With 0, every step is exact.
     """
@@ -73,6 +74,7 @@ class QNNRecipe:
     averaged: bool = True
     max_steps: int | None = 6000
     trajectories: int = 4
+    balanced: bool = True
 
     def __post_init__(self) -> None:
         check_count("The number of epochs", self.epochs, MAX_COUNT)
@@ -104,7 +106,7 @@ class QNNRecipe:
 
 
 PAPER_ARCHITECTURE = QNNArchitecture(angle_scale=1.0)
-PAPER_RECIPE = QNNRecipe(weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None)
+PAPER_RECIPE = QNNRecipe(weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None, balanced=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
+from numpy.typing import ArrayLike
 from tqdm import trange
 
 from rholink.pipelines.data.dataset import Dataset
@@ -57,7 +58,13 @@ def model_of(
 
 
 def fit(
-    train: Dataset, candidate: Candidate, *, gpu: bool = False, progress: bool = False, scored_rows: int = 0
+    train: Dataset,
+    candidate: Candidate,
+    *,
+    gpu: bool = False,
+    progress: bool = False,
+    scored_rows: int = 0,
+    sample_weight: ArrayLike | None = None,
 ) -> tuple[SensingModel, list[float]]:
     """Trains one QNN on all of `train`. Returns it with the training loss of each epoch.
 
@@ -67,9 +74,9 @@ def fit(
     check_gpu(gpu)
     if candidate.noise and candidate.noise.channel and not gpu:
         check_time(candidate, len(train), scored_rows)
-    problem = Problem.of(train)
+    problem = Problem.of(train, balanced=candidate.recipe.balanced)
     trainer = qnn_trainer(
-        candidate, problem.rows(train), len(problem.classes), device="cuda" if gpu else "cpu"
+        candidate, problem.rows(train, sample_weight), problem.outputs, device="cuda" if gpu else "cpu"
     )
     epochs = candidate.recipe.epochs_for(len(train))
     for epoch in trange(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -20,16 +20,33 @@ _BETAS = (0.9, 0.999)
 _EPSILON = 1e-8
 _AVERAGING_POWER = 8
 _SCORING_ROWS = 4096
+# Below this distance, in standard deviations of the targets, a regression's loss turns into a square.
+_SMOOTHING = 0.05
 _COOLING = np.geomspace(1 / 16, 4, 19).tolist()
 
 Network = TypeVar("Network", bound=nn.Module)
 
 
 class Rows(NamedTuple):
-    """Standardised features and class numbers. NumPy, since that is what travels well between processes."""
+    """What a network learns from. NumPy, since that is what travels well between processes.
+
+    Attributes:
+        features: Standardised, `(rows, features)`.
+        targets: Class numbers `(rows,)`, or for a regression standardised values `(rows, targets)`.
+        weights: How much each row counts. Only their ratios matter, and None is all alike.
+    """
 
     features: NDArray[np.float32]
-    targets: NDArray[np.int64]
+    targets: NDArray[Any]
+    weights: NDArray[np.float32] | None = None
+
+    @property
+    def regression(self) -> bool:
+        return self.targets.ndim == 2
+
+    def take(self, indices: NDArray[Any]) -> "Rows":
+        weights = None if self.weights is None else self.weights[indices]
+        return Rows(self.features[indices], self.targets[indices], weights)
 
 
 class DivergenceError(InputError):
@@ -97,7 +114,7 @@ class RowTrainer(Generic[Network]):
         nn.utils.vector_to_parameters(vector, self._parameters)
 
     def _train_epoch(self) -> float:
-        recipe, (features, targets) = self._recipe, self._rows
+        recipe, (features, targets, weights) = self._recipe, self._rows
         # An epoch has its own seed, so that where training was paused makes no difference.
         rng = np.random.default_rng([self._seed, len(self.progress.losses)])
         order = rng.permutation(len(targets))
@@ -108,12 +125,13 @@ class RowTrainer(Generic[Network]):
             shuffled.add_(noise, alpha=recipe.input_noise)
         device = self._vectors.device
         shuffled, wanted = shuffled.to(device), torch.from_numpy(targets[order]).to(device)
+        shares = None if weights is None else torch.from_numpy(weights[order] / weights.mean()).to(device)
         total = 0.0
-        for batch, labels in zip(
-            shuffled.split(recipe.batch_size), wanted.split(recipe.batch_size), strict=True
-        ):
-            loss = cross_entropy(self.network(batch), labels)
-            total += loss.item() * len(labels)
+        for start in range(0, len(targets), recipe.batch_size):
+            batch = slice(start, start + recipe.batch_size)
+            outputs = self.network(shuffled[batch])
+            loss = mean_loss(outputs, wanted[batch], None if shares is None else shares[batch])
+            total += loss.item() * len(outputs)
             gradients = torch.autograd.grad(loss, self._parameters)
             self._step(torch.cat([gradient.reshape(-1) for gradient in gradients]))
         return total / len(targets)
@@ -150,18 +168,35 @@ class RowTrainer(Generic[Network]):
             progress.learning_rate, progress.stalled_epochs = progress.learning_rate / 2, 0
 
 
+def mean_loss(outputs: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+    """The cross-entropy, or for a regression the distance, smoothed near zero. `weights` average 1."""
+    if targets.ndim == 2:
+        each = ((outputs - targets).square().sum(1) + _SMOOTHING**2).sqrt() - _SMOOTHING
+    elif weights is None:
+        return cross_entropy(outputs, targets)
+    else:
+        each = cross_entropy(outputs, targets, reduction="none")
+    return (each if weights is None else each * weights).mean()
+
+
 def logits(network: nn.Module, features: NDArray[np.float32]) -> Tensor:
     with torch.no_grad():
         return torch.cat([network(batch) for batch in torch.tensor(features).split(_SCORING_ROWS)])
 
 
-def loss_and_accuracy(network: nn.Module, rows: Rows, *, calibrated: bool = False) -> tuple[float, float]:
-    """The cross-entropy and the share of rows classified right.
+def loss_and_accuracy(
+    network: nn.Module, rows: Rows, *, calibrated: bool = False
+) -> tuple[float, float | None]:
+    """The weighted cross-entropy and the share of rows classified right, or the mean distance and None.
 
     Args:
         calibrated: Take the loss at the softmax's best temperature. On a new session most networks are too
             sure of themselves, and the plain loss then favours those that have learned least.
     """
     scores, targets = logits(network, rows.features), torch.tensor(rows.targets)
-    loss = min(cross_entropy(scores * factor, targets).item() for factor in (_COOLING if calibrated else [1]))
+    if rows.regression:
+        return float(np.average((scores - targets).norm(dim=1).numpy(), weights=rows.weights)), None
+    weights = None if rows.weights is None else torch.tensor(rows.weights / rows.weights.mean())
+    factors = _COOLING if calibrated else [1]
+    loss = min(mean_loss(scores * factor, targets, weights).item() for factor in factors)
     return loss, (scores.argmax(1) == targets).double().mean().item()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 
+from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from rholink.classical.dnn import ResidualDNN, count_parameters
@@ -57,7 +58,7 @@ def search_sensing(
     study = run_study(split.train, settings, workers, storage=storage, progress=progress)
     winners = retrain_best(split.train, study, workers, progress=progress)
     problem, length = winners.model.problem, winners.candidates[0].recipe
-    rows = (problem.rows(split.train), problem.rows(split.test), len(problem.classes))
+    rows = (problem.rows(split.train), problem.rows(split.test), problem.outputs)
     scoring = [
         workers.submit(score_control, name, *rows, seed=settings.seed, length=length, max_rows=baseline_rows)
         for name in controls
@@ -69,10 +70,16 @@ def search_sensing(
 
 
 def retrain_best(
-    train: Dataset, study: FinishedStudy, workers: Workers, *, progress: bool = False
+    train: Dataset,
+    study: FinishedStudy,
+    workers: Workers,
+    *,
+    progress: bool = False,
+    sample_weight: ArrayLike | None = None,
 ) -> Winners:
-    problem, settings = Problem.of(train), study.settings
-    rows, classes = problem.rows(train), len(problem.classes)
+    settings = study.settings
+    problem = Problem.of(train, balanced=settings.recipe.balanced)
+    rows, classes = problem.rows(train, sample_weight), problem.outputs
     if settings.members is None:
         best = choose_members(study.ranking(), _SHARE_OF_DNN * count_parameters(ResidualDNN(*problem.shape)))
     else:

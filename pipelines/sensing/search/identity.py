@@ -11,6 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import ArrayLike
 from optuna.storages import BaseStorage
 
 from rholink.pipelines.data.dataset import Dataset
@@ -21,7 +22,7 @@ from .settings import SearchSettings
 from .storage import open_storage, quiet_optuna
 from .trial import TrialData
 
-STUDY_FORMAT = 2
+STUDY_FORMAT = 3
 _ATTRIBUTE = "rholink"
 _ADJUSTABLE = ("trials", "seconds", "members")
 
@@ -44,10 +45,16 @@ class StoredSettings(Record):
 _FORMAT_1 = json.loads(files(__package__).joinpath("format-1.json").read_bytes())
 # A study that began before this setting was added goes on without sampling.
 _UNSAMPLED = {"recipe.trajectories": 0}
+# The settings that format 3 added, with the values under which earlier studies, and the paper's, run.
+_BEFORE_FORMAT_3 = {"recipe.balanced": False}
 
 
 def find_study(
-    store: BaseStorage, train: Dataset, data: TrialData, asked: SearchSettings
+    store: BaseStorage,
+    train: Dataset,
+    data: TrialData,
+    asked: SearchSettings,
+    sample_weight: ArrayLike | None = None,
 ) -> tuple[str, TrialData, SearchSettings]:
     """The name, rows and settings of the study that `asked` means. `data` are the rows of a new one."""
     now, new_name = StoredSettings.of(asked), study_name(data, asked)
@@ -60,15 +67,14 @@ def find_study(
             continue
         then: StoredSettings = from_data(StoredSettings, saved)
         known = {} if study.study_name == new_name and then.format == 1 else then.settings
-        if (
-            asked.noise
-            and asked.noise.channel
-            and store.get_n_trials(store.get_study_id_from_name(study.study_name))
-        ):
+        begun = store.get_n_trials(store.get_study_id_from_name(study.study_name)) > 0
+        if then.format == 2 or (then.format == 1 and begun):
+            known, then = _BEFORE_FORMAT_3 | known, replace(then, settings=_BEFORE_FORMAT_3 | then.settings)
+        if asked.noise and asked.noise.channel and begun:
             known, then = _UNSAMPLED | known, replace(then, settings=_UNSAMPLED | then.settings)
         kept = {name: value for name, value in known.items() if name not in now.chosen + then.chosen}
         settings = _with_values(asked, kept)
-        rows = data if settings == asked else TrialData.of(train, settings)
+        rows = data if settings == asked else TrialData.of(train, settings, sample_weight)
         changed = [name for name in now.chosen if then.settings.get(name, ...) != now.settings[name]]
         if study.study_name == study_name(rows, settings, then.chosen + changed):
             return study.study_name, rows, settings
@@ -104,12 +110,14 @@ def study_name(data: TrialData, settings: SearchSettings, chosen: list[str] | No
     layout: Json = dict.fromkeys(_ADJUSTABLE)
     values, chosen = _decisive(settings), StoredSettings.of(settings).chosen if chosen is None else chosen
     for name in values.keys() & {*_FORMAT_1, *chosen}:
+        if values[name] == _BEFORE_FORMAT_3.get(name, ...):
+            continue
         part, _, key = name.rpartition(".")
         if settings.noise or name not in ("noise", "max_step_seconds"):
             (layout.setdefault(part, {}) if part else layout)[key] = values[name]
     fingerprint = hashlib.sha256(json.dumps(layout, sort_keys=True).encode())
     for array in (*data.train, *data.validation):
-        fingerprint.update(array.tobytes())
+        fingerprint.update(b"" if array is None else array.tobytes())
     return f"autoansatz-{fingerprint.hexdigest()[:16]}"
 
 

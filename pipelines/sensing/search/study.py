@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import TypedDict
 
 import optuna
+from numpy.typing import ArrayLike
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 from tqdm import tqdm
@@ -74,6 +75,7 @@ def run_study(
     *,
     storage: Path | str | None = None,
     progress: bool = False,
+    sample_weight: ArrayLike | None = None,
 ) -> FinishedStudy:
     """Runs trials until `storage` holds `settings.trials` of them, or the time is up.
 
@@ -82,9 +84,9 @@ def run_study(
     """
     start = time.monotonic()
     check_affordable(settings)
-    data = TrialData.of(train, settings)
+    data = TrialData.of(train, settings, sample_weight)
     with quiet_optuna(), open_storage(storage, study_name(data, settings)) as store:
-        name, data, used = find_study(store, train, data, settings)
+        name, data, used = find_study(store, train, data, settings, sample_weight)
         if isinstance(storage, Path) and any(other.study_name != name for other in store.get_all_studies()):
             raise InputError(f"{storage} holds a search of other data or settings; search somewhere new.")
         coordinator = _Coordinator(store, name, data, used, workers)

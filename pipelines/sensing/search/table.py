@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from rholink.pipelines.records import Record, inline, to_data, unsaved
+from rholink.pipelines.records import Record, inline, optional, to_data, unsaved
 from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.circuits import read_own_circuit
 from rholink.pipelines.sensing.settings import OWN_ANSATZ, QNNArchitecture, QNNRecipe, QNNShape
@@ -20,11 +20,13 @@ COMPLETE, PRUNED, DIVERGED, REFUSED = "complete", "pruned", "diverged", "refused
 class TrialFacts(Record):
     """What a trial reached. One that diverged or was refused has a `reason` in place of scores.
 
+    A regression has no accuracy, but a `validation_error`: the mean distance, in the targets' units.
     `sampled` says that its training steps sampled trajectories. Its scores never do.
     """
 
     validation_loss: float | None = None
     validation_accuracy: float | None = None
+    validation_error: float | None = optional()
     epochs_trained: int | None = None
     sampled: bool | None = None
     circuit_parameters: int | None = None
@@ -68,6 +70,7 @@ def read_candidate(run: Path, number: int | None = None) -> Candidate:
             raise InputError(f"{path} has no trial {number}; its last is {table.index.max()}.")
         row = table.to_dict("index")[number]
         row.setdefault("trajectories", 0)  # A search from before this column sampled none.
+        row.setdefault("balanced", False)
         row["max_steps"] = None if pd.isna(row["max_steps"]) else int(row["max_steps"])
         row["qasm"] = read_own_circuit(run / OWN_CIRCUIT) if row["ansatz"] == OWN_ANSATZ else None
         architecture, recipe = (
