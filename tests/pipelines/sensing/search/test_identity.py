@@ -56,7 +56,7 @@ def test_an_unfinished_run_folder_of_format_1_resumes_with_all_its_trials(tmp_pa
     assert len(ended) == 3 and len(trials) == 5 and journal.read_bytes().startswith(before)
     assert all(outcome.items() <= trials[number].items() for number, outcome in ended.items())
     (attributes,) = stored(journal).values()
-    assert attributes["rholink"]["format"] == 2 and attributes["rholink"]["settings"]["recipe.epochs"] == 9
+    assert attributes["rholink"]["format"] == 3 and attributes["rholink"]["settings"]["recipe.epochs"] == 9
 
 
 def test_a_study_of_format_1_keeps_a_feature_that_is_now_an_identifier(tmp_path):
@@ -96,7 +96,7 @@ def test_added_settings_and_changed_defaults_orphan_no_study(
         assert study.settings.calibrated and study.settings.space == first.settings.space
         assert len(study.data.train.targets) == len(first.data.train.targets) > 20
     assert stored(place).keys() == names
-    assert all(attributes["rholink"]["format"] == 2 for attributes in stored(place).values())
+    assert all(attributes["rholink"]["format"] == 3 for attributes in stored(place).values())
 
 
 @pytest.mark.parametrize("other", [{"added": 8}, {"max_rows": 30}, {"first_rung": 3}])
@@ -111,6 +111,6 @@ def test_other_choices_never_join_a_study(split, tmp_path, monkeypatch, other):
 def test_a_study_of_a_newer_format_is_refused(split, tmp_path):
     journal, settings = tmp_path / "study.journal", SearchSettings(**CHOSEN, seconds=1e-9)
     run_study(split.train, settings, Workers(), storage=journal)
-    journal.write_text(journal.read_text().replace('"format":2', '"format":3'))
+    journal.write_text(journal.read_text().replace('"format":3', '"format":4'))
     with pytest.raises(InputError, match="Upgrade rholink"):
         run_study(split.train, settings, Workers(), storage=journal)
