@@ -179,6 +179,7 @@ class SensingModel:
             "target_names": self.target_names,
             "target_scaler": to_data(self.problem.target_scaler),
             "class_weights": self.problem.class_weights,
+            "missing": self.problem.missing,
         }
         outlines = {
             f"learned.{index}.{name}": torch.tensor(array)
@@ -201,6 +202,7 @@ class SensingModel:
             tuple(settings.get("target_names", ())),
             TargetScaler(np.array(targets["mean"]), targets["scale"]) if targets else None,
             tuple(class_weights) if class_weights else None,
+            settings.get("missing"),
         )
         members = [QNN(QNNArchitecture(**saved), *problem.shape) for saved in settings["members"]]
         for name, weight in _weights(members).items():

@@ -1,6 +1,6 @@
 """A labelled table as networks see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.missing import readings
 from rholink.pipelines.data.names import class_name, column_key, listed, natural_order, public_column
 from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.splits import labels_of
@@ -29,6 +30,7 @@ class Problem:
     Attributes:
         classes: Empty for a regression, which has `target_names` and a `target_scaler` instead.
         class_weights: What a row of each class counts in training, or None if all count alike.
+        missing: What marked a missing reading in the training table.
     """
 
     feature_names: tuple[str, ...]
@@ -37,22 +39,25 @@ class Problem:
     target_names: tuple[str, ...] = ()
     target_scaler: TargetScaler | None = None
     class_weights: tuple[float, ...] | None = None
+    missing: str | None = None
 
     @classmethod
     def of(cls, train: Dataset, *, balanced: bool = True) -> "Problem":
         """If `balanced` and the classes are uneven, each is weighted by the inverse of its size."""
-        names, scaler = tuple(train.feature_names), Scaler.fit(train.features)
+        problem = cls(tuple(train.feature_names), (), Scaler.fit(train.features), missing=train.missing)
         if train.targets is not None:
-            return cls(names, (), scaler, tuple(train.target_names), TargetScaler.fit(train.targets))
+            return replace(
+                problem, target_names=train.target_names, target_scaler=TargetScaler.fit(train.targets)
+            )
         classes = natural_order(set(labels_of(train).tolist()))
         if len(classes) < 2:
             raise InputError(f"The training rows hold one class, {classes[0]!r}; at least two are needed.")
         sizes = pd.Series(labels_of(train)).value_counts()[classes].to_numpy()
         if not balanced or sizes.max() <= _UNEVEN * sizes.min():
-            return cls(names, tuple(classes), scaler)
+            return replace(problem, classes=tuple(classes))
         weights = np.minimum(sizes.max() / sizes, _MAX_CLASS_WEIGHT)
         weights /= np.average(weights, weights=sizes)
-        return cls(names, tuple(classes), scaler, class_weights=tuple(weights.tolist()))
+        return replace(problem, classes=tuple(classes), class_weights=tuple(weights.tolist()))
 
     @property
     def regression(self) -> bool:
@@ -66,7 +71,7 @@ class Problem:
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of features and of outputs."""
-        return len(self.feature_names), self.outputs
+        return len(self.scaler.mean), self.outputs
 
     @property
     def public_names(self) -> list[str]:
@@ -110,7 +115,7 @@ class Problem:
         ):
             missing = [name for name, key in zip(self.feature_names, wanted, strict=True) if key not in keys]
             raise InputError(f"The data frame lacks the model's columns {listed(missing or given)}.")
-        return np.asarray(features, dtype=np.float64)
+        return readings(features, self.missing)
 
 
 def checked_weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64] | None:

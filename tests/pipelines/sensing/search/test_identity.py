@@ -82,12 +82,12 @@ def test_added_settings_and_changed_defaults_orphan_no_study(
         tmp_path / "study.journal" if kind == "journal" else request.getfixturevalue(kind),
         10 + version,
     )
+    settings = SearchSettings(**CHOSEN, trials=2, seed=seed)
     with monkeypatch.context() as earlier:
         if version == 1:
+            settings = identity._with_values(settings, identity._BEFORE_FORMAT_3)
             earlier.setattr("rholink.pipelines.sensing.search.study.store_settings", lambda *_: None)
-        first = run_study(
-            split.train, SearchSettings(**CHOSEN, trials=2, seed=seed), Workers(), storage=place
-        )
+        first = run_study(split.train, settings, Workers(), storage=place)
     names = stored(place).keys()
     monkeypatch.setattr(identity, "SearchSettings", LaterSettings)
     for trials in (3, 4):  # The first of these migrates a study of format 1.
