@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 DEFAULT_EPSILON = 0.5
 
@@ -36,7 +36,7 @@ class EvaluationSettings:
         samples: The size of a seeded, stratified subset. None is all cases.
         shots: For each case and measurement setting, where the user chose them.
         backend_shots: The same where neither the user nor the model has a number. None is exact values.
-        epsilon, copies, preparation: For a model with a channel, as in `Transcoder.transmit`.
+        epsilon: It and the fields after it are for a model with a channel, as in `Transcoder.transmit`.
     """
 
     use: Literal["test", "input", "training"] = "test"
@@ -47,3 +47,7 @@ class EvaluationSettings:
     epsilon: float = DEFAULT_EPSILON
     copies: float | None = None
     preparation: str = "columns"
+    channel: Any = None
+    assumed_epsilon: float | None = None
+    entangled: bool = False
+    dephase_pairs: bool = False

@@ -2,9 +2,11 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
 
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.transcoding.settings import TASKS, Architecture
+from rholink.quantum.states.channel_names import CHANNEL_NAMES
 
 from .options import Options, number
 
@@ -15,9 +17,23 @@ def add_sending(parser: ArgumentParser) -> None:
     usual = EvaluationSettings()
     options = Options(parser, "transcoder", usual)
     add_epsilon(options, usual.epsilon)
+    add_link(options)
     options.add("--copies", copies, "C", "for an image, or exact", usual="as in training")
     meaning, ways = "how circuits make a mixed state", ("columns", "purification")
     options.add("--preparation", None, None, meaning, choices=ways, default=usual.preparation)
+
+
+def add_link(options: Options) -> None:
+    """What lies between the ends of a trained model, and what they know of it."""
+    add_channel(options, "as in training")
+    options.add("--assumed-epsilon", strength, "E", "the ε that the two ends believe", usual="the true one")
+    options.flag("--entangled", "send a digital code on shared Bell pairs")
+    options.flag("--dephase-pairs", "a control: destroy the pairs' entanglement first")
+
+
+def add_channel(options: Options, usual: str) -> None:
+    meaning = f"{', '.join(CHANNEL_NAMES)}, or a file of Kraus operators"
+    options.add("--channel", _channel, "NAME", meaning, usual=usual)
 
 
 def add_training(parser: ArgumentParser, epochs: str) -> Options:
@@ -33,6 +49,14 @@ def add_training(parser: ArgumentParser, epochs: str) -> Options:
 def add_epsilon(options: Options, default: float) -> None:
     meaning = "the channel's strength for scores and pictures"
     options.add("--epsilon", strength, "E", meaning, default=default, usual=default)
+
+
+def _channel(text: str) -> str | Path:
+    if (name := text.replace("_", "-")) in CHANNEL_NAMES:
+        return name
+    if not Path(text).suffix:
+        raise ArgumentTypeError(f"needs {', '.join(CHANNEL_NAMES)}, or a file of Kraus operators; got {text!r}")
+    return Path(text)
 
 
 def copies(text: str) -> float:

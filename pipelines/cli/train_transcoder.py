@@ -17,7 +17,7 @@ from rholink.pipelines.transcoding.settings import (
 from rholink.quantum.errors import InputError
 
 from .command import Command, Shown
-from .link_options import add_epsilon, add_training, copies
+from .link_options import add_channel, add_epsilon, add_training, copies
 from .options import IMAGES, Options, add_data, given, path, refuse, updated
 
 
@@ -36,6 +36,7 @@ def _add_options(parser: ArgumentParser) -> None:
     )
     usual = f"exact values, with slight noise in training; {FINITE_COPIES:,} with a digital code"
     link.add("--copies", copies, "C", "for an image, or exact", usual=usual)
+    add_channel(link, Architecture.channel)
     add_epsilon(link, LinkTrainingSettings.epsilon)
     steps = "between {:,} and {:,} steps".format(*DEFAULT_STEPS)
     training = add_training(parser, f"{DEFAULT_EPOCHS}, or what keeps training {steps}")
@@ -63,7 +64,7 @@ def _run(args: Namespace, run: Run) -> Shown:
 
 def _architecture(args: Namespace, start: Architecture | None) -> Architecture:
     chosen = given(args, "latent_size", "observables", "states", "task", "size", "channels", "width")
-    chosen |= given(args, "code", "bits")
+    chosen |= given(args, "code", "bits", "channel")
     digital = start.digital if start else args.code == "digital"
     if not digital:
         refuse(args, ["bits"], "needs --code digital.")
@@ -76,7 +77,7 @@ def _architecture(args: Namespace, start: Architecture | None) -> Architecture:
             chosen.setdefault("observables", 1)
         return Architecture(**chosen)
     for name, value in chosen.items():
-        if name != "task" and value != getattr(start, name):
+        if name not in ("task", "channel") and value != getattr(start, name):
             option = "outcomes" if name == "histograms" else name.replace("_", "-")
             raise InputError(f"--from keeps the model's shape, and --{option} would change it. Leave it out.")
     return replace(start, **chosen)

@@ -12,10 +12,11 @@ from rholink.quantum.errors import InputError
 from rholink.quantum.state_layer import StateLayer
 from rholink.quantum.states.channels import depolarize
 from rholink.quantum.states.density import density_matrix, lower_triangle
+from rholink.quantum.states.families import DepolarizingChannel, ErasureChannel, get_channel
 from rholink.quantum.states.observables import Observables, hermitian
 from rholink.quantum.states.outcomes import draw_frequencies, populations
 
-from .measurement import LinkMeasurement, eigensystems, split_copies
+from .measurement import LinkMeasurement, eigensystems, split_copies, with_erased
 from .settings import Architecture, Recipe
 
 # Each further qubit multiplies the columns, the gates and the density matrix of a noisy step.
@@ -52,16 +53,20 @@ class TrainingChannel:
         noisy: Backend | None = None,
     ) -> None:
         self.observables, self.shape, self.recipe, self.noisy = observables, shape, recipe, noisy
-        self.layer = None if backend is None else StateLayer(shape.latent_size, backend=backend)
+        self.channel = get_channel(shape.channel, shape.dimension)
+        self.erases = isinstance(self.channel, ErasureChannel)
+        if self.erases:  # The means are the same, and `_erased` takes those copies out of the draws.
+            self.channel = DepolarizingChannel(shape.dimension)
+        self.layer = None if backend is None else StateLayer(shape.latent_size, backend, self.channel)
         if noisy is not None:
             if shape.dimension > MAX_NOISY_DIMENSION:
                 raise InputError(
                     f"Training under noise takes states of up to {MAX_NOISY_DIMENSION} levels, got "
                     f"{shape.dimension}. Use a latent size of at most {MAX_NOISY_DIMENSION**2}."
                 )
-            self.fixed = LinkMeasurement(observables, shape)
+            self.fixed = LinkMeasurement(observables, shape, channel=DepolarizingChannel(shape.dimension))
             anything = self.fixed.factors(torch.ones(shape.latent_size, dtype=torch.float32))
-            self.replaced = self.fixed.link.measure(anything, 1.0, backend=noisy).values
+            self.replaced = self.fixed.link.measure(anything, 1.0, backend=None if self.erases else noisy).values
 
     def __call__(
         self, latents: Tensor, epsilon: Tensor, copies: int | None, random: np.random.Generator
@@ -69,10 +74,14 @@ class TrainingChannel:
         """`(batch, B, N)` and `(batch,)` → `(batch, outcomes)`."""
         epsilon = epsilon[:, None].expand(latents.shape[:2])
         read = self._read_formula if self.noisy is None else self._read_circuits
-        values, variances, probabilities, eigenvalues = read(latents, epsilon, copies is None, random)
+        moments = read(latents, epsilon, copies is None, random)
+        if self.erases and copies is not None:
+            moments = self._erased(moments, epsilon[..., None])
+        values, variances, probabilities, eigenvalues = moments
         if copies is not None:
             assert variances is not None and probabilities is not None
             drawn = draw_frequencies(probabilities.detach().cpu(), split_copies(copies, self.shape), random)
+            drawn = with_erased(drawn) if self.erases else drawn
             drawn = drawn.to(values) if eigenvalues is None else (drawn.to(values) * eigenvalues).sum(-1)
             # The outcomes are real samples. Their gradient is that of mean + deviation × a fixed draw.
             deviations = (variances.clamp(min=0) + _MIN_VARIANCE).sqrt()
@@ -83,10 +92,10 @@ class TrainingChannel:
         self, latents: Tensor, epsilon: Tensor, exact: bool, random: np.random.Generator
     ) -> _Moments:
         n, shape = self.shape.dimension, self.shape
-        if shape.in_one_basis and self.layer is None and not exact:
+        if shape.in_one_basis and self.layer is None and not exact and self.channel.replaces:
             diagonal = latents.square() @ _rows_of_numbers(shape.latent_size).to(latents)
             return self._moments(diagonal.lerp(diagonal.new_tensor(1 / n), epsilon[..., None])[:, :, None])
-        rho = self.layer(latents, epsilon) if self.layer else depolarize(density_matrix(latents), epsilon)
+        rho = self.layer(latents, epsilon) if self.layer else self.channel(density_matrix(latents), epsilon)
         if exact:
             rho = self._disturb(rho, random)
         if exact and not shape.histograms:
@@ -104,14 +113,29 @@ class TrainingChannel:
     def _read_circuits(
         self, latents: Tensor, epsilon: Tensor, exact: bool, random: np.random.Generator
     ) -> _Moments:
-        sent = self.fixed.link.measure(self.fixed.factors(latents), 0.0, backend=self.noisy).values
-        sent = sent.unflatten(0, latents.shape[:2]).float()
-        probabilities = sent.lerp(self.replaced.to(sent), epsilon[..., None, None])
+        factors = self.fixed.factors(latents)
+        if not self.channel.replaces:
+            factors = self.channel.branches(factors, epsilon.flatten())
+        sent = self.fixed.link.measure(factors, 0.0, backend=self.noisy).values
+        probabilities = sent = sent.unflatten(0, latents.shape[:2]).float()
+        if self.channel.replaces:
+            probabilities = sent.lerp(self.replaced.to(sent), epsilon[..., None, None])
         moments = self._moments(probabilities, self.fixed.eigenvalues.to(sent))
         if not exact:
             return moments
         noise = sent.new_tensor(random.normal(size=moments.means.shape))
         return moments._replace(means=moments.means + self.recipe.outcome_noise * noise)
+
+    def _erased(self, moments: _Moments, epsilon: Tensor) -> _Moments:
+        """From the moments of depolarizing. A copy that is known to be lost adds no noise."""
+        assert moments.variances is not None and moments.probabilities is not None
+        n, eigenvalues = self.shape.dimension, moments.eigenvalues
+        if eigenvalues is None:
+            spared = epsilon[..., None] * (n - 1) / n**2
+        else:
+            spared = epsilon * eigenvalues.var(dim=-1, correction=0)
+        arrived = moments.probabilities - epsilon[..., None] / n
+        return moments._replace(variances=moments.variances - spared, probabilities=arrived)
 
     def _moments(self, probabilities: Tensor, eigenvalues: Tensor | None = None) -> _Moments:
         if self.shape.histograms or eigenvalues is None:

@@ -44,7 +44,7 @@ _VALIDATION = {PSNR.key: "validation_psnr", ACCURACY.key: "validation_accuracy"}
 
 
 class Transcoder(ImageLink):
-    """Sends images through a depolarizing channel as n-level states. One model serves every ε.
+    """Sends images through a noisy channel as n-level states. One model serves every ε.
 
     Images are `Images`, or an array `(images, height, width)` that `as_images` can convert.
 
@@ -93,10 +93,8 @@ class Transcoder(ImageLink):
         self.noise = name and public_name(name)
         images = self._images(images, labels)
         check_gpu(gpu)
-        if (
-            start is not None
-            and replace(start.architecture, task=self.architecture.task) != self.architecture
-        ):
+        free = {"task": self.architecture.task, "channel": self.architecture.channel}
+        if start is not None and replace(start.architecture, **free) != self.architecture:
             raise InputError("A model that starts from another must have the same architecture.")
         kept, held = images.hold_out_indices(min(MAX_VALIDATION_IMAGES, len(images) // 20), self.seed)
         validation, rows = images.take(held), torch.from_numpy(kept)

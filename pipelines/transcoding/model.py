@@ -10,13 +10,13 @@ from torch.nn.functional import normalize
 from rholink.classical.echonet import ChannelEchoNet
 from rholink.classical.heads import ClassificationHead, ReconstructionHead
 from rholink.classical.swin import SwinDecoder, SwinEncoder
+from rholink.quantum.states.families import get_channel
 from rholink.quantum.states.observables import Observables
 
 from .digital import DigitalReceiver, DigitalSender
+from .measurement import rescaled
 from .settings import DEFAULT_EPSILON, Architecture
 
-# Caps the receiver's gain, which would otherwise amplify noise without bound as ε nears 1.
-GAIN_FLOOR = 0.1
 _MAX_DECODER_INPUTS = 256
 
 
@@ -47,6 +47,7 @@ class Receiver(nn.Module):
     def __init__(self, shape: Architecture, classes: int, *, seed: int) -> None:
         super().__init__()
         self.shape = shape
+        self.channel = get_channel(shape.channel, shape.dimension)
         self.observables = Observables(shape.dimension, shape.observables, seed=seed)
         inputs = max(shape.latent_size, min(shape.numbers, _MAX_DECODER_INPUTS))
         self.project = nn.Linear(shape.outcomes, inputs)
@@ -63,15 +64,9 @@ class Receiver(nn.Module):
         )
 
     def forward(self, outcomes: Tensor, epsilon: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        n, epsilon = self.shape.dimension, _told(epsilon, self.shape)
-        # The channel shrinks each outcome by 1 − ε towards its value on I/n, and ε is known.
-        if self.shape.histograms:
-            signal = (outcomes - 1 / n) * n**0.5
-        else:
-            mixed = self.observables(torch.eye(n, dtype=torch.complex64, device=outcomes.device) / n)
-            signal = (outcomes - mixed.repeat(self.shape.states)) * 2 * n
-        gain = ((1 - epsilon) ** 2 + GAIN_FLOOR**2).rsqrt()
-        tokens = self.decoder(self.project(signal * gain[:, None]), epsilon)
+        epsilon = _told(epsilon, self.shape)
+        signal = rescaled(outcomes, epsilon, self.observables, self.shape, self.channel)
+        tokens = self.decoder(self.project(signal), epsilon)
         return (
             self.reconstruct(tokens) if self.reconstruct else None,
             self.classify(tokens) if self.classify else None,

@@ -9,6 +9,7 @@ from typing import Any, Self
 from rholink.pipelines.settings import DEFAULT_EPSILON as DEFAULT_EPSILON
 from rholink.pipelines.storage import BUILTIN_DIGITS as BUILTIN_DIGITS
 from rholink.quantum.errors import InputError, check_count
+from rholink.quantum.states.channel_names import CHANNEL_NAMES, DEPOLARIZING
 
 SWEPT_EPSILONS = (0.0, 0.25, 0.5, 0.75, 0.9, 0.95)
 # What is shown beside a score from exact values, which no real link could deliver.
@@ -48,7 +49,7 @@ class Architecture:
         code: `"analog"` sends the latent vector as states. `"digital"` sends bits, under an error-correcting
             code whose symbols are the n basis states; `coded` gives its usual shape.
         bits: The length of a digital sender's string. The link carries as much of its start as it can.
-        channel: What acts on each copy between the two ends.
+        channel: What acts on each copy between the two ends: a name, Kraus operators, or a file of them.
     """
 
     latent_size: int = 16
@@ -65,7 +66,7 @@ class Architecture:
     epsilon_input: bool = True
     code: str = "analog"
     bits: int = 512
-    channel: str = "depolarizing"
+    channel: Any = DEPOLARIZING
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "depths", tuple(self.depths))
@@ -80,6 +81,10 @@ class Architecture:
         for depth in self.depths:
             check_count("A stage's depth", depth, 18)
         check_count("The number of bits", self.bits, MAX_BITS, smallest=16)
+        if not (isinstance(self.channel, str) and self.channel in CHANNEL_NAMES):
+            from rholink.quantum.states.families import get_channel
+
+            object.__setattr__(self, "channel", get_channel(self.channel, self.dimension).description)
         if self.code not in CODES:
             raise InputError(f"The code must be one of {', '.join(CODES)}; got {self.code!r}.")
         if self.digital and not (self.in_one_basis and self.states == 1):

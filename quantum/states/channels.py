@@ -13,8 +13,10 @@ from rholink.quantum.errors import InputError
 from .density import check_dimension, qubits_for
 
 
-def check_epsilon(epsilon: float | Tensor) -> None:
+def check_epsilon(epsilon: float | Tensor | ParameterExpression) -> None:
     """Refuses a channel strength outside [0, 1]."""
+    if isinstance(epsilon, ParameterExpression):
+        return
     values = torch.as_tensor(epsilon, dtype=torch.float64).detach().flatten()
     outside = values[~((values >= 0) & (values <= 1))]
     if len(outside):
@@ -45,8 +47,7 @@ def depolarizing_circuit(dimension: int, epsilon: float | Parameter) -> QuantumC
     them, the fewest possible, and 6q − 2 two-qubit gates. Any other dimension takes 2q + 1 and stays
     in its subspace: it mixes in I/n, not I/2^q.
     """
-    if not isinstance(epsilon, ParameterExpression):
-        check_epsilon(epsilon)
+    check_epsilon(epsilon)
     qubits = qubits_for(dimension)
     if dimension == 2**qubits:
         return _random_pauli(qubits, epsilon)
@@ -59,7 +60,7 @@ def angle_for(probability: float | ParameterExpression) -> float | ParameterExpr
     return 2 * (root.arcsin() if isinstance(root, ParameterExpression) else asin(root))
 
 
-def dephasing_circuit(qubits: int, epsilon: float) -> QuantumCircuit:
+def dephasing_circuit(qubits: int, epsilon: float | Parameter) -> QuantumCircuit:
     """Lets q ancillas choose a string of Z, so that each but I has probability ε/2^q."""
     check_epsilon(epsilon)
     circuit = _random_choice(QuantumCircuit(2 * qubits, name="dephase"), range(qubits, 2 * qubits), epsilon)

@@ -1,6 +1,7 @@
 """The channels between sender and receiver. Each is a family with one strength ε, and does nothing at 0."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from math import log2
 from pathlib import Path
 from typing import ClassVar, TypeAlias
@@ -34,9 +35,14 @@ _MAX_DILATION_QUBITS = 6
 
 
 class LinkChannel(ABC):
-    """A channel on n levels, which lie in the first n basis states of q qubits."""
+    """A channel on n levels, which lie in the first n basis states of q qubits.
+
+    Attributes:
+        replaces: Whether a share ε of the copies carries nothing of the state, and the rest all of it.
+    """
 
     name: ClassVar[str]
+    replaces: ClassVar[bool] = False
 
     def __init__(self, dimension: int) -> None:
         check_dimension(dimension)
@@ -54,7 +60,15 @@ class LinkChannel(ABC):
 
     @abstractmethod
     def circuit(self, epsilon: float) -> QuantumCircuit:
-        """A unitary on the q qubits and then ancillas, which start in |0⟩ and are discarded."""
+        """A unitary on the q qubits and then ancillas, which start in |0⟩ and are discarded.
+
+        A channel that has a name takes a `Parameter` for ε too.
+        """
+
+    @property
+    def description(self) -> str | tuple:
+        """What `get_channel` rebuilds it from, fit for JSON and for a dictionary's key."""
+        return self.name
 
     def capacity(self, epsilon: float, *, entangled: bool = False) -> float | None:
         """The most classical bits that any sender can put on a copy, or None if that is not known."""
@@ -70,7 +84,7 @@ class LinkChannel(ABC):
 class DepolarizingChannel(LinkChannel):
     """ρ → (1−ε)ρ + εI/n."""
 
-    name = "depolarizing"
+    name, replaces = "depolarizing", True
 
     def circuit(self, epsilon: float) -> QuantumCircuit:
         return depolarizing_circuit(self.dimension, epsilon)
@@ -111,7 +125,7 @@ class DephasingChannel(LinkChannel):
 class ErasureChannel(LinkChannel):
     """With probability ε the copy is lost, and the receiver knows it. What arrives is (1−ε)ρ."""
 
-    name = "erasure"
+    name, replaces = "erasure", True
 
     def circuit(self, epsilon: float) -> QuantumCircuit:
         """The one ancilla is read too. Where it is 1, the receiver drops the copy."""
@@ -199,6 +213,11 @@ class KrausChannel(_OperatorChannel):
                 f"Make them {dimension} × {dimension}{each}."
             )
         self._exact = torch.from_numpy(normalised(operators))
+
+    @cached_property
+    def description(self) -> tuple:
+        rows = self.operators.tolist()
+        return tuple(tuple(tuple((z.real, z.imag) for z in row) for row in each) for each in rows)
 
     def circuit(self, epsilon: float) -> QuantumCircuit:
         check_epsilon(epsilon)

@@ -1,4 +1,4 @@
-"""`StateLink`: mixed states → the depolarizing channel → outcomes in K bases."""
+"""`StateLink`: mixed states → a channel → outcomes in K bases."""
 
 from collections.abc import Sequence
 from math import pi
@@ -16,8 +16,10 @@ from rholink.quantum.circuits.pure_states import pure_state_angles, pure_state_t
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment
 
+from .channel_names import DEPOLARIZING
 from .channels import check_epsilon
 from .density import qubits_for
+from .families import ChannelLike, DepolarizingChannel, ErasureChannel, KrausChannel, LinkChannel, get_channel
 from .outcomes import (
     Copies,
     Seed,
@@ -29,11 +31,7 @@ from .outcomes import (
     share_evenly,
     standard_errors,
 )
-from .preparation import (
-    depolarized_template,
-    preparation_template,
-    purification_angles,
-)
+from .preparation import preparation_template, purification_angles, sent_template
 from .transmission import Part, Transmission, describe_copies
 
 # The largest dimension that runs as circuits. A change of basis takes about n²/2 two-qubit gates.
@@ -43,7 +41,7 @@ _FEWEST_PILOTS, _PILOT_SETTINGS = 16, 64
 
 
 class StateLink:
-    """Sends n-level states through ρ → (1−ε)ρ + εI/n and measures them, in closed form or as circuits.
+    """Sends n-level states through a channel and measures them, in closed form or as circuits.
 
     States are given as factors `(states, n, m)` with ρ = FF†, such as `cholesky_factor(y)`. Each call draws
     fresh outcomes from the link's own seeded stream, unless it has a `seed`.
@@ -51,17 +49,21 @@ class StateLink:
     Args:
         bases: `(K, n, n)` unitaries whose columns are measured. The default is the computational basis.
         preparation: With `"columns"`, a copy is column j of F with probability ‖Fⱼ‖², on q qubits, and
-            the channel replaces it with a random basis state with probability ε. With `"purification"`,
-            one unitary circuit does both, on 4q qubits, or 4q + 1 if n is no power of two.
+            the channel's Kraus operator is drawn for each copy too. With `"purification"`, one unitary
+            circuit prepares the state and applies the channel, with ancillas.
+        channel: As `get_channel` takes it. An erased copy is missing from the frequencies.
     """
 
-    def __init__(self, dimension: int, bases: Tensor | None = None, preparation: str = "columns") -> None:
+    def __init__(self, dimension: int, bases: Tensor | None = None, preparation: str = "columns", channel: ChannelLike = DEPOLARIZING) -> None:
         if preparation not in _MAX_DIMENSION:
             raise InputError(f"Unknown preparation {preparation!r}. Choose from {', '.join(_MAX_DIMENSION)}.")
         self.dimension, self.qubits, self.preparation = dimension, qubits_for(dimension), preparation
         self.bases = None if bases is None else checked_bases(bases, dimension)
         self.settings = 1 if self.bases is None else len(self.bases)
-        self._experiments: dict[str, list[Experiment]] = {}
+        self.channel = get_channel(channel, dimension)
+        self._depolarizes = isinstance(self.channel, DepolarizingChannel)
+        self._erases = isinstance(self.channel, ErasureChannel)
+        self._experiments: dict[tuple[str, float | None], list[Experiment]] = {}
         self._random = as_generator(0)
 
     def measure(
@@ -85,16 +87,13 @@ class StateLink:
             transmission = self.circuits(factors, epsilon, copies=copies, seed=seed)
             return transmission.frequencies(backend.run(transmission.requests))
         factors, epsilon = self._checked(factors, epsilon)
-        if self.bases is None:
-            sent = _squares(factors).sum(dim=-1)[:, None]
-        else:
-            sent = populations(factors @ factors.mH, self.bases)
-        received = (1 - epsilon) * sent + epsilon / self.dimension
+        received = self._probabilities(factors, epsilon)
         if copies is None:
             return Result(received, "exact probabilities from the channel's formula")
         counts = checked_copies(copies, (len(factors), self.settings))
         # A trace that is only nearly 1 must lose no copies.
-        received = received / received.detach().sum(dim=-1, keepdim=True)
+        total = received.detach().sum(dim=-1, keepdim=True) + epsilon * self._erases
+        received = received / total
         values = draw_frequencies(received, counts, self._generator(seed))
         origin = f"outcomes drawn from the channel's formula, {describe_copies(counts)}"
         return Result(values, origin, standard_errors(values * (1 - values), counts))
@@ -113,6 +112,8 @@ class StateLink:
         factors, epsilon = self._checked(factors, epsilon)
         counts = None if copies is None else checked_copies(copies, (len(factors), self.settings))
         generator, precise = self._generator(seed), factors.to(torch.complex128)
+        if self.preparation == "columns" and not self.channel.replaces:
+            precise, epsilon = self.channel.branches(precise, epsilon), 0.0
         if not len(factors):
             parts = []
         elif self.preparation == "purification":
@@ -144,6 +145,8 @@ class StateLink:
 
     def pilots(self, copies: int | None, generator: np.random.Generator) -> tuple[Tensor, Copies | None]:
         """The states that `estimate_epsilon` sends, and the copies of each in each basis."""
+        if not self._depolarizes:
+            raise InputError(f"Pilots estimate the ε of a depolarizing channel, not of {self.channel.name}.")
         if self.dimension < 2:
             raise InputError("A channel does nothing to one level, so ε cannot be estimated. Use n ≥ 2.")
         pilots, counts = max(_FEWEST_PILOTS, _PILOT_SETTINGS // self.settings), None
@@ -166,6 +169,15 @@ class StateLink:
         error = ((len(pilots) - 1) * without_each.var(correction=0)).sqrt()
         return float((1 - kept.sum() / sent.sum()).clamp(0, 1)), float(error)
 
+    def _probabilities(self, factors: Tensor, epsilon: float) -> Tensor:
+        if not self.channel.replaces:
+            return populations(self.channel(factors @ factors.mH, epsilon), self.bases)
+        if self.bases is None:
+            sent = _squares(factors).sum(dim=-1)[:, None]
+        else:
+            sent = populations(factors @ factors.mH, self.bases)
+        return (1 - epsilon) * sent + self._depolarizes * epsilon / self.dimension
+
     def _generator(self, seed: Seed | None) -> np.random.Generator:
         return self._random if seed is None else as_generator(seed)
 
@@ -187,20 +199,20 @@ class StateLink:
 
     def _purifications(self, factors: Tensor, epsilon: float, copies: NDArray[np.int64] | None) -> list[Part]:
         rows = purification_angles(factors)
-        if epsilon > 0:
+        # The gates of a user's Kraus operators are worked out for each ε. For the others it is an input.
+        fixed = epsilon if epsilon > 0 and isinstance(self.channel, KrausChannel) else None
+        if epsilon > 0 and fixed is None:
             rows = pad(rows, (0, 1), value=epsilon)
         states, shares = torch.arange(len(rows), device=rows.device), rows.new_ones(len(rows))
-        kind = "depolarized" if epsilon > 0 else "purification"
-        return [
-            Part(self._request(kind, k, rows, None if copies is None else copies[:, k]), k, states, shares)
-            for k in range(self.settings)
-        ]
+        kind = "sent" if epsilon > 0 else "purification"
+        shots = [None] * self.settings if copies is None else copies.T
+        return [Part(self._request(kind, k, rows, each, fixed), k, states, shares) for k, each in enumerate(shots)]
 
     def _weighted_columns(self, factors: Tensor, epsilon: float) -> list[Part]:
         chances = (1 - epsilon) * _squares(factors).sum(dim=1)
         states, columns = chances.nonzero().T
         rows, shares = self._column_angles(factors, states, columns), chances[states, columns]
-        levels = torch.arange(self.dimension if epsilon > 0 else 0, device=factors.device)
+        levels = torch.arange(self.dimension if epsilon > 0 and self._depolarizes else 0, device=factors.device)
         flips, strays = self._level_angles(levels), rows.new_full(levels.shape, epsilon / self.dimension)
         parts = []
         for basis in range(self.settings):
@@ -216,7 +228,7 @@ class StateLink:
         kept = generator.multinomial(
             copies - replaced, (chances / chances.sum(axis=1, keepdims=True))[:, None]
         )
-        strays = generator.multinomial(replaced, np.full(self.dimension, 1 / self.dimension))
+        strays = generator.multinomial(replaced * self._depolarizes, np.full(self.dimension, 1 / self.dimension))
         used = kept.any(axis=1)
         angles = self._column_angles(factors.detach(), *torch.from_numpy(used).to(device).nonzero().T)
         row_of = used.cumsum().reshape(used.shape) - 1
@@ -242,17 +254,19 @@ class StateLink:
         return pi * (levels[:, None] >> torch.arange(self.qubits, device=levels.device) & 1).double()
 
     def _request(
-        self, kind: str, basis: int, rows: Tensor, shots: NDArray[np.int64] | None = None
+        self, kind: str, basis: int, rows: Tensor, shots: NDArray[np.int64] | None = None, epsilon: float | None = None
     ) -> Request:
-        if kind not in self._experiments:
-            circuit, inputs = _template(kind, self.dimension)
-            measured, auxiliary = range(self.qubits), kind == "level"
-            self._experiments[kind] = [
+        if (kind, epsilon) not in self._experiments:
+            circuit, inputs = _template(kind, self.channel, epsilon)
+            # The flag of an erased copy is the top bit, which puts its outcome past the n levels.
+            flag = [2 * self.qubits] * (self._erases and kind == "sent")
+            measured, auxiliary = [*range(self.qubits), *flag], kind == "level"
+            self._experiments[kind, epsilon] = [
                 Experiment(self._turned(circuit, k), inputs, measured=measured, auxiliary=auxiliary)
                 for k in range(self.settings)
             ]
         counts = None if shots is None else shots.tolist()
-        return Request(self._experiments[kind][basis], rows, rows.new_empty(0), counts)
+        return Request(self._experiments[kind, epsilon][basis], rows, rows.new_empty(0), counts)
 
     def _turned(self, circuit: QuantumCircuit, basis: int) -> QuantumCircuit:
         """The circuit, and then the change that takes each vector of a basis to its level."""
@@ -264,12 +278,12 @@ class StateLink:
         return turned
 
 
-def _template(kind: str, dimension: int) -> tuple[QuantumCircuit, Sequence[Parameter]]:
-    qubits = qubits_for(dimension)
-    if kind == "depolarized":
-        return depolarized_template(dimension)
+def _template(kind: str, channel: LinkChannel, epsilon: float | None) -> tuple[QuantumCircuit, Sequence[Parameter]]:
+    qubits = channel.qubits
+    if kind == "sent":
+        return sent_template(channel, epsilon)
     if kind == "purification":
-        circuit = preparation_template(dimension)
+        circuit = preparation_template(channel.dimension)
     elif kind == "column":
         circuit = pure_state_template(qubits)
     else:

@@ -17,8 +17,8 @@ from rholink.quantum.circuits.pure_states import nudged
 from rholink.quantum.errors import InputError
 from rholink.quantum.ladders import gray_codes, ladder_angles
 
-from .channels import depolarizing_circuit
 from .density import cholesky_factor, dimension_for, qubits_for
+from .families import LinkChannel
 
 
 def prepare(y: Tensor) -> QuantumCircuit:
@@ -61,13 +61,13 @@ def preparation_angles(y: Tensor) -> Tensor:
     return _angles(_purification(cholesky_factor(y)))
 
 
-def depolarized_template(dimension: int) -> tuple[QuantumCircuit, list[Parameter]]:
-    """The template and then the depolarizing channel, with the inputs in order: the angles, then ε."""
-    template, epsilon = preparation_template(dimension), Parameter("epsilon")
-    channel, qubits = depolarizing_circuit(dimension, epsilon), qubits_for(dimension)
-    circuit = QuantumCircuit(qubits + channel.num_qubits).compose(template)
-    circuit.compose(channel, [*range(qubits), *range(2 * qubits, circuit.num_qubits)], inplace=True)
-    return circuit, [*template.parameters, epsilon]
+def sent_template(channel: LinkChannel, epsilon: float | None = None) -> tuple[QuantumCircuit, list[Parameter]]:
+    """The template and then the channel, with the inputs in order: the angles, then ε unless it is given."""
+    template, qubits = preparation_template(channel.dimension), channel.qubits
+    gates = channel.circuit(Parameter("epsilon") if epsilon is None else epsilon)
+    circuit = QuantumCircuit(qubits + gates.num_qubits).compose(template)
+    circuit.compose(gates, [*range(qubits), *range(2 * qubits, circuit.num_qubits)], inplace=True)
+    return circuit, [*template.parameters, *gates.parameters]
 
 
 def purification_angles(factors: Tensor) -> Tensor:

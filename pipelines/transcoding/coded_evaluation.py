@@ -1,0 +1,78 @@
+"""A digital transcoder on some images, as circuits to run and as scores."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rholink.pipelines.evaluation import Evaluation
+from rholink.pipelines.records import Json
+from rholink.quantum.backend import Backend, Result
+from rholink.quantum.states.outcomes import draw_frequencies, standard_errors
+
+from .coded_link import SymbolCircuits, SymbolResult, check_single_shots, source_of
+from .evaluation import TranscoderEvaluation
+from .results import Received
+from .sending import Reception
+
+
+class CodedEvaluation(TranscoderEvaluation):
+    """All images share a few circuits, so the one outcome has a row for each circuit, and not for each image.
+
+    Its values are the frequencies of that circuit's shots, which scoring deals out to the symbols.
+    """
+
+    mitigable = False
+
+    def check_backend(self, backend: Backend) -> None:
+        check_single_shots(backend)
+
+    def outcomes(self, results: Sequence[Result]) -> list[Result]:
+        results = [result.raw or result for result in results]
+        values = torch.cat([result.values for result in results])
+        errors = [result.errors for result in results if result.errors is not None]
+        origin = source_of(results) if errors else results[0].origin
+        return [Result(values, origin, torch.cat(errors).nan_to_num(0) if errors else None)]
+
+    def summary(self, outcomes: Sequence[Result]) -> Received:
+        symbols = self._dealt(outcomes[0])
+        return self._judge(self._decode(symbols), symbols.device_errors)
+
+    def owners(self) -> list[list[Json]]:
+        """A circuit belongs to the symbol that it prepares, which includes any error drawn for the channel."""
+        return [
+            [{"circuit": number + 1, "symbol": symbol} for symbol in np.unique(choices).tolist()[: len(each.inputs)]]
+            for number, (each, choices) in enumerate(self._symbols.transmission.groups)
+            if len(each.inputs)
+        ]
+
+    def expected(self, engine: Backend | None = None) -> list[Result]:
+        return Evaluation.expected(self, engine)
+
+    def simulated(self, engine: Backend | None = None) -> None:
+        """Scoring draws the shots of exact probabilities itself."""
+
+    def mixed(self) -> list[Tensor]:
+        exact = self.expected()[0].values
+        return [torch.full_like(exact, 1 / exact.shape[1])]
+
+    def shared_outputs(self) -> None:
+        return None
+
+    def depolarized(self, epsilons: Sequence[float], generator: np.random.Generator) -> list[Result]:
+        shots = np.concatenate([np.array(request.shots) for request in self.requests])
+        values = draw_frequencies(self.expected()[0].values.lerp(self.mixed()[0], epsilons[0]), shots, generator)
+        return [Result(values, "depolarizing theory", standard_errors(values * (1 - values), shots))]
+
+    @property
+    def _symbols(self) -> SymbolCircuits:
+        return cast(SymbolCircuits, self._circuits)
+
+    def _received(self, outcome: Result) -> Reception:
+        return self._decode(self._dealt(outcome))
+
+    def _dealt(self, outcome: Result) -> SymbolResult:
+        parts = outcome.values.split([len(request.inputs) for request in self.requests])
+        return self._symbols.outcomes([Result(part, outcome.origin, outcome.errors) for part in parts])
