@@ -86,7 +86,12 @@ class Evaluation(Protocol):
 
     The rest suits circuits that return Pauli expectation values, a row for each case. Outcomes are a list of
     `Result`s `(cases, outputs)`, one for each circuit that has a noise of its own.
+
+    Attributes:
+        mitigable: Whether the scores rest on means, which mitigation can correct, and not on single shots.
     """
+
+    mitigable: bool = True
 
     @property
     def cases(self) -> Cases:
@@ -100,6 +105,9 @@ class Evaluation(Protocol):
         """What any backend must run."""
 
     def score(self, outcomes: Sequence[Result]) -> Scores: ...
+
+    def check_backend(self, backend: Backend) -> None:
+        """May refuse a backend, before anything runs on it."""
 
     def outcomes(self, results: Sequence[Result]) -> list[Result]:
         """From a backend's answers to `requests`, to what `score` takes."""
@@ -201,5 +209,6 @@ def score_stages(evaluation: Evaluation, results: Sequence[Result]) -> Stages:
 
 
 def run_stages(evaluation: Evaluation, backend: Backend) -> Stages:
+    evaluation.check_backend(backend)
     with torch.no_grad():
         return score_stages(evaluation, backend.run(evaluation.requests))

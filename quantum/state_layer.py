@@ -30,7 +30,9 @@ class StateLayer(nn.Module):
         channel: Erasure, and a user's Kraus operators, act by their formula on what the circuits prepare.
     """
 
-    def __init__(self, latent_size: int, backend: Backend | None = None, channel: ChannelLike = DEPOLARIZING) -> None:
+    def __init__(
+        self, latent_size: int, backend: Backend | None = None, channel: ChannelLike = DEPOLARIZING
+    ) -> None:
         super().__init__()
         if latent_size > _MAX_LATENT_SIZE:
             raise InputError(
@@ -46,7 +48,9 @@ class StateLayer(nn.Module):
         observables = [
             SparsePauliOp(p).apply_layout(list(range(qubits)), circuit.num_qubits) for p in paulis[1:]
         ]
-        self.layer = QuantumLayer(circuit, inputs or circuit.parameters, observables=observables, backend=backend)
+        self.layer = QuantumLayer(
+            circuit, inputs or circuit.parameters, observables=observables, backend=backend
+        )
         # No buffer, since casting the module to a real type would drop the imaginary parts.
         self._terms = torch.from_numpy(paulis.to_matrix(array=True)[:, :n, :n] / 2**qubits)
 

@@ -10,7 +10,7 @@ from rholink.quantum.errors import InputError
 from .backends import add_backends, check_backends
 from .command import Command, Shown
 from .link_options import add_sending
-from .options import MODEL, TEST_SET, Options, add_data, add_tables, path, updated, whole_number
+from .options import MODEL, TEST_SET, Options, add_data, add_tables, path, refuse, updated, whole_number
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -30,6 +30,8 @@ def _check(args: Namespace) -> None:
     check_backends(args)
     if args.model is None and args.backend != "ibm":
         raise InputError(f"Name the MODEL to evaluate: {MODEL}.")
+    if args.model is None:
+        refuse(args, ["entangled", "dephase_pairs"], "needs a digital MODEL. Name one, such as digits-coded.")
 
 
 def _run(args: Namespace, run: Run) -> Shown:

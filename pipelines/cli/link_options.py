@@ -55,7 +55,9 @@ def _channel(text: str) -> str | Path:
     if (name := text.replace("_", "-")) in CHANNEL_NAMES:
         return name
     if not Path(text).suffix:
-        raise ArgumentTypeError(f"needs {', '.join(CHANNEL_NAMES)}, or a file of Kraus operators; got {text!r}")
+        raise ArgumentTypeError(
+            f"needs {', '.join(CHANNEL_NAMES)}, or a file of Kraus operators; got {text!r}"
+        )
     return Path(text)
 
 

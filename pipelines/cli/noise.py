@@ -11,7 +11,7 @@ from rholink.pipelines.settings import DataSource
 
 from .backends import USUAL_SHOTS, add_device, add_patch, check_device
 from .command import Command, Shown
-from .link_options import strength
+from .link_options import add_link, strength
 from .options import (
     MODEL,
     TEST_SET,
@@ -58,12 +58,15 @@ def _add_options(parser: ArgumentParser) -> None:
 def _add_channel(parser: ArgumentParser) -> None:
     options = Options(parser, "a transcoder", settings.NoiseSettings)
     options.add("--epsilon", strength, "E", "its own channel, beneath the noise")
+    add_link(options)
 
 
 def _check(args: Namespace) -> None:
     check_device(args)
     if args.model is None:
         refuse(args, vars(DataSource()), "describes a sensing model's table. Leave it out.")
+        reason = "needs a MODEL. Name one, such as digits-coded."
+        refuse(args, ["channel", "assumed_epsilon", "entangled", "dephase_pairs"], reason)
     if args.model is None and args.backend == "ibm":
         reason = "needs a MODEL on IBM, where none runs unasked. Name one, such as digits."
         refuse(args, ["samples", "epsilon"], reason)

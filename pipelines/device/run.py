@@ -64,6 +64,8 @@ class DeviceRun:
         self._settings = replace(settings, backend_shots=self._backend.shots)
         sizer = Sizer(workloads, self._settings, where, self._backend)
         self._parts = sizer.parts()
+        for evaluation in (part for each in self._parts for part in each.values()):
+            evaluation.check_backend(self._backend)
         # The whole comes last, since a plan settles on the device whose shots the ledger holds.
         plans = {
             name: self._backend.plan(part.requests) for each in self._parts for name, part in each.items()

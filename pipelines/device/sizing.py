@@ -92,7 +92,7 @@ class Sizer:
         shapes = [(each.name, len(each.cases)) for each in self._workloads]
         models = [each.model for each in self._subjects(self._settings)]  # Many folders are named `model`.
         options = [changed_fields(self._settings), changed_fields(where), self._refits]
-        text, ledger = json.dumps([options, shapes, models]), Ledger()
+        text, ledger = json.dumps([options, shapes, models], default=str), Ledger()
         file = ledger.folder / f"subset-2-{hashlib.sha256(text.encode()).hexdigest()[:32]}"
         if not file.exists():
             share = self._fitting_share()

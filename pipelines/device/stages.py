@@ -60,7 +60,7 @@ def compare_stages(evaluation: Evaluation, results: Sequence[Result], backend: S
     try:
         stages["predicted_raw"] = run.predicted(_engine(evaluation, device, readout=True))
         # The calibration predicts what readout correction leaves, and not what extrapolation does.
-        if backend.correct_readout and not backend.extrapolation:
+        if evaluation.mitigable and backend.correct_readout and not backend.extrapolation:
             stages["predicted_corrected"] = run.predicted(_engine(evaluation, device, readout=False))
     except InputError as error:  # A device can run circuits that are too wide to simulate with noise.
         unpredicted = str(error)

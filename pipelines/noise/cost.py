@@ -98,7 +98,7 @@ def judge_cost(task: Task, results: Sequence[Result], noise: NoiseLike) -> Noise
     measured, mitigated = task.score(stages.raw.outcomes), best if stages.corrected else None
     rescaled = pilots = None
     with suppress(InputError):  # Too little signal may be left to stretch.
-        rescaled, mitigated = _rescale(task, best)
+        rescaled, mitigated = _rescale(task, best) if task.rescales else (None, None)
     if task.pilots:
         told = task.pilots.epsilon(results[own:])
         scores = _unsure_of([told], 1, lambda epsilons: task.score(stages.best.outcomes, *epsilons))

@@ -12,6 +12,16 @@ from .tasks import TASKS, Task
 
 # Beyond this, a model's own number of levels would make the probes the slowest part.
 _MAX_INHERITED_DIMENSION = 8
+_TASK_SETTINGS = (
+    "shots",
+    "samples",
+    "seed",
+    "epsilon",
+    "channel",
+    "assumed_epsilon",
+    "entangled",
+    "dephase_pairs",
+)
 
 
 def saved_tasks(
@@ -24,6 +34,6 @@ def saved_tasks(
         if len(paths) == 1 and (own := getattr(model, "dimension", levels)) <= _MAX_INHERITED_DIMENSION:
             levels = own
         if settings.samples != 0:
-            sampling = {name: getattr(settings, name) for name in ("epsilon", "shots", "samples", "seed")}
+            sampling = {name: getattr(settings, name) for name in _TASK_SETTINGS}
             tasks.append(TASKS[saved.kind](model, kind_of(saved).test_cases(model, source), **sampling))
     return tasks, settings.dimension or levels

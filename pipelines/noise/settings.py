@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from rholink.hardware.noise.names import NOISE_KINDS
 from rholink.hardware.registry import DEFAULT_SHOTS
@@ -29,6 +30,10 @@ class NoiseSettings:
     dimension: int | None = None
     samples: int | None = None
     epsilon: float = DEFAULT_EPSILON
+    channel: str | Path | None = None
+    assumed_epsilon: float | None = None
+    entangled: bool = False
+    dephase_pairs: bool = False
     seed: int = 0
 
 

@@ -16,6 +16,7 @@ from rholink.pipelines.sensing.origin import leave_out_learned
 from rholink.pipelines.settings import DEFAULT_EPSILON, EvaluationSettings
 from rholink.quantum.backend import Result
 from rholink.quantum.errors import InputError
+from rholink.quantum.states.channel_names import DEPOLARIZING
 
 from .settings import IMAGE_SAMPLES, SAMPLES
 
@@ -31,6 +32,7 @@ class Task:
 
     Args:
         epsilon: For a model with a channel, its strength. Both ends know it, and the noise comes on top.
+        link: Further fields of `EvaluationSettings` for such a model, such as `channel` and `entangled`.
 
     Attributes:
         exact, mixed: For each circuit that has an ε of its own, the outcomes without noise and those of I/n.
@@ -47,6 +49,7 @@ class Task:
         shots: int = DEFAULT_SHOTS,
         samples: int | None = None,
         seed: int = 0,
+        **link: Any,
     ) -> None:
         self.model: Any = model
         cases, samples = self.unseen(cases), self.usual_samples if samples is None else samples
@@ -54,11 +57,13 @@ class Task:
             raise InputError(
                 "The cost of noise needs at least 2 test cases, one of them to fit ε. Give more."
             )
-        self.calibration = math.ceil(min(samples, len(cases) - 1) / _CASES_PER_CALIBRATION_CASE)
+        self.calibration = (
+            math.ceil(min(samples, len(cases) - 1) / _CASES_PER_CALIBRATION_CASE) * self.rescales
+        )
         aside, rest = np.split(np.random.default_rng(seed).permutation(len(cases)), [self.calibration])
         labels = np.zeros(len(rest)) if cases.labels is None else cases.labels[rest]
         chosen = np.concatenate([aside, rest[stratified_subset(labels, samples, seed)]])
-        self.settings = EvaluationSettings(backend_shots=shots, seed=seed, epsilon=epsilon)
+        self.settings = EvaluationSettings(backend_shots=shots, seed=seed, epsilon=epsilon, **link)
         self.evaluation = model.evaluation(cases.take(chosen), self.settings)
         pilots = self.pilots.transmission.requests if self.pilots else []
         self.requests = [*self.evaluation.requests, *pilots]
@@ -80,9 +85,14 @@ class Task:
         """Of the scored cases. `told` is the ε that a receiver takes for its channel's."""
         evaluation = self.evaluation
         if told is not None:
-            settings = replace(self.settings, use="input", epsilon=told)
+            settings = replace(self.settings, use="input", assumed_epsilon=told)
             evaluation = self.model.evaluation(evaluation.cases, settings)
         return evaluation.score(outcomes).take(slice(self.calibration, None))
+
+    @property
+    def rescales(self) -> bool:
+        """Whether the model's outcomes can be stretched, so that it takes cases to fit ε."""
+        return True
 
     def unseen(self, cases: Any) -> Cases:
         """The cases that the model has not learned from."""
@@ -105,9 +115,17 @@ class TranscoderTask(Task):
     def unseen(self, cases: Any) -> Cases:
         return self.model.unseen(cases)
 
+    @property
+    def rescales(self) -> bool:
+        return not self.model.architecture.digital
+
     @cached_property
-    def pilots(self) -> "Pilots":
-        return self.model.pilots(self.settings.epsilon, self.settings.seed)
+    def pilots(self) -> "Pilots | None":
+        """A digital model brings its own."""
+        channel = self.model.channel_of(self.settings.channel)
+        if self.model.architecture.digital or channel.name != DEPOLARIZING:
+            return None
+        return self.model.pilots(self.settings.epsilon, self.settings.seed, channel=channel)
 
 
 TASKS = {"sensing": SensingTask, "transcoder": TranscoderTask}

@@ -66,7 +66,9 @@ class TrainingChannel:
                 )
             self.fixed = LinkMeasurement(observables, shape, channel=DepolarizingChannel(shape.dimension))
             anything = self.fixed.factors(torch.ones(shape.latent_size, dtype=torch.float32))
-            self.replaced = self.fixed.link.measure(anything, 1.0, backend=None if self.erases else noisy).values
+            self.replaced = self.fixed.link.measure(
+                anything, 1.0, backend=None if self.erases else noisy
+            ).values
 
     def __call__(
         self, latents: Tensor, epsilon: Tensor, copies: int | None, random: np.random.Generator

@@ -12,9 +12,8 @@ from rholink.pipelines.records import Json
 from rholink.quantum.backend import Backend, Result
 from rholink.quantum.states.outcomes import draw_frequencies, standard_errors
 
-from .coded_link import SymbolCircuits, SymbolResult, check_single_shots, source_of
+from .coded_link import SymbolCircuits, check_single_shots, source_of
 from .evaluation import TranscoderEvaluation
-from .results import Received
 from .sending import Reception
 
 
@@ -36,14 +35,13 @@ class CodedEvaluation(TranscoderEvaluation):
         origin = source_of(results) if errors else results[0].origin
         return [Result(values, origin, torch.cat(errors).nan_to_num(0) if errors else None)]
 
-    def summary(self, outcomes: Sequence[Result]) -> Received:
-        symbols = self._dealt(outcomes[0])
-        return self._judge(self._decode(symbols), symbols.device_errors)
-
     def owners(self) -> list[list[Json]]:
-        """A circuit belongs to the symbol that it prepares, which includes any error drawn for the channel."""
+        """A circuit belongs to the symbol that it prepares, with any error drawn for the channel."""
         return [
-            [{"circuit": number + 1, "symbol": symbol} for symbol in np.unique(choices).tolist()[: len(each.inputs)]]
+            [
+                {"circuit": number + 1, "symbol": symbol}
+                for symbol in np.unique(choices).tolist()[: len(each.inputs)]
+            ]
             for number, (each, choices) in enumerate(self._symbols.transmission.groups)
             if len(each.inputs)
         ]
@@ -63,7 +61,9 @@ class CodedEvaluation(TranscoderEvaluation):
 
     def depolarized(self, epsilons: Sequence[float], generator: np.random.Generator) -> list[Result]:
         shots = np.concatenate([np.array(request.shots) for request in self.requests])
-        values = draw_frequencies(self.expected()[0].values.lerp(self.mixed()[0], epsilons[0]), shots, generator)
+        values = draw_frequencies(
+            self.expected()[0].values.lerp(self.mixed()[0], epsilons[0]), shots, generator
+        )
         return [Result(values, "depolarizing theory", standard_errors(values * (1 - values), shots))]
 
     @property
@@ -71,8 +71,6 @@ class CodedEvaluation(TranscoderEvaluation):
         return cast(SymbolCircuits, self._circuits)
 
     def _received(self, outcome: Result) -> Reception:
-        return self._decode(self._dealt(outcome))
-
-    def _dealt(self, outcome: Result) -> SymbolResult:
         parts = outcome.values.split([len(request.inputs) for request in self.requests])
-        return self._symbols.outcomes([Result(part, outcome.origin, outcome.errors) for part in parts])
+        results = [Result(part, outcome.origin, outcome.errors) for part in parts]
+        return super()._received(self._symbols.outcomes(results))

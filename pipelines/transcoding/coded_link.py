@@ -74,8 +74,10 @@ class SymbolCircuits:
     def requests(self) -> list[Request]:
         return self.transmission.requests
 
-    def outcomes(self, results: Sequence[Result], shots: Sequence[Sequence[int]] | None = None) -> SymbolResult:
-        """From `backend.run(requests)` to what `Transcoder.decode` takes. `shots` is as in the transmission."""
+    def outcomes(
+        self, results: Sequence[Result], shots: Sequence[Sequence[int]] | None = None
+    ) -> SymbolResult:
+        """From `backend.run(requests)` to what `Transcoder.decode` takes. `shots` is as in `received`."""
         received, errors = self.transmission.received(results, shots)
         origin = f"{source_of(results)}, {describe_symbols(self.link, received.shape[1])}"
         return SymbolResult(torch.from_numpy(received), origin, device_errors=errors)
@@ -97,8 +99,8 @@ def describe_symbols(link: SymbolLink, copies: int) -> str:
 def check_size(images: int, copies: int) -> None:
     if images * copies > MAX_SYMBOLS_AT_ONCE:
         raise InputError(
-            f"{images:,} images × {copies:,} copies are more than the {MAX_SYMBOLS_AT_ONCE:,} symbols that can "
-            "be listed or run as circuits at once. Send fewer, or transmit in closed form."
+            f"{images:,} images × {copies:,} copies are more than the {MAX_SYMBOLS_AT_ONCE:,} symbols that "
+            "can be listed or run as circuits at once. Send fewer, or transmit in closed form."
         )
 
 

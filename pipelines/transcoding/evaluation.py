@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -14,13 +15,18 @@ from rholink.pipelines.records import Json
 from rholink.pipelines.scores import Scores
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.quantum.backend import Backend, Request, Result
+from rholink.quantum.states.channel_names import DEPOLARIZING
 from rholink.quantum.states.channels import check_epsilon
+from rholink.quantum.states.outcomes import as_generator
+from rholink.quantum.states.symbols import information_of
 
-from .findings import closed_form_price, describe_images, show
+from .coded_link import PILOT_SYMBOLS, SymbolCircuits
+from .findings import describe_images, show
 from .measurement import Circuits
-from .results import CircuitDelivery, Delivery, LinkRunFacts, Price, Received
+from .results import CircuitDelivery, CodeFacts, Delivery, LinkRunFacts, Price, Received
 from .scores import score_images
-from .sending import ImageLink, Reception
+from .sending import ImageLink, LinkOptions, Reception
+from .settings import MAX_COPIES
 
 if TYPE_CHECKING:
     from rholink.pipelines.report.page import Picture
@@ -29,7 +35,7 @@ T = TypeVar("T")
 
 
 class TranscoderEvaluation(Evaluation):
-    """A backend's noise comes on top of a channel of strength `epsilon`, which both ends know.
+    """A backend's noise comes on top of a channel of strength `epsilon`, which both ends take for `assumed`.
 
     Attributes:
         copies: Those of each image, or None for exact values.
@@ -38,6 +44,11 @@ class TranscoderEvaluation(Evaluation):
     def __init__(self, model: ImageLink, images: Images, settings: EvaluationSettings) -> None:
         check_epsilon(settings.epsilon)
         self.model, self.settings, self.epsilon = model, settings, settings.epsilon
+        self.assumed = self.epsilon if settings.assumed_epsilon is None else settings.assumed_epsilon
+        self.channel = model.channel_of(settings.channel, settings.entangled, settings.dephase_pairs)
+        self.link = LinkOptions(
+            channel=self.channel, entangled=settings.entangled, dephase_pairs=settings.dephase_pairs
+        )
         self.copies = model.copies_under(settings)
         images = model.unseen(images) if settings.use == "test" else images
         self._images = images if settings.samples is None else images.sample(settings.samples, settings.seed)
@@ -49,11 +60,15 @@ class TranscoderEvaluation(Evaluation):
     @cached_property
     def subject(self) -> Subject:
         copies = f"{self.copies:,} copies" if self.copies else "exact values"
-        channel = f"a channel of ε = {self.epsilon:g}, on top of which the fitted ε comes"
+        strength = self.price.strength
+        code = (
+            "digital on Bell pairs, " if self.settings.entangled else "digital, "
+        ) * self.model.architecture.digital
+        channel = f"a channel of {strength}, on top of which the fitted ε comes"
         return Subject(
             kind="transcoder",
             circuits=f"Transcoder, n = {self.model.dimension:,}",
-            model=f"n = {self.model.dimension}, ε = {self.epsilon:g}, {copies} of each image",
+            model=f"n = {self.model.dimension}, {code}{strength}, {copies} of each image",
             epsilon=self.epsilon,
             copies=self.copies,
             source=self.cases.source,
@@ -65,6 +80,22 @@ class TranscoderEvaluation(Evaluation):
             value_name="outcome",
         )
 
+    @cached_property
+    def price(self) -> Price:
+        """Without the capacity, which a backend's noise would lower."""
+        return Price(
+            epsilon=self.epsilon,
+            copies=self.copies,
+            channel=self.channel.name,
+            assumed_epsilon=None if self.assumed == self.epsilon else self.assumed,
+            entangled=self.settings.entangled,
+        )
+
+    @cached_property
+    def closed_form_price(self) -> Price:
+        entangled = self.settings.entangled and not self.settings.dephase_pairs
+        return replace(self.price, capacity_bits=self._capacity(entangled=entangled))
+
     @property
     def requests(self) -> list[Request]:
         return self._circuits.requests
@@ -73,28 +104,44 @@ class TranscoderEvaluation(Evaluation):
         return [self._circuits.outcomes(results)]
 
     def score(self, outcomes: Sequence[Result]) -> Scores:
-        reception = self.model.decode(outcomes[0], self.epsilon)
+        reception = self._received(outcomes[0])
         return score_images(self.cases, reception.squares, reception.labels, similarity=False)
 
     def summary(self, outcomes: Sequence[Result]) -> Received:
-        return self._judge(self.model.decode(outcomes[0], self.epsilon))
+        return self._judge(self._received(outcomes[0]))
 
     def transmit(self, backend: Backend | None = None) -> Reception:
         """Without a backend in closed form, which equals the noiseless circuits and costs far less."""
-        return self._as_set(self.model.transmit)(self.cases, self.epsilon, backend=backend)
+        return self._as_set(self.model.transmit)(
+            self.cases, self.epsilon, backend=backend, assumed_epsilon=self.assumed
+        )
+
+    def code_facts(self, reception: Reception) -> CodeFacts | None:
+        if reception.trusted is None:
+            return None
+        link, copies = self.model.symbol_link(**self.link), self.copies or MAX_COPIES
+        transitions, errors = link.transitions(self.epsilon), reception.device_errors
+        return CodeFacts(
+            carried_bits=reception.outcomes.values.shape[1],
+            untrusted=int((~reception.trusted).sum()),
+            pairs=copies * link.pairs or None,
+            dephased_pairs=link.dephase_pairs,
+            pilots=None if errors is None else PILOT_SYMBOLS,
+            information_bits=copies * information_of(transitions)[0],
+            noisy_bits=None if errors is None else copies * information_of(transitions @ errors)[0],
+            unassisted_bits=self._capacity(entangled=False) if link.entangled else None,
+        )
 
     @cached_property
     def closed_form(self) -> Delivery:
-        price = closed_form_price(self.model.dimension, self.epsilon, self.copies)
-        return Delivery(**vars(self._by_formula), **vars(price), images=len(self.cases))
+        return Delivery(**vars(self._by_formula), **vars(self.closed_form_price), images=len(self.cases))
 
     def run(self, backend: Backend) -> CircuitDelivery:
         stages = run_stages(self, backend)
         measured, errors = stages.best.outcomes[0].values, stages.best.outcomes[0].errors
         return CircuitDelivery(
             **vars(stages.best.summary),
-            epsilon=self.epsilon,
-            copies=self.copies,
+            **vars(self.price),
             images=len(self.cases),
             preparation=self.settings.preparation,
             sent=show(self.cases, self.cases.pixels, self.cases.labels),
@@ -107,7 +154,7 @@ class TranscoderEvaluation(Evaluation):
     def facts(self) -> LinkRunFacts:
         return LinkRunFacts(
             about=describe_images(self.model, self.cases),
-            price=Price(epsilon=self.epsilon, copies=self.copies),
+            price=self.price,
             preparation=self.settings.preparation,
         )
 
@@ -136,7 +183,7 @@ class TranscoderEvaluation(Evaluation):
         ]
         return [
             [{**states[state], "observable": part.basis + 1} for state in np.asarray(part.states).tolist()]
-            for part in self._circuits.transmission.parts
+            for part in cast(Circuits, self._circuits).transmission.parts
         ]
 
     def expected(self, engine: Backend | None = None) -> list[Result]:
@@ -147,14 +194,24 @@ class TranscoderEvaluation(Evaluation):
         return [self._measure(self.epsilon, backend=engine)] if self.copies else None
 
     def mixed(self) -> list[Tensor]:
-        return [self._measure(1.0, copies=math.inf).values]
+        return [self._measure(1.0, copies=math.inf, channel=DEPOLARIZING).values]
 
     def shared_outputs(self) -> int:
         return self.model.dimension if self.model.architecture.histograms else 1
 
     def depolarized(self, epsilons: Sequence[float], generator: np.random.Generator) -> list[Result]:
-        total = 1 - (1 - self.epsilon) * (1 - epsilons[0])
-        return [self._measure(total, seed=int(generator.integers(2**62)))]
+        measurement, random = (
+            self.model.measurement(**self.link),
+            as_generator(int(generator.integers(2**62))),
+        )
+        return [measurement.depolarized(self._latents, self.epsilon, epsilons[0], self.copies, random)]
+
+    def _capacity(self, *, entangled: bool) -> float | None:
+        bits = self.channel.capacity(self.epsilon, entangled=entangled)
+        return None if bits is None or self.copies is None else self.copies * bits
+
+    def _received(self, outcome: Result) -> Reception:
+        return self.model.decode(outcome, self.assumed, **self.link)
 
     @cached_property
     def _by_formula(self) -> Received:
@@ -163,16 +220,17 @@ class TranscoderEvaluation(Evaluation):
     def _judge(self, reception: Reception) -> Received:
         squares, labels = reception.squares, reception.labels
         scores = score_images(self.cases, squares, labels).means()
+        received = show(self.cases, squares, labels)
         return Received(
-            origin=reception.outcomes.origin, **scores, received=show(self.cases, squares, labels)
+            origin=reception.outcomes.origin, **scores, received=received, digital=self.code_facts(reception)
         )
 
     @cached_property
     def _latents(self) -> Tensor:
-        return self.model.encode(self.cases, self.epsilon)
+        return self.model.encode(self.cases, self.assumed, copies=self.copies or math.inf, **self.link)
 
     @cached_property
-    def _circuits(self) -> Circuits:
+    def _circuits(self) -> Circuits | SymbolCircuits:
         return self._as_set(self.model.circuits)(self._latents, self.epsilon)
 
     @property
@@ -180,9 +238,9 @@ class TranscoderEvaluation(Evaluation):
         return partial(self._as_set(self.model.measure), self._latents)
 
     def _as_set(self, send: Callable[..., T]) -> Callable[..., T]:
-        """One of the model's ways to send, with the copies, seed and preparation of the settings."""
+        """One of the model's ways to send, with the copies, seed, preparation and link of the settings."""
         copies, settings = self.copies or math.inf, self.settings
-        return partial(send, copies=copies, seed=settings.seed, preparation=settings.preparation)
+        return partial(send, copies=copies, seed=settings.seed, preparation=settings.preparation, **self.link)
 
 
 def _rms(values: Tensor) -> float:

@@ -13,10 +13,10 @@ from rholink.pipelines.scores import Scores
 from rholink.pipelines.settings import DataSource, EvaluationSettings
 from rholink.quantum.backend import Backend
 
-from .findings import closed_form_price, describe_images, png_bytes, show
+from .findings import describe_images, png_bytes, show
 from .learned import LEFT_OUT
 from .link import Transcoder
-from .results import Delivery, Price, Received, SentImages
+from .results import Delivery, Received, SentImages
 from .scores import score_images
 from .sending import Reception
 from .sources import unseen_images
@@ -49,20 +49,17 @@ def _predict(
             unseen, None if squares is None else squares[new], None if labels is None else labels[new]
         )
     received = Received(
-        origin=reception.outcomes.origin, **scores.means(), received=show(images, squares, labels)
+        origin=reception.outcomes.origin,
+        **scores.means(),
+        received=show(images, squares, labels),
+        digital=evaluation.code_facts(reception),
     )
-    price = (
-        Price(epsilon=epsilon, copies=copies)
-        if backend
-        else closed_form_price(model.dimension, epsilon, copies)
-    )
+    price = evaluation.price if backend else evaluation.closed_form_price
     return SentImages(
         delivery=Delivery(**vars(received), **vars(price), images=len(new)),
         about=describe_images(model, images),
         closed_form=backend is None,
-        finite_copies=at_finite_copies(
-            model, unseen, [epsilon] if len(new) and not copies else [], settings.seed
-        ),
+        finite_copies=at_finite_copies(model, unseen, [epsilon] if len(new) and not copies else [], settings),
         labels=None if labels is None else labels.tolist(),
     )
 
@@ -78,6 +75,8 @@ def _write(images: Images, reception: Reception, run: Run) -> None:
             (run.folder / file).write_bytes(png_bytes(picture))
     if reception.confidences is not None:
         table = table.assign(prediction=reception.labels, probability=reception.confidences.round(6))
+    if reception.trusted is not None:
+        table["trusted"] = reception.trusted
     run.write_csv("predictions.csv", table)
 
 

@@ -26,6 +26,7 @@ from rholink.quantum.errors import InputError
 
 from .channel import TrainingChannel
 from .checkpoints import Checkpoint
+from .coded_evaluation import CodedEvaluation
 from .evaluation import TranscoderEvaluation
 from .learned import LearnedImages
 from .look import Look
@@ -146,7 +147,8 @@ class Transcoder(ImageLink):
         return marked(self, self.transmit(read_for(self, images, framing=framing), epsilon, **sending))
 
     def evaluation(self, images: Images, settings: EvaluationSettings) -> TranscoderEvaluation:
-        return TranscoderEvaluation(self, self._images(images), settings)
+        kind = CodedEvaluation if self.architecture.digital else TranscoderEvaluation
+        return kind(self, self._images(images), settings)
 
     def save(self, folder: str | Path) -> None:
         settings = {

@@ -59,20 +59,28 @@ def rescaled(
 
 
 def with_erased(frequencies: Tensor) -> Tensor:
-    """Counts an erased copy as 1/n of each outcome. The means are then those of depolarizing, with less noise."""
+    """Counts an erased copy as 1/n of each outcome. That gives depolarizing's means, with less noise."""
     return frequencies + (1 - frequencies.sum(dim=-1, keepdim=True)) / frequencies.shape[-1]
 
 
 class LinkMeasurement:
     """The observables as they stand now, with the link whose circuits measure them."""
 
-    def __init__(self, observables: Observables, shape: Architecture, preparation: str = "columns", channel: LinkChannel | None = None) -> None:
+    def __init__(
+        self,
+        observables: Observables,
+        shape: Architecture,
+        preparation: str = "columns",
+        channel: LinkChannel | None = None,
+    ) -> None:
         """The channel is the architecture's, unless one is given."""
         self.shape = shape
         with torch.no_grad():
             eigenvalues, bases = eigensystems(observables, shape)
         self.eigenvalues = eigenvalues.cpu()
-        self.link = StateLink(shape.dimension, None if bases is None else bases.cpu(), preparation, channel or shape.channel)
+        self.link = StateLink(
+            shape.dimension, None if bases is None else bases.cpu(), preparation, channel or shape.channel
+        )
         self._erases = isinstance(self.link.channel, ErasureChannel)
 
     def factors(self, latents: Tensor) -> Tensor:

@@ -19,6 +19,48 @@ class Strip(Record):
     labels: list[str] | None
 
 
+class CodeFacts(Record):
+    """What a digital code did. The bits and pairs are those of one image.
+
+    Attributes:
+        untrusted: The images whose blocks could not be decoded with confidence. The scores include them.
+        pairs: The Bell pairs that the ends shared beforehand, which the channel is assumed to have spared.
+        pilots: The known symbols, for all images together, that measured a backend's own errors.
+        information_bits: What the symbols carry at best at the true ε, and `noisy_bits` the same with a
+            backend's errors.
+        unassisted_bits: For an entangled link, the channel's capacity without pairs, if it is known.
+    """
+
+    carried_bits: int
+    untrusted: int
+    pairs: int | None = None
+    dephased_pairs: bool = False
+    pilots: int | None = None
+    information_bits: float
+    noisy_bits: float | None = None
+    unassisted_bits: float | None = None
+
+    @property
+    def text(self) -> str:
+        blocks = f"Untrusted blocks: {self.untrusted:,}" if self.untrusted else "Every block was trusted"
+        text = f"The code carried {self.carried_bits:,} bits an image. {blocks}."
+        if self.pairs:
+            state = "dephased on purpose" if self.dephased_pairs else "assumed to be shared without noise"
+            text += f" Each image used {self.pairs:,} Bell pairs, {state}."
+        if self.noisy_bits is not None:
+            text += (
+                f" By {self.pilots:,} pilot symbols, the backend's own errors leave {self.noisy_bits:,.0f} "
+                f"of the {self.information_bits:,.0f} bits that the symbols can carry."
+            )
+        if self.unassisted_bits:
+            left = self.information_bits if self.noisy_bits is None else self.noisy_bits
+            text += (
+                f" Without pairs the channel's capacity is {self.unassisted_bits:,.0f} bits, so the gain is "
+                f"{left / self.unassisted_bits:.1f}-fold."
+            )
+        return text
+
+
 class Received(Summary):
     """What arrived of some images. A score is None where it does not apply."""
 
@@ -26,14 +68,35 @@ class Received(Summary):
     ssim: Score | None = None
     test_accuracy: Score | None = None
     received: Strip
+    digital: CodeFacts | None = optional()
+
+    def remark(self) -> str:
+        return "" if self.digital is None else f" {self.digital.text}"
 
 
 class Price(Record):
-    """Only finite copies in closed form have a known capacity. A backend's own noise lowers it."""
+    """Only finite copies in closed form have a known capacity. A backend's own noise lowers it.
+
+    Attributes:
+        channel: Its name, or "kraus" for a user's own.
+        assumed_epsilon: What the ends took ε for, where that differs.
+    """
 
     epsilon: float
     copies: int | None
     capacity_bits: float | None = None
+    channel: str = "depolarizing"
+    assumed_epsilon: float | None = optional()
+    entangled: bool = False
+
+    @property
+    def strength(self) -> str:
+        """Such as "ε = 0.5", or "dephasing at ε = 0.5 (assumed 0.4)"."""
+        name = {"depolarizing": "", "kraus": "your Kraus operators at "}.get(
+            self.channel, f"{self.channel} at "
+        )
+        assumed = "" if self.assumed_epsilon is None else f" (assumed {self.assumed_epsilon:g})"
+        return f"{name}ε = {self.epsilon:g}{assumed}"
 
 
 class Delivery(Received, Price):

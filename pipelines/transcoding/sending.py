@@ -6,30 +6,56 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from rholink.classical.coding import Decoded
 from rholink.pipelines.data.images import Images, as_images
 from rholink.pipelines.data.images.likeness import SKETCH_LENGTH
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.quantum.backend import Backend, Result
 from rholink.quantum.errors import InputError, check_count
 from rholink.quantum.states.channels import check_epsilon
+from rholink.quantum.states.families import ChannelLike, LinkChannel, get_channel
 from rholink.quantum.states.outcomes import as_frequencies, as_generator, check_histograms
+from rholink.quantum.states.symbols import SymbolLink, Transitions
 
+from .coded_link import (
+    PILOT_SYMBOLS,
+    CodedLink,
+    SymbolCircuits,
+    SymbolResult,
+    check_single_shots,
+    check_size,
+    describe_symbols,
+)
 from .learned import LearnedImages
 from .look import Look
 from .measurement import Circuits, LinkMeasurement, Pilots
-from .model import TranscoderNetwork
-from .settings import Architecture, Recipe
+from .model import Receiver, TranscoderNetwork
+from .settings import MAX_COPIES, Architecture, Recipe
 
 PILOT_COPIES = 2**16
 _IMAGES_AT_ONCE = 256
 # No mean of an observable with tr O² = 1 exceeds 1. Mitigation may overshoot that.
 _MAX_MEAN = 1.5
+
+
+class LinkOptions(TypedDict, total=False):
+    """What lies between the two ends. Every step of one transmission needs the same.
+
+    Attributes:
+        channel: As `get_channel` takes it. The default is the one that the model was trained for.
+        entangled, dephase_pairs: For a digital model, as in `SymbolLink`.
+    """
+
+    channel: "ChannelLike | None"
+    entangled: bool
+    dephase_pairs: bool
 
 
 @dataclass(frozen=True)
@@ -39,9 +65,12 @@ class Reception:
     Attributes:
         squares: `(images, channels, size, size)`, from 0 to 1, or None for a model that only classifies.
         labels, confidences: The likeliest class and its probability, or None for a model without classes.
-        outcomes: What was read, `(images, outcomes)`, with its standard errors and origin.
+        outcomes: What was read, `(images, outcomes)`, with its standard errors and origin. For a digital
+            model, the soft bits that the code carried: P(1) − P(0) of each.
         sent: The images, where they are known. `decode` sees outcomes alone.
         unfamiliar: From `predict`, which images are unlike the training images. Their confidence is NaN.
+        trusted: For a digital model, whether each image's block was decoded. If not, it may be wrong.
+        device_errors: What a backend did to a digital model's symbols by itself, as pilots found it.
     """
 
     squares: NDArray[np.float32] | None
@@ -50,6 +79,8 @@ class Reception:
     outcomes: Result
     sent: Images | None = field(default=None, repr=False)
     unfamiliar: NDArray[np.bool_] | None = None
+    trusted: NDArray[np.bool_] | None = None
+    device_errors: Transitions | None = field(default=None, repr=False)
 
     @cached_property
     def pictures(self) -> NDArray[np.float32] | list[NDArray[np.float32]] | None:
@@ -83,7 +114,8 @@ class ImageLink:
         self.noise: str | None = None
         self.data: Path | str | None = None
         self._random = as_generator(seed)
-        self._measurements: dict[str, tuple[Tensor, LinkMeasurement]] = {}
+        self._measurements: dict[tuple, tuple[Tensor, LinkMeasurement]] = {}
+        self._symbol_links: dict[tuple, SymbolLink] = {}
 
     @cached_property
     def network(self) -> TranscoderNetwork:
@@ -103,9 +135,26 @@ class ImageLink:
         return self.learned.leave_out(self._images(images))
 
     @torch.no_grad()
-    def encode(self, images: Images | ArrayLike, epsilon: float) -> Tensor:
-        """The sender: `(images, B·N)`, a unit vector for each state, for a channel of strength ε."""
-        return torch.cat(list(self._send(self._images(images), epsilon)))
+    def encode(
+        self,
+        images: Images | ArrayLike,
+        epsilon: float,
+        *,
+        copies: float | None = None,
+        **link: Unpack[LinkOptions],
+    ) -> Tensor:
+        """The sender, for a channel of strength ε.
+
+        Returns:
+            A unit vector for each state, `(images, B·N)`, or a digital model's symbols, `(images, copies)`.
+        """
+        images = self._images(images)
+        if not self.architecture.digital:
+            self.channel_of(**link)
+            return torch.cat(list(self._send(images, epsilon)))
+        coded = self.coded_link(epsilon, self._whole_copies(copies), **link)
+        check_size(len(images), coded.copies)
+        return torch.from_numpy(coded.encode(torch.cat(list(self._send(images, epsilon)))))
 
     @torch.no_grad()
     def circuits(
@@ -116,9 +165,14 @@ class ImageLink:
         copies: float | None = None,
         seed: int | None = None,
         preparation: str = "columns",
-    ) -> Circuits:
-        """The requests that prepare, depolarize and measure the states, and how to read their results."""
-        measurement, latents = self._measurement(preparation), self._latents(latents)
+        **link: Unpack[LinkOptions],
+    ) -> Circuits | SymbolCircuits:
+        """The requests that send what `encode` gave through the channel, and how to read their results."""
+        if self.architecture.digital:
+            symbols, symbol_link = self._symbols(latents, copies, preparation), self.symbol_link(**link)
+            sent = symbol_link.circuits(symbols, epsilon, self._generator(seed), pilots=PILOT_SYMBOLS)
+            return SymbolCircuits(symbol_link, sent)
+        measurement, latents = self.measurement(preparation, **link), self._latents(latents)
         measurement.check_size(len(latents))
         shares = measurement.copies(self.copies_for(copies), len(latents))
         factors, random = measurement.factors(latents.double()), self._generator(seed)
@@ -135,34 +189,51 @@ class ImageLink:
         copies: float | None = None,
         seed: int | None = None,
         preparation: str = "columns",
+        **link: Unpack[LinkOptions],
     ) -> Result:
-        """The channel: outcomes `(images, outcomes)`, from circuits on a backend, or else in closed form."""
-        latents = self._latents(latents)
+        """The channel, as circuits on a backend, or else in closed form.
+
+        Returns:
+            Outcomes `(images, outcomes)`, or for a digital model the symbols that arrived.
+        """
         if backend is not None:
+            if self.architecture.digital:
+                check_single_shots(backend)
+            else:
+                copies = self.copies_for(copies, backend) or math.inf
             # All images go at once, so that they share the backend's jobs and its budget.
-            count = self.copies_for(copies, backend) or math.inf
-            circuits = self.circuits(latents, epsilon, copies=count, seed=seed, preparation=preparation)
+            circuits = self.circuits(
+                latents, epsilon, copies=copies, seed=seed, preparation=preparation, **link
+            )
             return circuits.outcomes(backend.run(circuits.requests))
-        return self._closed_form(latents.split(_IMAGES_AT_ONCE), len(latents), epsilon, copies, seed)
+        if self.architecture.digital:
+            symbols, symbol_link = self._symbols(latents, copies, preparation), self.symbol_link(**link)
+            received = torch.from_numpy(symbol_link.send(symbols, epsilon, self._generator(seed)))
+            return Result(received, _by_formula(symbol_link, symbols.shape[1]))
+        batches = self._latents(latents).split(_IMAGES_AT_ONCE)
+        return self._closed_form(batches, len(latents), epsilon, copies, seed, link)
 
     @torch.no_grad()
-    def decode(self, outcomes: Result | ArrayLike, epsilon: float) -> Reception:
-        """The receiver, which sees the outcomes and ε, and nothing else. Histograms may hold counts."""
+    def decode(self, outcomes: Result | ArrayLike, epsilon: float, **link: Unpack[LinkOptions]) -> Reception:
+        """The receiver, which sees the outcomes and the assumed ε alone. Histograms may hold counts."""
         check_epsilon(epsilon)
+        if self.architecture.digital:
+            given = (
+                outcomes
+                if isinstance(outcomes, Result)
+                else Result(torch.as_tensor(outcomes), "given outcomes")
+            )
+            received = self.symbol_link(**link).checked(self._symbols(given.values), received=True)
+            errors = given.device_errors if isinstance(given, SymbolResult) else None
+            decoded = self.coded_link(epsilon, received.shape[1], **link).decode(received, errors)
+            return replace(self._from_bits(decoded, given.origin, epsilon), device_errors=errors)
+        self.channel_of(**link)
         if not isinstance(outcomes, Result):  # What a backend measured is taken however noisy it is.
             outcomes = Result(self._checked_outcomes(torch.as_tensor(outcomes)), "given outcomes")
         values = _matrix(outcomes.values, self.architecture.outcomes, "Outcomes").float()
         if self.architecture.histograms:
             values = as_frequencies(values.unflatten(1, (-1, self.dimension))).flatten(1)
-        heads = (self.network.receiver(*self._told(each, epsilon)) for each in values.split(_IMAGES_AT_ONCE))
-        pictures, logits = _joined_columns(heads, len(values))
-        reception = Reception(None if pictures is None else pictures.numpy(), None, None, outcomes)
-        if logits is None:
-            return reception
-        confidences, numbers = logits.softmax(dim=1).max(dim=1)
-        return replace(
-            reception, labels=np.array(self.classes)[numbers.numpy()], confidences=confidences.numpy()
-        )
+        return self._receive(values, epsilon, outcomes)
 
     @torch.no_grad()
     def transmit(
@@ -174,18 +245,30 @@ class ImageLink:
         copies: float | None = None,
         seed: int | None = None,
         preparation: str = "columns",
+        assumed_epsilon: float | None = None,
+        **link: Unpack[LinkOptions],
     ) -> Reception:
-        """`encode`, `measure` and `decode`, one after the other."""
-        images = self._images(images)
-        if backend is None:  # The latent vectors of all images could take more memory than the images.
-            outcomes = self._closed_form(self._send(images, epsilon), len(images), epsilon, copies, seed)
-        else:
-            self._measurement(preparation).check_size(len(images))
-            latents = self.encode(images, epsilon)
+        """`encode`, `measure` and `decode`. The channel has ε, and the ends take it for `assumed_epsilon`."""
+        images, assumed = self._images(images), epsilon if assumed_epsilon is None else assumed_epsilon
+        if backend is not None:
+            copies = self.copies_for(copies, backend) or math.inf
+            if not self.architecture.digital:
+                self.measurement(preparation, **link).check_size(len(images))
+            latents = self.encode(images, assumed, copies=copies, **link)
             outcomes = self.measure(
-                latents, epsilon, backend=backend, copies=copies, seed=seed, preparation=preparation
+                latents, epsilon, backend=backend, copies=copies, seed=seed, preparation=preparation, **link
             )
-        return replace(self.decode(outcomes, epsilon), sent=images)
+        elif self.architecture.digital:  # The symbols of all images could take more memory than the images.
+            coded = self.coded_link(assumed, self.copies_for(copies) or MAX_COPIES, **link)
+            decoded = coded.closed_form(self._send(images, assumed), epsilon, self._generator(seed))
+            return replace(
+                self._from_bits(decoded, _by_formula(coded.link, coded.copies), assumed), sent=images
+            )
+        else:  # So could their latent vectors.
+            outcomes = self._closed_form(
+                self._send(images, assumed), len(images), epsilon, copies, seed, link
+            )
+        return replace(self.decode(outcomes, assumed, **link), sent=images)
 
     def estimate_epsilon(
         self,
@@ -196,13 +279,46 @@ class ImageLink:
         seed: int | None = None,
     ) -> tuple[float, float]:
         """The ε that known pilot states meet, a backend's noise included, and its standard error."""
-        link = self._measurement("columns").link
+        link = self.measurement().link
         return link.estimate_epsilon(epsilon, copies=copies, backend=backend, seed=self._generator(seed))
 
-    def pilots(self, epsilon: float, seed: int) -> Pilots:
-        link, random = self._measurement("columns").link, as_generator(seed)
+    def pilots(self, epsilon: float, seed: int, **options: Unpack[LinkOptions]) -> Pilots:
+        link, random = self.measurement(**options).link, as_generator(seed)
         states, copies = link.pilots(PILOT_COPIES, random)
         return Pilots(link, states, link.circuits(states, epsilon, copies=copies, seed=random))
+
+    def channel_of(
+        self, channel: "ChannelLike | None" = None, entangled: bool = False, dephase_pairs: bool = False
+    ) -> LinkChannel:
+        """The channel of these `LinkOptions`, once they are found to suit this model."""
+        if (entangled or dephase_pairs) and not self.architecture.digital:
+            raise InputError(
+                "Bell pairs carry symbols, and this model sends analog states. Use a digital one, such as "
+                "digits-coded, or send it without entanglement."
+            )
+        return get_channel(self.architecture.channel if channel is None else channel, self.dimension)
+
+    def symbol_link(self, **link: Unpack[LinkOptions]) -> SymbolLink:
+        """Kept, so that backends transpile its circuits once."""
+        channel = self.channel_of(**link)
+        entangled, dephased = bool(link.get("entangled")), bool(link.get("dephase_pairs"))
+        if (key := (channel.description, entangled, dephased)) not in self._symbol_links:
+            self._symbol_links[key] = SymbolLink(self.dimension, channel, entangled, dephase_pairs=dephased)
+        return self._symbol_links[key]
+
+    def coded_link(self, assumed_epsilon: float, copies: int, **link: Unpack[LinkOptions]) -> CodedLink:
+        return CodedLink(self.symbol_link(**link), assumed_epsilon, copies, self.architecture.bits)
+
+    def measurement(self, preparation: str = "columns", **link: Unpack[LinkOptions]) -> LinkMeasurement:
+        """Kept while the observables stay the same, so that backends transpile its circuits once."""
+        if not isinstance(receiver := self.network.receiver, Receiver):
+            raise InputError("A digital model has no observables. Its circuits bring their own pilots.")
+        channel, now = self.channel_of(**link), receiver.observables.coordinates.detach().cpu()
+        kept = self._measurements.get(key := (preparation, channel.description))
+        if kept is None or not torch.equal(kept[0], now):
+            kept = now.clone(), LinkMeasurement(receiver.observables, self.architecture, preparation, channel)
+            self._measurements[key] = kept
+        return kept[1]
 
     def copies_for(self, copies: float | None = None, backend: Backend | None = None) -> int | None:
         """The copies that an image gets, or None for exact values."""
@@ -249,15 +365,52 @@ class ImageLink:
     def _latents(self, latents: Tensor) -> Tensor:
         return _matrix(latents, self.architecture.numbers, "Latent vectors")
 
+    def _whole_copies(self, copies: float | None) -> int:
+        if (count := self.copies_for(copies)) is None:
+            raise InputError("A digital model sends a symbol on each copy. Name a number of copies.")
+        return count
+
+    def _symbols(self, symbols: Tensor, copies: float | None = None, preparation: str = "columns") -> NDArray:
+        symbols = torch.as_tensor(symbols)
+        if symbols.ndim != 2 or not symbols.numel() or copies not in (None, symbols.shape[1]):
+            raise InputError(
+                f"Symbols must have shape (images, {copies or 'copies'}), got {tuple(symbols.shape)}."
+            )
+        if preparation != "columns":
+            raise InputError("A digital model sends pure states, which need no preparation. Leave that out.")
+        check_size(*symbols.shape)
+        return symbols.numpy(force=True)
+
+    def _from_bits(self, decoded: Decoded, origin: str, epsilon: float) -> Reception:
+        soft = torch.from_numpy(decoded.soft)
+        return replace(self._receive(soft, epsilon, Result(soft, origin)), trusted=decoded.trusted)
+
+    def _receive(self, values: Tensor, epsilon: float, outcomes: Result) -> Reception:
+        heads = (self.network.receiver(*self._told(each, epsilon)) for each in values.split(_IMAGES_AT_ONCE))
+        pictures, logits = _joined_columns(heads, len(values))
+        reception = Reception(None if pictures is None else pictures.numpy(), None, None, outcomes)
+        if logits is None:
+            return reception
+        confidences, numbers = logits.softmax(dim=1).max(dim=1)
+        return replace(
+            reception, labels=np.array(self.classes)[numbers.numpy()], confidences=confidences.numpy()
+        )
+
     def _send(self, images: Images, epsilon: float) -> Iterator[Tensor]:
         check_epsilon(epsilon)
         for pixels in torch.from_numpy(images.pixels).split(_IMAGES_AT_ONCE):
             yield self.network.sender(*self._told(pixels, epsilon)).flatten(1).cpu()
 
     def _closed_form(
-        self, batches: Iterable[Tensor], images: int, epsilon: float, copies: float | None, seed: int | None
+        self,
+        batches: Iterable[Tensor],
+        images: int,
+        epsilon: float,
+        copies: float | None,
+        seed: int | None,
+        link: LinkOptions,
     ) -> Result:
-        measurement = self._measurement("columns")
+        measurement = self.measurement(**link)
         count, random = self.copies_for(copies), self._generator(seed)
         results = (measurement.closed_form(latents, epsilon, count, random) for latents in batches)
         first = next(results)
@@ -274,14 +427,9 @@ class ImageLink:
     def _generator(self, seed: int | None) -> np.random.Generator:
         return self._random if seed is None else as_generator(seed)
 
-    def _measurement(self, preparation: str) -> LinkMeasurement:
-        """Kept while the observables stay the same, so that backends transpile its circuits once."""
-        observables = self.network.receiver.observables
-        now, kept = observables.coordinates.detach().cpu(), self._measurements.get(preparation)
-        if kept is None or not torch.equal(kept[0], now):
-            kept = now.clone(), LinkMeasurement(observables, self.architecture, preparation)
-            self._measurements[preparation] = kept
-        return kept[1]
+
+def _by_formula(link: SymbolLink, copies: int) -> str:
+    return f"outcomes drawn from the channel's formula, {describe_symbols(link, copies)}"
 
 
 def _joined_columns(batches: Iterable[Sequence[Tensor | None]], rows: int) -> list[Tensor | None]:

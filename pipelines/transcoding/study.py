@@ -87,11 +87,13 @@ def with_shots_of(backend: Backend | None, settings: EvaluationSettings) -> Eval
 
 
 def at_finite_copies(
-    model: ImageLink, images: Images, epsilons: Iterable[float], seed: int
+    model: ImageLink, images: Images, epsilons: Iterable[float], settings: EvaluationSettings
 ) -> list[Delivery]:
     """What stands beside scores from exact values, which hide what the channel costs."""
     copies = max(FINITE_COPIES, model.architecture.settings)
-    sendings = (EvaluationSettings(use="input", epsilon=each, copies=copies, seed=seed) for each in epsilons)
+    sendings = (
+        replace(settings, use="input", samples=None, epsilon=each, copies=copies) for each in epsilons
+    )
     return [TranscoderEvaluation(model, images, each).closed_form for each in sendings]
 
 
@@ -111,7 +113,7 @@ def _sweep(chosen: TranscoderEvaluation) -> ScoredLink:
         about=replace(describe_images(model, images), sent=show(swept, swept.pixels, swept.labels)),
         delivery=chosen.closed_form,
         sweep=[each.closed_form for each in sweep],
-        finite_copies=[] if chosen.copies else at_finite_copies(model, swept, strengths, seed),
+        finite_copies=[] if chosen.copies else at_finite_copies(model, swept, strengths, chosen.settings),
     )
 
 

@@ -54,7 +54,13 @@ class StateLink:
         channel: As `get_channel` takes it. An erased copy is missing from the frequencies.
     """
 
-    def __init__(self, dimension: int, bases: Tensor | None = None, preparation: str = "columns", channel: ChannelLike = DEPOLARIZING) -> None:
+    def __init__(
+        self,
+        dimension: int,
+        bases: Tensor | None = None,
+        preparation: str = "columns",
+        channel: ChannelLike = DEPOLARIZING,
+    ) -> None:
         if preparation not in _MAX_DIMENSION:
             raise InputError(f"Unknown preparation {preparation!r}. Choose from {', '.join(_MAX_DIMENSION)}.")
         self.dimension, self.qubits, self.preparation = dimension, qubits_for(dimension), preparation
@@ -206,13 +212,17 @@ class StateLink:
         states, shares = torch.arange(len(rows), device=rows.device), rows.new_ones(len(rows))
         kind = "sent" if epsilon > 0 else "purification"
         shots = [None] * self.settings if copies is None else copies.T
-        return [Part(self._request(kind, k, rows, each, fixed), k, states, shares) for k, each in enumerate(shots)]
+        return [
+            Part(self._request(kind, k, rows, each, fixed), k, states, shares) for k, each in enumerate(shots)
+        ]
 
     def _weighted_columns(self, factors: Tensor, epsilon: float) -> list[Part]:
         chances = (1 - epsilon) * _squares(factors).sum(dim=1)
         states, columns = chances.nonzero().T
         rows, shares = self._column_angles(factors, states, columns), chances[states, columns]
-        levels = torch.arange(self.dimension if epsilon > 0 and self._depolarizes else 0, device=factors.device)
+        levels = torch.arange(
+            self.dimension if epsilon > 0 and self._depolarizes else 0, device=factors.device
+        )
         flips, strays = self._level_angles(levels), rows.new_full(levels.shape, epsilon / self.dimension)
         parts = []
         for basis in range(self.settings):
@@ -228,7 +238,9 @@ class StateLink:
         kept = generator.multinomial(
             copies - replaced, (chances / chances.sum(axis=1, keepdims=True))[:, None]
         )
-        strays = generator.multinomial(replaced * self._depolarizes, np.full(self.dimension, 1 / self.dimension))
+        strays = generator.multinomial(
+            replaced * self._depolarizes, np.full(self.dimension, 1 / self.dimension)
+        )
         used = kept.any(axis=1)
         angles = self._column_angles(factors.detach(), *torch.from_numpy(used).to(device).nonzero().T)
         row_of = used.cumsum().reshape(used.shape) - 1
@@ -254,7 +266,12 @@ class StateLink:
         return pi * (levels[:, None] >> torch.arange(self.qubits, device=levels.device) & 1).double()
 
     def _request(
-        self, kind: str, basis: int, rows: Tensor, shots: NDArray[np.int64] | None = None, epsilon: float | None = None
+        self,
+        kind: str,
+        basis: int,
+        rows: Tensor,
+        shots: NDArray[np.int64] | None = None,
+        epsilon: float | None = None,
     ) -> Request:
         if (kind, epsilon) not in self._experiments:
             circuit, inputs = _template(kind, self.channel, epsilon)
@@ -278,7 +295,9 @@ class StateLink:
         return turned
 
 
-def _template(kind: str, channel: LinkChannel, epsilon: float | None) -> tuple[QuantumCircuit, Sequence[Parameter]]:
+def _template(
+    kind: str, channel: LinkChannel, epsilon: float | None
+) -> tuple[QuantumCircuit, Sequence[Parameter]]:
     qubits = channel.qubits
     if kind == "sent":
         return sent_template(channel, epsilon)

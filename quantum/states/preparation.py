@@ -61,7 +61,9 @@ def preparation_angles(y: Tensor) -> Tensor:
     return _angles(_purification(cholesky_factor(y)))
 
 
-def sent_template(channel: LinkChannel, epsilon: float | None = None) -> tuple[QuantumCircuit, list[Parameter]]:
+def sent_template(
+    channel: LinkChannel, epsilon: float | None = None
+) -> tuple[QuantumCircuit, list[Parameter]]:
     """The template and then the channel, with the inputs in order: the angles, then ε unless it is given."""
     template, qubits = preparation_template(channel.dimension), channel.qubits
     gates = channel.circuit(Parameter("epsilon") if epsilon is None else epsilon)

@@ -18,7 +18,7 @@ def sections(result: SentImages) -> list[Section]:
 def _score_table(result: SentImages) -> Table:
     delivery, finite = result.delivery, result.finite_copies
     rows = [["Received", delivery.images, *cells(delivery, delivery)], *closed_form_rows(finite)]
-    remarks = f" From {delivery.origin}."
+    remarks = f" From {delivery.origin}.{delivery.remark()}"
     if result.labels is not None and result.about.images == 1:
         remarks += f" Received as class {result.labels[0]}."
     return link_table(result.about, rows, remarks + finite_remark(finite), closed_form=result.closed_form)

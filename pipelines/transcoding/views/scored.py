@@ -102,7 +102,7 @@ def _score_table(result: ScoredLink) -> Table:
         }
         rows += [[name, circuits.images, *cells(circuits, each)] for name, each in variants.items() if each]
         remarks += f" Circuits: {circuits.origin}."
-    return link_table(result.about, rows, remarks, closed_form=not circuits)
+    return link_table(result.about, rows, remarks + result.delivery.remark(), closed_form=not circuits)
 
 
 def _scores_against_epsilon(result: ScoredLink) -> Picture:
