@@ -1,5 +1,6 @@
 """How a calibration is shown."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,28 +8,26 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from rholink.hardware.noise.names import FITTED_FILE
-from rholink.pipelines.report.figures import COLORS, new_figure
+from rholink.pipelines.report.figures import paired_differences
 from rholink.pipelines.report.page import Picture, Section, Table
+from rholink.pipelines.report.style import (
+    COLORS,
+    SMALL_POINTS,
+    add_footnote,
+    add_legend,
+    new_figure,
+    series_style,
+)
 
 from .fitting import PREDICTIONS
-from .results import PREDICTORS, Calibration
+from .results import PREDICTORS, Calibration, HeldOut
 
 _MOST_POINTS = 1500
 
 
 def summary(result: Calibration) -> Table:
-    clear = [cause for cause in result.causes if cause.rms > 2 * cause.rms_error]
-    main = "; ".join(f"{cause.name}, {cause.rms:.3f}" for cause in clear[:3])
-    remarks = [
-        _origin(result),
-        _verdict(result),
-        f"What clearly moves the values most, as an RMS: {main}."
-        if clear
-        else "No one kind of error stands out.",
-        _drift(result),
-        _USE,
-    ]
-    return replace(_scores(result), caption="\n\n".join([_scores(result).caption, *remarks]))
+    remarks = [_origin(result), _verdict(result), _main_causes(result), _drift(result), _USE]
+    return replace(_scores(result), remarks="\n" + "\n\n".join(remarks))
 
 
 _USE = (
@@ -38,9 +37,11 @@ _USE = (
 
 
 def sections(result: Calibration) -> list[Section]:
+    count = len(result.predictions)
+    some = f"A random {_MOST_POINTS:,} of the {count:,}" if count > _MOST_POINTS else f"The {count:,}"
     scatter = (
-        "Each held-out value against its prediction; a perfect one lies on the line, but for shot noise. "
-        f"{PREDICTIONS} has the numbers."
+        f"{some} held-out values against their predictions; a perfect one lies on the line, but for shot "
+        f"noise. {PREDICTIONS} has them all."
     )
     causes = Table(
         ["Kind of error", "RMS effect", "Largest at"],
@@ -48,21 +49,56 @@ def sections(result: Calibration) -> list[Section]:
         "How far the fitted circuits' values would move without each kind, ± one standard error. Errors that "
         "act alike on these circuits can stand in for each other, which the standard errors show.",
     )
+    pictures = [Picture("calibration-held-out", _scatter(result), scatter), *_leads_picture(result.held_out)]
     drift = []
     if result.predictions["job"].nunique() > 1:
         drift = [Picture("calibration-jobs", _jobs_plot(result), "The RMS error in each held-out job.")]
     found = [
         Section(
             f"The noise of {result.noise.patch}" + ", from simulated results" * result.simulated,
-            "\n\n".join([_verdict(result), _origin(result), _USE]),
-            [_scores(result), Picture("calibration-held-out", _scatter(result), scatter)],
+            " ".join(
+                [*([result.probes.brief] if result.probes else []), _verdict(result), _main_causes(result)]
+            ),
+            [_scores(result), *pictures],
         ),
-        Section("Which errors matter", "", [causes]),
+        Section("Using the fit", _USE, details=[_origin(result)]),
         Section("Drift", _drift(result), drift),
+        Section("Which errors matter", "", [causes], folded=True),
     ]
     if result.probes and result.plan:
-        return [*result.probes.labelled(found), Section("Plan", "", [result.plan.table()])]
+        return [*result.probes.labelled(found), Section("Plan", "", [result.plan.table()], folded=True)]
+    if result.simulated:
+        for picture in (*pictures, *drift):
+            add_footnote(picture.figure, "(From simulated results)")
     return found
+
+
+def _main_causes(result: Calibration) -> str:
+    clear = [cause for cause in result.causes if cause.rms > 2 * cause.rms_error]
+    main = "; ".join(f"{cause.name}, {cause.rms:.3f}" for cause in clear[:3])
+    return (
+        f"What clearly moves the values most, as an RMS: {main}."
+        if clear
+        else "No one kind of error stands out."
+    )
+
+
+def _half_interval(held: HeldOut, error: float) -> float:
+    return float(special.stdtrit(held.circuits - 1, 0.975) * error)
+
+
+def _leads_picture(held: HeldOut) -> Iterator[Picture]:
+    rows = {
+        PREDICTORS[name]: (lead.value, lead.value - reach, lead.value + reach)
+        for name, lead in held.leads.items()
+        if lead.error is not None
+        for reach in [_half_interval(held, lead.error)]
+    }
+    if rows:
+        caption = (
+            "Paired over the held-out circuits. A bar wholly right of zero means that the fit is better."
+        )
+        yield Picture("calibration-leads", paired_differences(rows, "RMS error, rival − fit"), caption)
 
 
 def _scores(result: Calibration) -> Table:
@@ -91,10 +127,7 @@ def _origin(result: Calibration) -> str:
 def _verdict(result: Calibration) -> str:
     held = result.held_out
     rival = PREDICTORS[held.rival].lower()
-    if (
-        held.lead_error is None
-        or abs(held.lead) <= special.stdtrit(held.circuits - 1, 0.975) * held.lead_error
-    ):
+    if held.lead_error is None or abs(held.lead) <= _half_interval(held, held.lead_error):
         text = f"These circuits cannot tell the fit from {rival}."
     else:
         text = (
@@ -113,14 +146,15 @@ def _drift(result: Calibration) -> str:
 
 
 def _scatter(result: Calibration) -> Figure:
-    figure, grid = new_figure(1, len(PREDICTORS), width=10.4, height=3.1, sharex=True, sharey=True)
+    figure, grid = new_figure(2, 2, height=3.6, sharex=True, sharey=True)
     shown = result.predictions.sample(min(_MOST_POINTS, len(result.predictions)), random_state=0)
-    for axes, color, (name, label) in zip(grid, COLORS, PREDICTORS.items(), strict=False):
-        axes.axline((0, 0), slope=1, color="black", linewidth=0.8)
-        axes.scatter(shown[name], shown["measured"], s=6, alpha=0.5, color=color, linewidths=0)
-        axes.set(xlabel="Predicted", aspect="equal")
-        axes.set_title(f"{label}\nRMS {result.held_out.rms[name]:.3f}", size=10)
-    grid[0].set_ylabel("Simulated" if result.simulated else "Measured")
+    for axes, color, (name, label) in zip(grid.flat, COLORS, PREDICTORS.items(), strict=False):
+        axes.axline((0, 0), slope=1, color="black", linewidth=0.6)
+        axes.scatter(shown[name], shown["measured"], 3, color, alpha=0.5, linewidths=0, label=label)
+        axes.set(title=label, xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
+        axes.text(-1, 1, f"RMS {result.held_out.rms[name]:.3f}", va="top", size=SMALL_POINTS)
+    figure.supxlabel("Predicted expectation value")
+    figure.supylabel(f"{'Simulated' if result.simulated else 'Measured'} expectation value")
     return figure
 
 
@@ -129,9 +163,8 @@ def _jobs_plot(result: Calibration) -> Figure:
     squares = table[list(PREDICTORS)].sub(table["measured"], axis=0) ** 2
     rms = np.sqrt(squares.groupby(table["job"], sort=False).mean())
     figure, axes = new_figure()
-    for name, label in PREDICTORS.items():
-        axes.plot(range(1, len(rms) + 1), rms[name], marker="o", markersize=4, label=label)
+    for number, (name, label) in enumerate(PREDICTORS.items()):
+        axes.plot(range(1, len(rms) + 1), rms[name], label=label, **series_style(number))
     axes.set(xlabel="Held-out job, in the file's order", ylabel="RMS error", ylim=(0, None))
     axes.xaxis.get_major_locator().set_params(integer=True)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return figure
+    return add_legend(figure)

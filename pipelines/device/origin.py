@@ -65,7 +65,8 @@ class DeviceRecord(Place):
         if self.simulated:
             return f"This was {self.place}, and no real device ran."
         if any(job.from_ledger for job in self.jobs):
-            return f"{self.heading}, with an earlier run's shots, up to {describe_age(self.age_seconds or 0)} old."
+            age = describe_age(self.age_seconds or 0)
+            return f"{self.heading}, with an earlier run's shots, up to {age} old."
         return f"{self.heading}."
 
     def labelled(self, sections: Sequence[Section]) -> list[Section]:

@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
-from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction
 
-from .labels import can_draw, labels_for, plain, unseen
+from rholink.pipelines.scores import Metric
+
+from .circuits import circuit_diagram as circuit_diagram
+from .labels import labels_for, shown_as
 from .page import Picture
 from .style import COLORS as COLORS
 from .style import COLUMN_INCHES, SMALL_POINTS, add_legend, text_inches
@@ -18,7 +19,7 @@ from .style import new_figure as new_figure
 
 _MAX_NAMED_CLASSES = 20
 _MAX_KEYED_CLASSES = 64
-_CLASS_LETTERS = 14
+_SHORT_NAME_INCHES = 0.5
 _ROW_LETTERS = 24
 _LINE_LETTERS = 52
 
@@ -78,7 +79,7 @@ def paired_differences(
         label: Says what was taken from what, and in which unit.
         pairs: The single differences behind a row's mean, such as each session's.
     """
-    names = [fill(name, _ROW_LETTERS) for name in differences]
+    names = [fill(name, _ROW_LETTERS) if len(name) > _ROW_LETTERS else name for name in differences]
     lines = max(name.count("\n") + 1 for name in names)
     figure, axes = new_figure(height=0.6 + len(names) * (0.1 + 0.12 * lines))
     axes.axvline(0, color="black", linewidth=0.7)
@@ -95,9 +96,20 @@ def paired_differences(
     return add_legend(figure)
 
 
+def interval_of(metric: Metric, mean: float, reach: float) -> tuple[float, float, float]:
+    """A row of `paired_differences`, in the metric's units."""
+    return metric.scale * mean, metric.scale * (mean - reach), metric.scale * (mean + reach)
+
+
+def difference_label(metric: Metric, what: str) -> str:
+    """As in "Accuracy, measured − exact (points)"."""
+    unit = metric.difference_unit.strip()
+    return f"{metric.name[0].upper()}{metric.name[1:]}, {what}" + (unit and f" ({unit})")
+
+
 def confusion_picture(name: str, counts: ArrayLike, classes: Sequence[str], caption: str) -> Picture:
     """`confusion_matrix`, with the key to its classes in the caption if it numbers them."""
-    key = labels_for(classes, length=_CLASS_LETTERS).key if len(classes) <= _MAX_KEYED_CLASSES else ""
+    key = labels_for(classes).key if len(classes) <= _MAX_KEYED_CLASSES else ""
     return Picture(name, confusion_matrix(counts, classes), f"{caption}\n{key}".rstrip())
 
 
@@ -106,65 +118,28 @@ def confusion_matrix(counts: ArrayLike, classes: Sequence[str]) -> Figure:
     counts = np.asarray(counts)
     totals = counts.sum(axis=1, keepdims=True)
     shares = 100 * counts / np.where(totals, totals, np.nan)
-    names = labels_for(classes, length=_CLASS_LETTERS).texts
-    figure, axes = new_figure(height=_matrix_height(names))
+    across = down = labels_for(classes).texts
+    if max(map(text_inches, down)) > _SHORT_NAME_INCHES:  # Upright, such names would take half the figure.
+        across = [shown_as(str(number), name) for number, name in enumerate(down, start=1)]
+        down = [shown_as(f"{name} ({number})", name) for number, name in enumerate(down, start=1)]
+    side = COLUMN_INCHES - 0.35 - max(map(text_inches, down))
+    cell, step = side / len(down), -(-len(down) // min(_MAX_NAMED_CLASSES, int(side / 0.11)))
+    turned = max(map(text_inches, across)) > 0.85 * cell * step
+    height = 0.95 + min(side, 0.4 * len(down)) + turned * max(map(text_inches, across))
+    figure, axes = new_figure(height=height)
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto", interpolation="none")
     figure.colorbar(image, label="Share of the true class (%)", location="top", aspect=30, pad=0.02)
     axes.grid(visible=False)
     axes.spines[:].set_visible(True)
     axes.set(xlabel="Predicted class", ylabel="True class")
-    # Every class has its name on the axes, for the plotted numbers, though only some are shown.
-    step = -(-len(names) // _MAX_NAMED_CLASSES)
-    shown = [name if place % step == 0 else unseen(name) for place, name in enumerate(names)]
-    room = _matrix_inches(names) / len(names) * step
-    upright = max(map(text_inches, names)) < 0.85 * room
-    axes.set_xticks(range(len(names)), shown, rotation=0 if upright else 90)
-    axes.set_yticks(range(len(names)), shown)
+    # Every class has its tick, for the plotted numbers, though only some have room for their names.
+    for axis, names, rotation in ((axes.xaxis, across, 90 * turned), (axes.yaxis, down, 0)):
+        shown = [shown_as("", name) if place % step else name for place, name in enumerate(names)]
+        axis.set_ticks(range(len(names)), shown, rotation=rotation)
     axes.tick_params(length=0)
-    if room / step > text_inches("100"):
+    if cell > text_inches("100"):
         for row, column in np.argwhere(counts):
             share = shares[row, column]
             text, color = "<1" if share < 0.5 else f"{share:.0f}", "white" if share > 55 else "black"
             axes.text(column, row, text, ha="center", va="center", color=color, size=SMALL_POINTS)
     return figure
-
-
-def _matrix_inches(names: Sequence[str]) -> float:
-    """What the classes' names leave of the column."""
-    return COLUMN_INCHES - 0.35 - max(map(text_inches, names))
-
-
-def _matrix_height(names: Sequence[str]) -> float:
-    return 0.9 + max(map(text_inches, names)) + min(_matrix_inches(names), 0.4 * len(names))
-
-
-def circuit_diagram(circuit: QuantumCircuit, *, max_depth: int = 24) -> Figure:
-    """Draws a circuit's first `max_depth` layers of gates, and says so if there are more."""
-    shown = circuit.copy_empty_like()
-    shown.global_phase = 0
-    depths = dict.fromkeys(circuit.qubits, 0)
-    for instruction in circuit.data:
-        depth = 1 + max((depths[qubit] for qubit in instruction.qubits), default=0)
-        depths.update(dict.fromkeys(instruction.qubits, depth))
-        if depth <= max_depth:
-            shown.append(_drawable(instruction))
-    figure, axes = new_figure()
-    # Qiskit scales its fonts to the axes that it is given, so the size must be known before it draws.
-    shown.draw("mpl", ax=axes, fold=-1)
-    columns, rows = (float(np.ptp(limits)) for limits in (axes.get_xlim(), axes.get_ylim()))
-    inches_per_gate = min(0.55, 16 / columns)
-    figure = Figure(figsize=(inches_per_gate * columns, inches_per_gate * rows + 0.3))
-    axes = figure.add_axes((0, 0, 1, 1), anchor="S")
-    shown.draw("mpl", ax=axes, fold=-1)
-    if len(shown) < len(circuit):
-        figure.suptitle(f"The first {len(shown)} of {len(circuit)} gates", y=1, size=10)
-    return figure
-
-
-def _drawable(instruction: CircuitInstruction) -> CircuitInstruction:
-    """A user's own gate may be named in any script."""
-    if can_draw(instruction.name):
-        return instruction
-    gate = instruction.operation.to_mutable()
-    gate.label = plain(instruction.name)
-    return instruction.replace(operation=gate)

@@ -38,9 +38,9 @@ def full_name(label: str) -> str:
     return label.name if isinstance(label, _Label) else label.replace("\n", " ")
 
 
-def unseen(label: str) -> str:
-    """A blank in place of a label for which there is no room."""
-    return _Label("", full_name(label))
+def shown_as(text: str, label: str) -> str:
+    """Other text, such as a number or a blank, in place of a label for which there is no room."""
+    return _Label(text, full_name(label))
 
 
 def plain(text: object, *, length: int = _MAX_LENGTH) -> str:

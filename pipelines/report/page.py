@@ -68,6 +68,10 @@ class Section:
     details: Sequence[str | Table | Picture] = field(default_factory=list)
     folded: bool = False
 
+    @property
+    def pictures(self) -> list[Picture]:
+        return [each for each in (*self.items, *self.details) if isinstance(each, Picture)]
+
 
 def render_report(title: str, sections: Sequence[Section], facts: Mapping[str, str]) -> dict[str, bytes]:
     """Returns `report.html`, which needs no other file, and each picture's files, by name."""

@@ -13,7 +13,7 @@ from rholink.pipelines.report.numbers import plotted_rows
 from rholink.pipelines.report.page import Picture
 from rholink.pipelines.report.style import COLUMN_INCHES, PAGE_INCHES, SMALL_POINTS, TEXT_POINTS
 
-LONGEST_ANSWER = 120
+LONGEST_ANSWER = 140  # A model's 120 words, and where it ran.
 SHORTEST_SENTENCE = 8
 
 

@@ -101,11 +101,11 @@ def test_noise_that_halves_the_signal_costs_the_cases_above_the_threshold(task):
     assert cost.fits[0].fit.epsilon == pytest.approx(0.6, abs=0.03)
     assert cost.raw[ACCURACY.key].value == cost.theory[ACCURACY.key].value == pytest.approx(below)
     assert cost.rescaled.scores[ACCURACY.key].value == 1
-    assert "The model's accuracy changes by -" in study_views.summary(result).caption
+    assert "The model's accuracy changes by -" in study_views.summary(result).remarks
 
 
 def test_the_noise_study_runs_on_a_device(task):
     result = study_device(get_backend("ibm", device="fake_manila", shots=64), dimension=2, tasks=[task])
     assert list(result["predicted_epsilons"]) == ["probes", "toy"]
     assert result["noises"][0]["costs"][0]["readout_corrected"]["test_accuracy"] == 1
-    assert "simulated rehearsal" in device_study_views.summary(result).caption
+    assert "simulated rehearsal" in device_study_views.summary(result).remarks

@@ -1,5 +1,6 @@
 """Each model's stages, side by side."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,10 @@ from rholink.pipelines.device.origin import DeviceRecord
 from rholink.pipelines.device.run import DeviceEvaluation, MeasuredModel
 from rholink.pipelines.device.stages import FittedStage
 from rholink.pipelines.noise.verdicts import epsilon_text, loss_verdict, p_text
-from rholink.pipelines.report.figures import COLORS, new_figure
+from rholink.pipelines.report.figures import difference_label, interval_of, paired_differences
 from rholink.pipelines.report.page import Picture, Section, Table
-from rholink.pipelines.scores import ACCURACY, PSNR, SSIM
+from rholink.pipelines.report.style import COLORS, add_legend, new_figure
+from rholink.pipelines.scores import METRICS
 
 from .planned import jobs_section
 
@@ -32,15 +34,30 @@ _KEY = (
 
 
 def summary(result: DeviceEvaluation) -> Table:
-    remarks = [result.device.text, _KEY, *(f"{_cases_text(each)} {_verdict(each)}" for each in result.models)]
-    return replace(_score_table(result.models), caption="\n\n".join(remarks))
+    remarks = [result.device.text, *(f"{_cases_text(each)} {_verdict(each)}" for each in result.models)]
+    return replace(_score_table(result.models), remarks="\n" + "\n\n".join(remarks))
 
 
 def sections(result: DeviceEvaluation) -> list[Section]:
-    device, verdicts = result.device, [f"{each.name}: {_verdict(each)}" for each in result.models]
-    found = [Section(device.heading, "\n\n".join([device.text, *verdicts]), [_score_table(result.models)])]
+    device = result.device
+    answer = " ".join([device.brief, *filter(None, map(_answer, result.models))])
+    found = [Section(device.heading, answer, [_score_table(result.models)])]
     found += [_model_section(each, device) for each in result.models]
     return [*device.labelled(found), jobs_section(result, device)]
+
+
+def _answer(model: MeasuredModel) -> str:
+    """The best stage's first score, beside the exact one."""
+    stages, subject = model.compared.stages, model.evaluation.subject
+    name = next(each for each in ("extrapolated", "corrected", "raw") if each in stages)
+    if not (change := stages[name].change):
+        return ""
+    metric = METRICS[key := next(iter(change))]
+    found, exact = (stages[each].summary.scores()[key].text(metric, error=False) for each in (name, "exact"))
+    return (
+        f"On {len(model.evaluation.cases):,} {subject.noun}, the {subject.title}'s {name} {metric.name} is "
+        f"{found}, against {exact} without the device's noise: {change[key].text(metric, difference=True)}."
+    )
 
 
 def _label(model: MeasuredModel, stage: str) -> str:
@@ -49,7 +66,7 @@ def _label(model: MeasuredModel, stage: str) -> str:
 
 def _score_table(models: list[MeasuredModel]) -> Table:
     scored = {key for model in models for key in model.compared.best.scores()}
-    shown = [each for each in (ACCURACY, SSIM, PSNR) if each.key in scored]
+    shown = [each for key, each in reversed(METRICS.items()) if key in scored]
     rows = [
         [
             model.name if name == "exact" else "",
@@ -102,33 +119,52 @@ def _model_section(model: MeasuredModel, device: DeviceRecord) -> Section:
     summaries = {_label(model, name): stage.summary for name, stage in stages.items() if name != "refitted"}
     pictures = [
         *model.evaluation.pictures(summaries),
+        *_changes_picture(model),
         Picture(f"ibm-{subject.kind}-shifts", _shifts_plot(model), caption),
     ]
     origins = [
-        f"{_label(model, name)}: {stages[name].summary.origin}." for name in stages if name.endswith("raw")
+        f"{_label(model, name)}, for the {subject.title}: {stages[name].summary.origin}."
+        for name in stages
+        if name.endswith("raw")
     ]
     if not subject.copies:
-        origins.append("The exact and predicted scores have no shot noise.")
+        origins.append(f"The {subject.title}'s exact and predicted scores have no shot noise.")
     title = f"{model.name}: the {subject.title} on {device.device}" + ", simulated" * device.simulated
-    text = "\n\n".join([_cases_text(model), " ".join(origins), " ".join(subject.notes)])
-    return Section(title, text, pictures)
+    text = "\n\n".join([_cases_text(model), _verdict(model), " ".join(subject.notes)])
+    return Section(title, text, pictures, [" ".join(origins)])
+
+
+def _changes_picture(model: MeasuredModel) -> Iterator[Picture]:
+    stages, subject = model.compared.stages, model.evaluation.subject
+    changes = {_label(model, name): stage.change for name, stage in stages.items() if stage.change}
+    if not changes or len(model.evaluation.cases) < 2:
+        return
+    metric = METRICS[key := next(iter(stages["raw"].change or ()))]
+    rows = {
+        label: interval_of(metric, each[key].value, 2 * (each[key].error or 0))
+        for label, each in changes.items()
+    }
+    label = difference_label(metric, "stage − exact")
+    figure = paired_differences(rows, label, interval="Mean ± two standard errors")
+    caption = f"What each stage loses of the exact {metric.name}, paired over the same {subject.noun}."
+    yield Picture(f"ibm-{subject.kind}-changes", figure, caption)
 
 
 def _shifts_plot(model: MeasuredModel) -> Figure:
-    figure, axes = new_figure(height=4.2)
-    axes.axhline(0, color="black", linewidth=0.8)
+    figure, axes = new_figure(height=2.2)
+    axes.axhline(0, color="black", linewidth=0.7)
     for name, stage in model.compared.stages.items():
         if stage.fit and (shifts := stage.shifts):
             style = {
-                "color": COLORS[name.endswith("raw")],
-                "label": f"{_label(model, name)} (ε = {stage.fit.epsilon:.3f})",
+                "color": COLORS[raw := name.endswith("raw")],
+                "label": f"{_label(model, name)}, ε = {stage.fit.epsilon:.3f}",
             }
             if name.startswith("predicted"):
                 axes.plot(shifts.signal, shifts.shift, **style)
             else:
                 bars = 2 * np.array(shifts.error)
-                axes.errorbar(shifts.signal, shifts.shift, bars, fmt="o", markersize=4, capsize=2, **style)
+                axes.errorbar(shifts.signal, shifts.shift, bars, fmt="os"[raw], elinewidth=0.7, **style)
+    axes.locator_params(nbins=6)
     value = model.evaluation.subject.value_name
-    axes.set(xlabel=f"Exact {value}, less that of I/n", ylabel=f"Shift from the exact {value}")
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return figure
+    axes.set(xlabel=f"Exact {value} − that of the fully mixed state", ylabel=f"Shift from the exact {value}")
+    return add_legend(figure)

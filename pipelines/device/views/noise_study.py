@@ -13,6 +13,6 @@ def summary(result: DeviceNoiseStudy) -> Table:
 
 def sections(result: DeviceNoiseStudy) -> list[Section]:
     return [
-        *result.device.labelled(study.sections(result.study)),
+        *result.device.labelled(study.unlabelled_sections(result.study)),
         *planned.sections(result, result.device.text),
     ]

@@ -11,7 +11,7 @@ def summary(result: PlannedRun) -> Table:
 
 
 def sections(result: PlannedRun, text: str = "") -> list[Section]:
-    return [Section("Plan", text, [result.plan.table(*result.remarks)])]
+    return [Section("Plan", text, [result.plan.table(*result.remarks)], folded=True)]
 
 
 def jobs_section(result: PlannedRun, device: DeviceRecord) -> Section:
@@ -30,4 +30,4 @@ def jobs_section(result: PlannedRun, device: DeviceRecord) -> Section:
     text = f"The circuits used {len(device.qubits)} of the device's qubits. {COUNTS} has the raw counts."
     if device.simulated:
         text += " A rehearsal simulates no crosstalk, twirling or decoupling."
-    return Section("Plan and jobs", text, [result.plan.table(), jobs])
+    return Section("Plan and jobs", f"{device.text}\n\n{text}", [result.plan.table(), jobs], folded=True)

@@ -15,5 +15,6 @@ def summary(result: DevicePrediction) -> Table:
 
 def sections(result: DevicePrediction) -> list[Section]:
     device = result.device
-    found = [Section(device.heading, device.text), *result.views.sections(result.prediction)]
+    first, *others = result.views.sections(result.prediction)
+    found = [replace(first, title=device.heading, text=f"{device.brief} {first.text}"), *others]
     return [*device.labelled(found), jobs_section(result, device)]

@@ -5,8 +5,9 @@ import numpy as np
 from rholink.pipelines.noise.study import ChannelCheck
 from rholink.pipelines.noise.verdicts import p_text
 from rholink.pipelines.report.page import Picture, Section
+from rholink.pipelines.report.style import add_footnote
 
-from .plots import check_plot
+from .plots import channel_plot, deviations_plot
 
 # Nobody asks for this check, so it should seldom cry wolf.
 _SIGNIFICANCE = 0.01
@@ -22,11 +23,20 @@ def check_verdict(result: ChannelCheck) -> str:
 
 
 def sections(result: ChannelCheck) -> list[Section]:
-    text = f"{result.probes} {check_verdict(result)} To study other noises, run rholink noise."
+    """The verdict is left to whoever shows these."""
     within = np.mean(np.abs(result.pauli_deviations) <= 2)
-    caption = (
-        f"Left: points are {result.origin}, with bars of two standard errors; lines are the formula, "
-        f"not a fit. Right: {within:.1%} of the Pauli expectations lie within two standard errors of the "
-        "formula, where shot noise alone leaves about 95%."
+    arrivals = (
+        f"Points are {result.origin}, with bars of two standard errors. Lines are the formula, not a fit."
     )
-    return [Section("Noise against theory", text, [Picture("noise-theory", check_plot(result), caption)])]
+    deviations = (
+        f"{within:.1%} of the Pauli expectations lie within two standard errors of the formula, where shot "
+        "noise alone leaves about 95%."
+    )
+    pictures = [
+        Picture("noise-theory", channel_plot(result), arrivals),
+        Picture("noise-deviations", deviations_plot(result.pauli_deviations), deviations),
+    ]
+    for picture in pictures:
+        add_footnote(picture.figure, "(Simulated on Aer)")
+    text = f"{result.probes} To study other noises, run rholink noise."
+    return [Section("Noise against theory", text, pictures)]

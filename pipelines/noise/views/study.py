@@ -1,15 +1,25 @@
 """How the noise study is shown."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from rholink.pipelines.noise.cost import CircuitFit, Misses, NoiseCost, TaskFacts
 from rholink.pipelines.noise.findings import SweepPoint
 from rholink.pipelines.noise.fit import SIGNIFICANCE
 from rholink.pipelines.noise.study import NoiseEntry, NoiseStudy
-from rholink.pipelines.noise.verdicts import epsilon_text, noise_verdict, p_text, short_verdict, span
+from rholink.pipelines.noise.verdicts import (
+    epsilon_text,
+    half_interval,
+    noise_verdict,
+    p_text,
+    short_verdict,
+    span,
+)
+from rholink.pipelines.report.figures import difference_label, interval_of, paired_differences
+from rholink.pipelines.report.labels import plain
 from rholink.pipelines.report.page import Picture, Section, Table
+from rholink.pipelines.report.style import add_footnote
 from rholink.pipelines.scores import METRICS, Metric, Score
 
 from . import plots
@@ -17,24 +27,74 @@ from . import plots
 _FIT_COLUMNS = ("Fitted ε (95%)", "Predicted ε", "Fits the law?")
 _FIDELITY, _PURITY = Metric("fidelity", "fidelity", 1, 4), Metric("purity", "purity", 1, 4)
 _LEAK, _EPSILON = Metric("leak", "leak", 100, 2, "%"), Metric("epsilon", "ε", 1, 3)
+_LAW = {
+    "not ruled out": "is not ruled out for",
+    "probably not": "probably fails for",
+    "no": "fails for",
+    "not tested": "could not be tested for",
+}
+_NAMED_IN_ANSWER = 3
 
 
 def summary(result: NoiseStudy, *remarks: str) -> Table:
-    table = _overview(result)
-    return replace(table, caption="\n\n".join([table.caption, *remarks, _verdicts(result)]))
+    below = [" ".join([_method(result), *map(_scoring_text, result.tasks)]), *remarks, _verdicts(result)]
+    return replace(_overview(result), remarks="\n" + "\n\n".join(below))
 
 
 def sections(result: NoiseStudy) -> list[Section]:
-    question = (
-        "How far is each noise from ρ → (1−ε)ρ + εI/n, which ε does it amount to, and what does it cost?"
-    )
+    """Each figure says that it is simulated, since it may be copied without its caption."""
+    found = unlabelled_sections(result)
+    for picture in (each for section in found for each in section.pictures):
+        add_footnote(picture.figure, "(Simulated on Aer)")
+    return found
+
+
+def unlabelled_sections(result: NoiseStudy) -> list[Section]:
     return [
-        Section("Summary", question, [_overview(result)]),
-        Section("Verdicts", _verdicts(result)),
-        _theory_section(result),
-        Section("Strength, depth and shots", "", list(_sweeps(result.noises))),
+        Section(
+            "Noise against depolarizing theory", _answer(result), [_overview(result)], [_verdicts(result)]
+        ),
         *(_cost_section(task, place, result.noises) for place, task in enumerate(result.tasks)),
+        _theory_section(result),
+        Section("Strength, depth and shots", "", list(_sweeps(result.noises)), folded=True),
     ]
+
+
+def _answer(result: NoiseStudy) -> str:
+    by_verdict: dict[str, list[str]] = {}
+    for entry in result.noises:
+        by_verdict.setdefault(short_verdict([entry.findings.plain.fit]), []).append(entry.name)
+    clauses = [f"{words} {_listed(by_verdict[key])}" for key, words in _LAW.items() if key in by_verdict]
+    sentences = [f"On the probe states, the depolarizing law ρ → (1−ε)ρ + εI/n {'; it '.join(clauses)}."]
+    for place, task in enumerate(result.tasks):
+        if task.clean:
+            sentences.append(_largest_cost(task, {entry.name: entry.costs[place] for entry in result.noises}))
+    return " ".join([*sentences, f"All of this was {result.origin}."])
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _NAMED_IN_ANSWER + 1:
+        names = [*names[:_NAMED_IN_ANSWER], f"{len(names) - _NAMED_IN_ANSWER} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _largest_cost(task: TaskFacts, costs: Mapping[str, NoiseCost]) -> str:
+    metric = METRICS[key := next(iter(task.clean))]
+    subject = f"The {task.subject.title}'s {metric.name}"
+    clear = {
+        name: change
+        for name, cost in costs.items()
+        if task.cases > 1 and abs((change := cost.change[key]).value) > half_interval(change, task.cases)
+    }
+    if not clear:
+        return f"{subject} shows no clear change on {task.cases:,} {task.subject.noun}."
+    name = max(clear, key=lambda each: abs(clear[each].value))
+    most = " most" * (len(costs) > 1)
+    return f"{subject} changes{most} under {name}, by {clear[name].text(metric, difference=True)}."
+
+
+def _method(result: NoiseStudy) -> str:
+    return f"{result.probes} Source: {result.origin}."
 
 
 def _verdicts(result: NoiseStudy) -> str:
@@ -50,10 +110,9 @@ def _overview(result: NoiseStudy) -> Table:
         rows.append([entry.name, f"Probes, n = {result.probes.dimension:,}", *probes, None])
         for task, cost in zip(tasks, entry.costs, strict=True):
             rows.append([entry.name, task.subject.circuits, *_fit_cells(cost.fits), _score_cell(cost.raw)])
-    remarks = [f"{result.probes} Source: {result.origin}. The predicted ε comes from error rates alone."]
+    remarks = ["Probes are test states. The predicted ε comes from error rates alone."]
     if not tasks:
         return Table(columns, [row[:-1] for row in rows], remarks[0])
-    remarks += [f"The {task.subject.title} {_scoring_text(task)}." for task in tasks]
     remarks.append("A score under no noise has the same shots' noise, and is a mean over a few draws of it.")
     remarks.append("± is one standard error. The probes test the law more sharply than a model's circuits.")
     return Table([*columns, "Score"], rows, " ".join(remarks))
@@ -93,7 +152,7 @@ def _theory_section(result: NoiseStudy) -> Section:
         " noise that treats some states or bases worse than others."
     )
     picture = Picture("noise-expectations", plots.expectations_plot(result.noises), caption)
-    return Section("Theory beside measurement", text, [*tables, picture])
+    return Section("The test of the law", text, [*tables, picture], folded=True)
 
 
 def _arrivals_table(noises: list[NoiseEntry]) -> Table:
@@ -118,21 +177,30 @@ def _arrivals_table(noises: list[NoiseEntry]) -> Table:
 
 
 def _sweeps(noises: list[NoiseEntry]) -> Iterator[Picture]:
-    reading = "Filled squares mark where one ε does not describe the noise."
-    if noises[0].findings.plain.arrival.fidelity:
-        reading = (
-            "Lines for fidelity and purity are the law at each point's fitted ε, and bars are two standard "
-            "errors. Where points leave their lines, one ε no longer describes the state."
-        )
-    if sweeps := [(entry.name, entry.by_strength) for entry in noises if entry.by_strength]:
-        figure = plots.sweep_plot(sweeps, "Strength, as a multiple of the named one")
-        yield Picture("noise-strength", figure, f"Each named noise, made weaker and stronger. {reading}")
-    sweeps = [(entry.name, entry.findings.by_depth) for entry in noises]
-    caption = (
+    by_strength = [(entry.name, entry.by_strength) for entry in noises if entry.by_strength]
+    by_depth = [(entry.name, entry.findings.by_depth) for entry in noises]
+    rounds = (
         "A round is a layer of rotations and CX gates and then its inverse, so it adds only noise. Noise on "
-        f"gates grows with depth, and noise at the end does not. {reading}"
+        "gates grows with depth, and noise at the end does not."
     )
-    yield Picture("noise-depth", plots.sweep_plot(sweeps, "Rounds of gates after the preparation"), caption)
+    for name, sweeps, label, caption in (
+        (
+            "strength",
+            by_strength,
+            "Strength, as a multiple of the named one",
+            "Each noise, weaker and stronger.",
+        ),
+        ("depth", by_depth, "Rounds of gates after the preparation", rounds),
+    ):
+        if sweeps:
+            reading = "Bars are 95% intervals. Squares mark where one ε does not describe the noise."
+            yield Picture(f"noise-{name}", plots.epsilon_plot(sweeps, label), f"{caption} {reading}")
+        if sweeps and noises[0].findings.plain.arrival.fidelity:
+            reading = (
+                f"The states that arrive, against {name}. Lines are the law at each point's fitted ε, and "
+                "bars are two standard errors. Where points leave their lines, one ε does not describe them."
+            )
+            yield Picture(f"noise-{name}-states", plots.arrival_plot(sweeps, label), reading)
     caption = (
         "Random parts of the same shots. More shots narrow ε and expose smaller departures: under "
         "depolarizing noise the middle curve keeps falling with shot noise, and under any other it levels "
@@ -144,43 +212,61 @@ def _sweeps(noises: list[NoiseEntry]) -> Iterator[Picture]:
 def _cost_section(task: TaskFacts, place: int, noises: list[NoiseEntry]) -> Section:
     names, costs = [entry.name for entry in noises], [entry.costs[place] for entry in noises]
     subject, stages, suffix = task.subject, _stages(costs), f"{task.subject.kind}-{place}"
-    text = (
-        f"The {subject.title} ({subject.model}) {_scoring_text(task)}. Theory is the depolarizing law at "
-        "the ε fitted on these circuits. Mitigation works on the same shots: readout correction, and then "
-        f"rescaling by an ε fitted on {task.calibration_cases:,} other cases. Their errors include that of "
-        "this ε."
+    method = (
+        f"Theory is the depolarizing law at the ε fitted on the {subject.title}'s circuits. Mitigation works "
+        f"on the same shots: readout correction, and then rescaling by an ε fitted on "
+        f"{task.calibration_cases:,} other {subject.noun}, whose error the scores include."
     )
     if costs[0].pilots:
-        text += (
-            " In place of rescaling, the receiver can decode with the ε that it estimates from pilot states."
-        )
-    items: list[Table | Picture] = [_fits_table(names, costs)]
+        method += " In place of rescaling, the receiver can decode with the ε that it estimates from pilots."
+    details: list[str | Table | Picture] = [f"The {subject.title}: {subject.model}.", method]
     for key, clean in task.clean.items():
         metric = METRICS[key]
         cells = [[each[key].text(metric) if each else None for each in found] for found in stages.values()]
         caption = f"The {metric.name}, ± one standard error. Without this noise it is {clean.text(metric)}."
         if any(None in column for column in cells):
-            caption += " A dash means that too little signal was left to correct."
-        items.append(Table(["Noise", *stages], list(zip(names, *cells, strict=True)), caption))
-    if task.clean:
-        caption = (
-            "Where the measured score meets theory, one ε sums up what the noise does to this model. Bars "
-            "are one standard error. All points share their cases, so differences are surer than the bars "
-            "suggest."
-        )
-        items.append(Picture(f"noise-cost-{suffix}", plots.cost_plot(task, names, stages), caption))
+            caption += " A dash: too little signal to correct."
+        details.append(Table(["Noise", *stages], list(zip(names, *cells, strict=True)), caption))
     caption = (
         "A few of the values that the circuits return, with bars of two standard errors. Mitigation trades "
         "bias for wider bars. Mitigated points that still miss zero show noise that is not depolarizing."
     )
-    items.append(Picture(f"noise-mitigation-{suffix}", plots.mitigation_plot(names, costs), caption))
-    return Section(f"The cost to the {subject.title}", "\n\n".join([text, *subject.notes]), items)
+    mitigation = Picture(f"noise-mitigation-{suffix}", plots.mitigation_plot(names, costs), caption)
+    pictures = list(_cost_pictures(task, suffix, names, costs)) if task.clean else []
+    details += [_fits_table(subject.title, names, costs), mitigation]
+    text = "\n\n".join([_scoring_text(task), *subject.notes])
+    return Section(f"The cost to the {subject.title}", text, pictures, details)
+
+
+def _cost_pictures(
+    task: TaskFacts, suffix: str, names: list[str], costs: list[NoiseCost]
+) -> Iterator[Picture]:
+    """Of the task's first score, which is the one that the verdicts speak of."""
+    metric = METRICS[key := next(iter(task.clean))]
+    caption = (
+        f"The {task.subject.title}'s {metric.name} at each stage, with bars of one standard error. Points "
+        f"share their {task.subject.noun}, so differences are surer than the bars suggest."
+    )
+    yield Picture(f"noise-cost-{suffix}", plots.cost_plot(task, key, names, _stages(costs)), caption)
+    if task.cases < 2:
+        return
+    for name, other, found, reading in (
+        ("change", "without it", [cost.change for cost in costs], "the noise has no clear cost"),
+        ("theory-miss", "by theory", [cost.theory_miss for cost in costs], "one ε may sum the noise up"),
+    ):
+        rows = {
+            plain(noise): interval_of(metric, each[key].value, half_interval(each[key], task.cases))
+            for noise, each in zip(names, found, strict=True)
+        }
+        figure = paired_differences(rows, difference_label(metric, f"under the noise − {other}"))
+        caption = f"Paired over {task.cases:,} {task.subject.noun}. Where a bar crosses zero, {reading}."
+        yield Picture(f"noise-{name}-{suffix}", figure, caption)
 
 
 def _stages(costs: list[NoiseCost]) -> plots.ByStage:
     stages: plots.ByStage = {
         "Theory at the fitted ε": [cost.theory for cost in costs],
-        "Measured": [cost.raw for cost in costs],
+        "Raw": [cost.raw for cost in costs],
         "Readout corrected": [cost.readout_corrected for cost in costs],
         "Rescaled": [cost.rescaled.scores if cost.rescaled else None for cost in costs],
         "Decoded with the pilots' ε": [cost.pilots.scores if cost.pilots else None for cost in costs],
@@ -188,15 +274,15 @@ def _stages(costs: list[NoiseCost]) -> plots.ByStage:
     return {stage: found for stage, found in stages.items() if any(found)}
 
 
-def _fits_table(names: list[str], costs: list[NoiseCost]) -> Table:
+def _fits_table(title: str, names: list[str], costs: list[NoiseCost]) -> Table:
     columns, rows = ["Noise", *_FIT_COLUMNS, "Raw miss", "Mitigated miss"], []
     for name, cost in zip(names, costs, strict=True):
         misses = map(_miss_text, (cost.values.raw, cost.values.mitigated))
         pilots = [cost.pilots.epsilon.text(_EPSILON)] if cost.pilots else []
         rows.append([name, *_fit_cells(cost.fits), *misses, *pilots])
     caption = (
-        "On the model's own circuits. A miss is the RMS difference from the values without this noise, with "
-        f"what the error bars account for in brackets. Source of the first row: {costs[0].origin}."
+        f"On the {title}'s own circuits, a miss is the RMS difference from the values without this noise, "
+        f"with what the error bars account for in brackets. The {title}'s first row: {costs[0].origin}."
     )
     if costs[0].pilots:
         columns.append("Pilots' ε")
@@ -212,4 +298,5 @@ def _miss_text(misses: Misses | None) -> str | None:
 
 def _scoring_text(task: TaskFacts) -> str:
     caution = " (not measurements)" * task.subject.simulated_data
-    return f"is scored on {task.cases:,} {task.subject.noun} of {task.subject.source}{caution}"
+    cases = f"{task.cases:,} {task.subject.noun} of {task.subject.source}{caution}"
+    return f"The {task.subject.title} is scored on {cases}."

@@ -56,7 +56,7 @@ def test_both_built_in_models_share_one_job_and_one_report(ibm, rholink):
         means = list(line["counts"].values()) @ signs / 1024
         np.testing.assert_allclose(means, 0.9 * exact + 0.06, atol=0.15)
     page = Path("run/report.html").read_text("utf-8")
-    assert job.id in page and device["calibrated"] in page and page.count("<img") == 4
+    assert job.id in page and device["calibrated"] in page and page.count("<img") == 6
 
     again = rholink("evaluate", *IBM, "--samples", 8)
     assert len(ibm.jobs) == 1 and again["transcoder"]["psnr"] == digits["psnr"]

@@ -18,7 +18,7 @@ def test_a_rehearsal_is_labelled_everywhere_and_meets_its_prediction(ibm, rholin
         assert model["fit"]["epsilon"] == pytest.approx(predicted, abs=4 * model["fit"]["error"])
     page = Path("run/report.html").read_text("utf-8")
     captions = re.findall(r"<figcaption>(.*?)</figcaption>", page, re.DOTALL)
-    assert sum("Simulated rehearsal" in caption for caption in captions) >= len(result["figures"]) == 4
+    assert sum("Simulated rehearsal" in caption for caption in captions) >= len(result["figures"]) == 6
     assert "Measured" not in page + rholink.output
     assert all(json.loads(line)["simulated"] for line in Path("run/counts.jsonl").read_text().splitlines())
     assert "No real device ran" in Path("run/SIMULATED.txt").read_text()

@@ -37,7 +37,7 @@ def test_the_report_gives_a_verdict_and_a_cost_for_each_noise(noise, tmp_path):
     assert "The QNN's accuracy changes by -" in shown
     assert result["noises"][1]["costs"][0]["readout_corrected"] is None
     assert "Leak" in (tmp_path / "run/report.html").read_text()
-    assert len(result["figures"]) == 6
+    assert len(result["figures"]) == 10
 
 
 def test_without_a_model_the_built_in_ones_are_scored(noise, monkeypatch):

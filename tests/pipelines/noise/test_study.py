@@ -67,7 +67,7 @@ def test_wide_probes_and_a_users_model_give_a_report():
     (entry,) = result["noises"]
     assert entry["fit"]["rejected"]
     assert (entry["fidelity"], entry["distance"], entry["by_strength"]) == (None, None, [])
-    assert "a custom noise model" in views.sections(result)[1].text
+    assert "a custom noise model" in views.sections(result)[0].text
 
 
 @pytest.mark.parametrize("qubits", [1, 2])
@@ -76,7 +76,7 @@ def test_the_quick_check_finds_aer_at_the_formula(qubits):
     result = from_data(study.ChannelCheck, json.loads(json.dumps(to_data(fresh))))
     assert result == fresh
     assert np.std(result["pauli_deviations"]) == pytest.approx(1, abs=0.15)
-    assert "agrees with" in check.sections(result)[0].text
+    assert "agrees with" in check.check_verdict(result)
 
 
 def test_the_quick_check_finds_another_channel_out(monkeypatch):

@@ -51,6 +51,6 @@ def test_only_a_sharp_test_agrees_with_theory():
 @pytest.mark.parametrize("mean", [0, 0.95, 1])
 def test_accuracy_bars_stay_between_0_and_100(mean):
     scores = accuracy(mean, 0.08)
-    (axes,) = cost_plot(task_scoring(scores), ["noise"], {"Measured": [scores]}).axes
+    (axes,) = cost_plot(task_scoring(scores), "test_accuracy", ["noise"], {"Raw": [scores]}).axes
     ends = np.concatenate(axes.collections[0].get_segments())[:, 0]
     assert ends.tolist() == pytest.approx([max(100 * mean - 8, 0), min(100 * mean + 8, 100)])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from qiskit import QuantumCircuit
-from qiskit.circuit import Gate
+from qiskit.circuit import Gate, ParameterVector
 
 from rholink.pipelines.report.figures import (
     circuit_diagram,
@@ -54,7 +54,7 @@ def test_a_terminal_table_lines_up_and_shows_control_codes():
 @pytest.mark.parametrize(("layers", "cut"), [(1, False), (20, True)])
 def test_a_diagram_says_when_it_leaves_gates_out(layers, cut):
     figure = circuit_diagram(ansatz("s2d", qubits=3, layers=layers))
-    assert figure.get_suptitle().startswith("The first") == cut
+    assert figure.get_supxlabel().startswith("The first") == cut
 
 
 def rendered(*items, text=""):
@@ -95,3 +95,23 @@ def test_bytes_that_are_not_utf_8_are_spelled_out():
     table, picture = Table([name], [[name]], name), confusion_picture("c", np.eye(2), [name, "b"], name)
     assert r"caf\udce9" in rendered(table, picture, text=name)
     assert rb"caf\udce9" in table.as_text().encode()
+
+
+@pytest.mark.usefixtures("house_style")
+def test_a_diagram_has_each_gate_on_its_wire_in_order():
+    circuit, x = QuantumCircuit(3), ParameterVector("x", 2)
+    circuit.ry(x[0], 0)
+    circuit.cx(0, 2)
+    circuit.rz(np.pi / 2, 1)
+    circuit.crx(2 * x[1], 1, 2)
+    rendered(Picture("circuit", figure := circuit_diagram(circuit), ""))
+    places = {text.get_text(): text.get_position() for text in figure.axes[0].texts}
+    gates = [places[name] for name in ("RY\nx0", "RZ\nπ/2", "RX\nf(x1)")]
+    assert [y for _, y in gates] == [places[f"q{wire}"][1] for wire in range(3)]
+    assert gates[0][0] < gates[1][0] < gates[2][0]
+
+
+@pytest.mark.usefixtures("house_style")
+def test_a_diagram_of_many_qubits_fits_a_page():
+    figure = circuit_diagram(ansatz("s2d", qubits=200, layers=1))
+    assert "<img" in rendered(Picture("circuit", figure, "")) and " of " in figure.get_supxlabel()
