@@ -60,7 +60,7 @@ def learning_curves(panels: Mapping[str, Mapping[str, Sequence[float] | Mapping[
         if quantity.endswith("(%)"):
             axes.set_ylim(percent_limits(axes.get_ylim()))
     axes.set_xlabel("Epoch")
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     figure.align_ylabels()
     return add_legend(figure)
 
@@ -92,6 +92,7 @@ def paired_differences(
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.5)
     axes.yaxis.grid(visible=False)
+    axes.locator_params("x", nbins=4)
     figure.supxlabel(fill(label, _LINE_LETTERS))  # Beside long names, the panel is too narrow for it.
     return add_legend(figure)
 

@@ -66,7 +66,11 @@ def new_figure(
     mpl.rcdefaults()
     mpl.rcParams.update(_STYLE)
     figure = Figure(figsize=(width, height or min(PAGE_INCHES, 1 + 1.4 * rows)), layout="constrained")
-    return figure, figure.subplots(rows, columns, **options)
+    grid = figure.subplots(rows, columns, **options)
+    for axes in figure.axes:  # Ticks that follow a panel's size could change after the layout made room.
+        axes.locator_params("x", nbins=6 if columns == 1 else 3)
+        axes.locator_params("y", nbins=5)
+    return figure, grid
 
 
 def series_style(number: int) -> dict[str, Any]:

@@ -69,7 +69,8 @@ def house_style():
     def checked_save(figure):
         drawn.clear()
         files = save(figure)
-        name = next((axes.get_ylabel() for axes in figure.axes if axes.get_ylabel()), drawn[:1])
+        name = next((axes.get_ylabel() for axes in figure.axes if axes.get_ylabel()), None)
+        name = repr(name or [words for words, _, _ in drawn[-2:]])
         faults.extend(f"The figure of {name}: {fault}" for fault in list(figure_faults(figure, drawn))[:5])
         return files
 

@@ -164,7 +164,6 @@ def _shifts_plot(model: MeasuredModel) -> Figure:
             else:
                 bars = 2 * np.array(shifts.error)
                 axes.errorbar(shifts.signal, shifts.shift, bars, fmt="os"[raw], elinewidth=0.7, **style)
-    axes.locator_params(nbins=6)
     value = model.evaluation.subject.value_name
     axes.set(xlabel=f"Exact {value} − that of the fully mixed state", ylabel=f"Shift from the exact {value}")
     return add_legend(figure)
