@@ -1,0 +1,194 @@
+"""Classical rivals, tuned on the rows that a search validates on, and then fitted to all training rows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.splits import sample_indices, validation_indices
+from rholink.pipelines.records import Json, Record
+from rholink.quantum.errors import InputError
+
+from .learners import LEARNERS, SQUARED, STANDARD, Examples, Learner
+from .problem import Problem, checked_weights
+from .scaler import Scaler
+from .workers import Workers
+
+# As many as a trial of the default search has.
+TUNING_ROWS, _VALIDATION_ROWS = 3000, 1500
+_MAX_TUNING_VALUES, _FEWEST_ROWS = 2_000_000, 300
+_BY_NAME = {name: learner for learner in LEARNERS for name in learner.names}
+
+
+class Tuning(Record):
+    """The best of `tried` settings of one rival.
+
+    Attributes:
+        validation: Its accuracy on the validation rows, or its mean error. None if the table is too small to
+            spare any, and the settings are then the usual ones.
+        max_rows: How many training rows it can afford.
+    """
+
+    name: str
+    scaling: str
+    settings: Json
+    tried: int
+    validation: float | None
+    max_rows: int
+
+
+def tune_rivals(
+    train: Dataset,
+    *,
+    seed: int = 0,
+    sample_weight: ArrayLike | None = None,
+    balanced: bool = True,
+    parts: tuple[NDArray[np.intp], NDArray[np.intp]] | None = None,
+    max_rows: int = TUNING_ROWS,
+    workers: Workers = Workers(),  # noqa: B008
+) -> list[Tuning]:
+    """Each rival's best settings, the best rival first. A table too wide for boosting goes without it.
+
+    Args:
+        sample_weight, balanced: As for the QNN. Rows count by `sample_weight` in validation too.
+        parts: The positions of the rows to fit and to validate on, if not those of `validation_indices`.
+        max_rows: How many of the rows to fit each setting gets.
+    """
+    weights = checked_weights(sample_weight, len(train))
+    weights = np.ones(len(train)) if weights is None else weights
+    kept, held = parts or _parts(train)
+    count = min(max_rows, max(_FEWEST_ROWS, _MAX_TUNING_VALUES // len(train.feature_names)))
+    kept, held = (
+        rows[sample_indices(train.take(rows), most, seed)] if len(rows) else rows
+        for rows, most in [(kept[weights[kept] > 0], count), (held[weights[held] > 0], _VALIDATION_ROWS)]
+    )
+    if not (len(held) and _can_fit(train.take(kept))):
+        kept, held = sample_indices(train, count, seed), held[:0]
+    task = (train.take(kept), weights[kept], train.take(held), weights[held], balanced, seed)
+    tuned = [workers.submit(_tune, learner, *task) for learner in LEARNERS]
+    found = [each for future in tuned if (each := future.result())]
+    sign = -1 if train.targets is None else 1
+    return sorted(found, key=lambda each: sign * (each.validation or 0))
+
+
+def rival_predictions(
+    tuning: Tuning,
+    train: Dataset,
+    features: NDArray[np.float64],
+    *,
+    seed: int = 0,
+    sample_weight: ArrayLike | None = None,
+    balanced: bool = True,
+) -> NDArray[Any]:
+    """Fits `train`, or `tuning.max_rows` of it, and gives these features labels or targets `(rows, T)`."""
+    weights = checked_weights(sample_weight, len(train))
+    chosen = np.arange(len(train)) if weights is None else np.flatnonzero(weights)
+    chosen = chosen[sample_indices(train.take(chosen), tuning.max_rows, seed)]
+    view = _View.of(train.take(chosen), None if weights is None else weights[chosen], tuning.scaling, balanced)
+    with _few_rows_allowed():
+        predicted = _BY_NAME[tuning.name].predict(tuning.settings, view.rows, view.scaled(features), seed)
+    return view.answers(predicted)
+
+
+def row_scores(answers: NDArray[Any], rows: Dataset) -> NDArray[np.float64]:
+    """For each row, 1 if its label is right and else 0, or the distance from its true targets."""
+    if rows.targets is not None:
+        return np.linalg.norm(answers - rows.targets, axis=1)
+    return (answers == rows.labels).astype(float)
+
+
+@dataclass(frozen=True)
+class _View:
+    """Training rows as a learner takes them, and the way there and back for other rows."""
+
+    problem: Problem
+    scaler: Scaler
+    scaling: str
+    rows: Examples
+
+    @classmethod
+    def of(cls, train: Dataset, weights: ArrayLike | None, scaling: str, balanced: bool) -> "_View":
+        problem = Problem.of(train, balanced=balanced)
+        scaler = Scaler.fit(train.features) if scaling == STANDARD else _common_scaler(train.features)
+        _, targets, shares = problem.rows(train, weights)
+        shares = np.ones(len(train)) if shares is None else shares / shares.mean(dtype=float)
+        rows = Examples(_scaled(scaler, scaling, train.features), targets, shares.astype(float))
+        return cls(problem, scaler, scaling, rows)
+
+    def scaled(self, features: NDArray[np.float64]) -> NDArray[np.float32]:
+        return _scaled(self.scaler, self.scaling, features)
+
+    def answers(self, predicted: NDArray[Any]) -> NDArray[Any]:
+        if self.problem.target_scaler is not None:
+            return self.problem.target_scaler.inverse(predicted)
+        return np.array(self.problem.classes)[predicted]
+
+
+def _tune(
+    learner: Learner,
+    kept: Dataset,
+    weights: NDArray[np.float64],
+    held: Dataset,
+    held_weights: NDArray[np.float64],
+    balanced: bool,
+    seed: int,
+) -> Tuning | None:
+    regression, results = kept.targets is not None, []
+    scalings = learner.scalings + learner.fingerprint_scalings * bool(np.isnan(kept.features).any())
+    if not len(held):
+        held, held_weights, scalings = kept, weights, scalings[:1]
+    for scaling in scalings:
+        view = _View.of(kept, weights, scaling, balanced)
+        with _few_rows_allowed():
+            for settings, predicted in learner.trials(view.rows, view.scaled(held.features), scaling, seed):
+                value = np.average(row_scores(view.answers(predicted), held), weights=held_weights)
+                results.append((float(value), scaling, settings))
+                if held is kept:
+                    break
+    if not results:
+        return None
+    value, scaling, settings = (min if regression else max)(results, key=lambda result: result[0])
+    features, outputs = view.problem.shape
+    # A regression needs nearly every row as a support vector, and one machine for each target.
+    supporting = outputs if regression else min(1, 0.05 + 2 * (1 - value))
+    return Tuning(
+        name=learner.names[regression],
+        scaling=scaling,
+        settings=settings,
+        tried=len(results),
+        validation=None if held is kept else value,
+        max_rows=max(len(kept), learner.max_rows(features, outputs, supporting)),
+    )
+
+
+def _parts(train: Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    try:
+        return validation_indices(train)
+    except InputError:
+        return np.arange(len(train)), np.arange(0)
+
+
+def _can_fit(rows: Dataset) -> bool:
+    return len(rows) > 1 and (rows.targets is not None or len(np.unique(rows.labels)) > 1)  # type: ignore[arg-type]
+
+
+def _common_scaler(features: NDArray[np.float64]) -> Scaler:
+    """Keeps the columns' relative sizes. A reading that is missing lies just below the weakest of any."""
+    low = np.nan_to_num(np.fmin.reduce(features, axis=0))
+    if np.isnan(features).any() and not np.isnan(features).all():
+        weakest, strongest = np.nanmin(features), np.nanmax(features)
+        low = np.full_like(low, weakest - 0.01 * (strongest - weakest or 1))
+    span = np.nan_to_num(np.fmax.reduce(features, axis=0) - low).max()
+    return Scaler(low, low, np.full_like(low, span or 1))
+
+
+def _scaled(scaler: Scaler, scaling: str, features: NDArray[np.float64]) -> NDArray[np.float32]:
+    return np.square(scaler(features).clip(0)) if scaling == SQUARED else scaler(features)
+
+
+def _few_rows_allowed() -> warnings.catch_warnings:
+    """Few rows a class make scikit-learn suspect a regression."""
+    return warnings.catch_warnings(action="ignore", category=UserWarning)
