@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Metric:
-    """What is scored. `key` names it in results.json; it is shown times `scale`, to `digits` decimals."""
+    """What is scored. `key` names it in results.json; it is shown times `scale`, to `digits` decimals.
+
+    A distance is in its table's own units, so its `digits` are significant ones, and lower is better.
+    """
 
     key: str
     name: str
@@ -19,6 +22,18 @@ class Metric:
     digits: int
     unit: str = ""
     difference_unit: str = ""
+    distance: bool = False
+
+    @property
+    def sign(self) -> int:
+        """Times a change in the score, this is the gain."""
+        return -1 if self.distance else 1
+
+    def decimals(self, size: float) -> int:
+        """For numbers of about this size."""
+        if not self.distance:
+            return self.digits
+        return max(0, self.digits - 1 - math.floor(math.log10(size))) if 0 < size < math.inf else 0
 
     @property
     def heading(self) -> str:
@@ -28,7 +43,8 @@ class Metric:
 PSNR = Metric("psnr", "PSNR", 1, 1, " dB", " dB")
 SSIM = Metric("ssim", "SSIM", 1, 3)
 ACCURACY = Metric("test_accuracy", "accuracy", 100, 1, "%", " points")
-METRICS = {metric.key: metric for metric in (PSNR, SSIM, ACCURACY)}
+MEAN_ERROR = Metric("test_error", "mean error", 1, 3, distance=True)
+METRICS = {metric.key: metric for metric in (PSNR, SSIM, ACCURACY, MEAN_ERROR)}
 
 
 @dataclass(frozen=True)
@@ -57,7 +73,8 @@ class Score:
     def text(self, metric: Metric, *, unit: bool = True, error: bool = True, difference: bool = False) -> str:
         """As in `88.4 ± 1.2%`, or `+0.3 ± 0.5 points`. Under `metric.heading`, leave out the unit."""
         spread = metric.scale * self.error if error and self.error is not None else None
-        digits = metric.digits + (spread is not None and 0 < spread < 10**-metric.digits)
+        digits = metric.decimals(max(abs(self.value), spread or 0))
+        digits += spread is not None and 0 < spread < 10**-digits
         text = f"{metric.scale * self.value:{'+' * difference}z.{digits}f}"
         text += "" if spread is None else f" ± {spread:.{digits}f}"
         return text + unit * (metric.difference_unit if difference else metric.unit)
@@ -68,7 +85,7 @@ class Scores:
     """Each metric of each case, in the cases' order, so that two sets of scores can be paired.
 
     Attributes:
-        by_case: By `Metric.key`. An accuracy is 1 or 0 for each case.
+        by_case: By `Metric.key`. An accuracy is 1 or 0 for each case, and an error a distance.
         sessions: Each case's session, where the cases have them.
     """
 

@@ -1,40 +1,100 @@
 """What scoring, training and comparing give."""
 
+from dataclasses import dataclass, field
+from typing import Any, cast
+
 import numpy as np
 from numpy.typing import NDArray
 
-from rholink.pipelines.data.dataset import RowFacts
+from rholink.pipelines.data.dataset import RowFacts, Texts
 from rholink.pipelines.data.splits import SplitFacts
 from rholink.pipelines.evaluation import Summary
-from rholink.pipelines.records import Record, inline, optional, unsaved
-from rholink.pipelines.scores import Score
+from rholink.pipelines.records import Json, Record, inline, optional, unsaved
+from rholink.pipelines.scores import ACCURACY, MEAN_ERROR, Metric, Score
 from rholink.pipelines.verdicts import Verdict
 
 from .candidate import Candidate
 from .facts import ModelFacts, NoiseFacts
 
 
-class RowScores(Summary):
-    """Accuracy with its standard error over sessions, and `confusion[true][predicted]`.
+class Measured(Record):
+    """A classifier has a `test_accuracy`, and a regression a `test_error`: its mean Euclidean distance."""
 
-    Classes that the model has never seen come last in `classes`, and count as wrong.
+    test_accuracy: Score | None = optional()
+    test_error: Score | None = optional()
+
+    @property
+    def metric(self) -> Metric:
+        return ACCURACY if self.test_error is None else MEAN_ERROR
+
+    @property
+    def score(self) -> Score:
+        return cast(Score, self.test_accuracy or self.test_error)
+
+
+def measured(metric: Metric, score: Score) -> dict[str, Any]:
+    """The arguments that give a `Measured` this score."""
+    return {metric.key: score}
+
+
+class SessionScore(Record):
+    session: str
+    test_rows: int
+    test_accuracy: float | None = optional()
+    test_error: float | None = optional()
+
+
+@dataclass(frozen=True)
+class Answers:
+    """For each test row: the truth, a model's answer, and its score. Both are labels, or `(rows, targets)`."""
+
+    truth: NDArray[Any]
+    given: NDArray[Any]
+    by_row: NDArray[np.float64]
+    sessions: Texts | None
+
+
+class RowScores(Summary, Measured):
+    """A score with its standard error over sessions, and what lies behind it.
+
+    Attributes:
+        interval: The 95% interval of the score on new sessions, or None if the rows span fewer than two.
+        classes: Those that the model has never seen come last, and count as wrong.
+        confusion: Counts of rows, as `confusion[true][predicted]`.
+        recall: The accuracy within each class that has test rows. Their mean is `balanced_accuracy`.
+        constant_error: The mean error of always answering with the median of the test rows' targets.
+        error_percentiles: From the smallest error to the largest, so that item 50 is the median.
     """
 
     test_rows: int
-    test_accuracy: Score
-    majority_rate: float
-    classes: list[str]
-    confusion: list[list[int]]
+    interval: list[float] | None = None
+    sessions: list[SessionScore] = field(default_factory=list)
+    majority_rate: float | None = optional()
+    balanced_accuracy: float | None = optional()
+    recall: dict[str, float] | None = optional()
+    classes: list[str] | None = optional()
+    confusion: list[list[int]] | None = optional()
+    targets: list[str] | None = optional()
+    constant_error: float | None = optional()
+    error_percentiles: list[float] | None = optional()
+    answers: Answers | None = unsaved(default=None, compare=False)
 
     def remark(self) -> str:
+        if self.constant_error is not None:
+            return f" One answer for every row has a mean error of {Score(self.constant_error).text(MEAN_ERROR)}."
         return f" The majority rate is {self.majority_rate:.1%}."
 
 
 class BackendScores(RowScores):
-    """`raw` is before the backend's mitigation, and `exact_accuracy` without its noise, if it has any."""
+    """`raw` is before the backend's mitigation, and the exact score is without its noise, if it has any."""
 
     raw: RowScores | None = optional()
     exact_accuracy: float | None = optional()
+    exact_error: float | None = optional()
+
+    @property
+    def exact(self) -> float | None:
+        return self.exact_error if self.metric.distance else self.exact_accuracy
 
 
 class ScoredModel(Record):
@@ -44,29 +104,76 @@ class ScoredModel(Record):
     scores: BackendScores = inline()
 
 
-class ControlScore(Record):
-    """A rival of the QNN. `right` is whether it got each test row right."""
+class Tuning(Record):
+    """The best of `tried` settings of one rival.
+
+    Attributes:
+        validation: Its accuracy on the validation rows, or its mean error. None if the table is too small to
+            spare any, and the settings are then the usual ones.
+        max_rows: How many training rows it can afford.
+    """
+
+    name: str
+    scaling: str
+    settings: Json
+    tried: int
+    validation: float | None
+    max_rows: int
+
+
+class ControlScore(Measured):
+    """A rival of the QNN. `by_row` scores each of its answers, and `by_session` follows `sessions`."""
 
     name: str
     train_rows: int
-    test_accuracy: Score
+    by_session: list[float] | None = optional()
+    error_percentiles: list[float] | None = optional()
+    tuning: Tuning | None = optional()
     circuit_parameters: int | None = optional()
     total_parameters: int | None = optional()
     losses: list[float] | None = optional()
-    right: NDArray[np.bool_] = unsaved(default=None, compare=False)
+    by_row: NDArray[np.float64] = unsaved(default=None, compare=False)
+
+
+class LearningCurve(Record):
+    """The loss after each epoch of a twin of the QNN that leaves the validation rows out of its training."""
+
+    train_rows: int
+    validation_rows: int
+    training: list[float]
+    validation: list[float]
+
+
+class Fold(Measured):
+    """One round of a cross-validation, with the circuits and the rival that its own training rows chose."""
+
+    test_sessions: list[str]
+    train_rows: int
+    test_rows: int
+    left_out: int
+    circuits: list[str]
+    rival: Tuning
 
 
 class TrainedModel(ScoredModel):
+    """The first of `controls` is the rival that validation picked.
+
+    With `folds`, each score is of the folds' models, and `model` has learned from every row.
+    """
+
     split: SplitFacts
     controls: list[ControlScore]
     verdict: Verdict = inline()
+    learning_curve: LearningCurve | None = optional()
+    folds: list[Fold] | None = optional()
 
 
 class AccuracyCurve(Record):
-    """One model of a comparison. `accuracies[size][seed]` have this `mean` and `deviation` over seeds."""
+    """One model of a comparison. `accuracies[size][seed]`, or `errors`, have this `mean` and `deviation`."""
 
     name: str
-    accuracies: list[list[float]]
+    accuracies: list[list[float]] | None = optional()
+    errors: list[list[float]] | None = optional()
     mean: list[float]
     deviation: list[float] | None
     train_rows: list[int]
@@ -85,13 +192,14 @@ class ComparedModels(Record):
     split: SplitFacts
     features: list[str]
     searched: Candidate
-    test_accuracy: float
+    test_accuracy: float | None = optional()
+    test_error: float | None = optional()
     verdict: Verdict = inline()
     comparison: AccuracyCurves
 
 
 class PredictedRows(Record):
-    """`predictions` counts the rows that were given each class."""
+    """`predictions` counts the rows of each class. A regression has each target's lowest and highest."""
 
     source: str
     notes: list[str]
@@ -99,5 +207,6 @@ class PredictedRows(Record):
     features: list[str]
     training_noise: NoiseFacts | None
     rows: int
-    labels: list[str]
-    predictions: dict[str, int]
+    labels: list[str] | None = optional()
+    predictions: dict[str, int] | None = optional()
+    ranges: dict[str, list[float]] | None = optional()

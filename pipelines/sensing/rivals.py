@@ -1,19 +1,21 @@
 """Classical rivals, tuned on the rows that a search validates on, and then fitted to all training rows."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.dataset import Dataset, Indices
 from rholink.pipelines.data.splits import sample_indices, validation_indices
-from rholink.pipelines.records import Json, Record
 from rholink.quantum.errors import InputError
 
+from .answers import answers_to, truth_of
 from .learners import LEARNERS, SQUARED, STANDARD, Examples, Learner
 from .problem import Problem, checked_weights
+from .results import Tuning
 from .scaler import Scaler
 from .workers import Workers
 
@@ -23,30 +25,13 @@ _MAX_TUNING_VALUES, _FEWEST_ROWS = 2_000_000, 300
 _BY_NAME = {name: learner for learner in LEARNERS for name in learner.names}
 
 
-class Tuning(Record):
-    """The best of `tried` settings of one rival.
-
-    Attributes:
-        validation: Its accuracy on the validation rows, or its mean error. None if the table is too small to
-            spare any, and the settings are then the usual ones.
-        max_rows: How many training rows it can afford.
-    """
-
-    name: str
-    scaling: str
-    settings: Json
-    tried: int
-    validation: float | None
-    max_rows: int
-
-
 def tune_rivals(
     train: Dataset,
     *,
     seed: int = 0,
     sample_weight: ArrayLike | None = None,
     balanced: bool = True,
-    parts: tuple[NDArray[np.intp], NDArray[np.intp]] | None = None,
+    parts: tuple[Indices, Indices] | None = None,
     max_rows: int = TUNING_ROWS,
     workers: Workers = Workers(),  # noqa: B008
 ) -> list[Tuning]:
@@ -59,19 +44,34 @@ def tune_rivals(
     """
     weights = checked_weights(sample_weight, len(train))
     weights = np.ones(len(train)) if weights is None else weights
-    kept, held = parts or _parts(train)
-    count = min(max_rows, max(_FEWEST_ROWS, _MAX_TUNING_VALUES // len(train.feature_names)))
-    kept, held = (
-        rows[sample_indices(train.take(rows), most, seed)] if len(rows) else rows
-        for rows, most in [(kept[weights[kept] > 0], count), (held[weights[held] > 0], _VALIDATION_ROWS)]
-    )
-    if not (len(held) and _can_fit(train.take(kept))):
-        kept, held = sample_indices(train, count, seed), held[:0]
+    kept, held = tuning_rows(train, seed, weights=weights, parts=parts, max_rows=max_rows)
     task = (train.take(kept), weights[kept], train.take(held), weights[held], balanced, seed)
     tuned = [workers.submit(_tune, learner, *task) for learner in LEARNERS]
     found = [each for future in tuned if (each := future.result())]
     sign = -1 if train.targets is None else 1
     return sorted(found, key=lambda each: sign * (each.validation or 0))
+
+
+def tuning_rows(
+    train: Dataset,
+    seed: int,
+    *,
+    weights: NDArray[np.float64] | None = None,
+    parts: tuple[Indices, Indices] | None = None,
+    max_rows: int = TUNING_ROWS,
+) -> tuple[Indices, Indices]:
+    """The rows to fit and to validate on. A table that is too small has none of the second."""
+    counted = np.ones(len(train), bool) if weights is None else weights > 0
+    count = min(max_rows, max(_FEWEST_ROWS, _MAX_TUNING_VALUES // len(train.feature_names)))
+
+    def some(rows: Indices, most: int) -> Indices:
+        return rows[sample_indices(train.take(rows), most, seed)] if len(rows) > most else rows
+
+    with suppress(InputError):
+        kept, held = (rows[counted[rows]] for rows in parts or validation_indices(train))
+        if len(held) and len(kept) > 1 and len(np.unique(truth_of(train)[kept], axis=0)) > 1:
+            return some(kept, count), some(held, _VALIDATION_ROWS)
+    return some(np.flatnonzero(counted), count), np.arange(0)
 
 
 def rival_predictions(
@@ -91,13 +91,6 @@ def rival_predictions(
     with _few_rows_allowed():
         predicted = _BY_NAME[tuning.name].predict(tuning.settings, view.rows, view.scaled(features), seed)
     return view.answers(predicted)
-
-
-def row_scores(answers: NDArray[Any], rows: Dataset) -> NDArray[np.float64]:
-    """For each row, 1 if its label is right and else 0, or the distance from its true targets."""
-    if rows.targets is not None:
-        return np.linalg.norm(answers - rows.targets, axis=1)
-    return (answers == rows.labels).astype(float)
 
 
 @dataclass(frozen=True)
@@ -144,7 +137,7 @@ def _tune(
         view = _View.of(kept, weights, scaling, balanced)
         with _few_rows_allowed():
             for settings, predicted in learner.trials(view.rows, view.scaled(held.features), scaling, seed):
-                value = np.average(row_scores(view.answers(predicted), held), weights=held_weights)
+                value = np.average(answers_to(held, view.answers(predicted)).by_row, weights=held_weights)
                 results.append((float(value), scaling, settings))
                 if held is kept:
                     break
@@ -162,17 +155,6 @@ def _tune(
         validation=None if held is kept else value,
         max_rows=max(len(kept), learner.max_rows(features, outputs, supporting)),
     )
-
-
-def _parts(train: Dataset) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    try:
-        return validation_indices(train)
-    except InputError:
-        return np.arange(len(train)), np.arange(0)
-
-
-def _can_fit(rows: Dataset) -> bool:
-    return len(rows) > 1 and (rows.targets is not None or len(np.unique(rows.labels)) > 1)  # type: ignore[arg-type]
 
 
 def _common_scaler(features: NDArray[np.float64]) -> Scaler:

@@ -1,0 +1,87 @@
+"""From a model's answer for each row to its scores, for a QNN and its rivals alike."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.names import session_orders
+from rholink.pipelines.data.splits import labels_of
+from rholink.pipelines.scores import Metric
+from rholink.pipelines.spread import Groups, grouped_score, session_interval
+from rholink.pipelines.verdicts import guess_scores, metric_of
+
+from .problem import Problem
+from .results import Answers, RowScores, SessionScore, measured
+
+
+def truth_of(rows: Dataset, problem: Problem | None = None) -> NDArray[Any]:
+    """The rows' targets, or their labels as the problem spells them."""
+    if rows.targets is not None:
+        return rows.targets
+    if problem is None:
+        return labels_of(rows)
+    numbers = problem.rows(rows).targets if problem.regression else problem.targets(labels_of(rows))
+    return np.where(numbers < 0, labels_of(rows), np.array(problem.classes)[numbers])
+
+
+def answers_to(rows: Dataset, given: NDArray[Any], problem: Problem | None = None) -> Answers:
+    """A row scores 1 if its label is right and else 0, or the distance from its true targets."""
+    truth = truth_of(rows, problem)
+    by_row = np.linalg.norm(given - truth, axis=1) if truth.ndim == 2 else (given == truth).astype(float)
+    return Answers(truth, given, by_row, rows.sessions)
+
+
+def row_scores(answers: Answers, outputs: Sequence[str], origin: str, folds: int | None = None) -> RowScores:
+    """`outputs` names the model's classes or targets."""
+    truth, by_row = answers.truth, answers.by_row
+    metric, groups = metric_of(truth), Groups.of(answers.sessions, len(truth), folds)
+    guess = float(guess_scores(truth).mean())
+    details: dict[str, Any]
+    if metric.distance:
+        details = {"targets": [*outputs], "constant_error": guess, "error_percentiles": percentiles(by_row)}
+    else:
+        details = {"majority_rate": guess, **_by_class(answers, outputs)}
+    return RowScores(
+        origin=origin,
+        test_rows=len(truth),
+        interval=session_interval(by_row, groups, metric),
+        sessions=session_scores(by_row, answers.sessions, metric),
+        answers=answers,
+        **measured(metric, grouped_score(by_row, groups, metric)),
+        **details,
+    )
+
+
+def session_scores(
+    by_row: NDArray[np.float64], sessions: NDArray[np.str_] | None, metric: Metric
+) -> list[SessionScore]:
+    if sessions is None:
+        return []
+    table = pd.Series(by_row).groupby(sessions).agg(["size", "mean"])
+    table = table.loc[session_orders(table.index.tolist())[0]]
+    return [
+        SessionScore(session=str(name), test_rows=int(rows), **{metric.key: float(mean)})
+        for name, rows, mean in table.itertuples()
+    ]
+
+
+def percentiles(errors: NDArray[np.float64]) -> list[float]:
+    return np.percentile(errors, np.arange(101)).tolist()
+
+
+def _by_class(answers: Answers, known: Sequence[str]) -> dict[str, Any]:
+    classes = pd.Index([*known, *sorted(set(answers.truth.tolist()) - set(known))])
+    confusion = np.zeros((len(classes), len(classes)), dtype=int)
+    np.add.at(confusion, (classes.get_indexer(answers.truth), classes.get_indexer(answers.given)), 1)
+    counts = zip(classes, confusion.diagonal(), confusion.sum(axis=1), strict=True)
+    recall = {name: float(right / rows) for name, right, rows in counts if rows}
+    return {
+        "balanced_accuracy": float(np.mean([*recall.values()])),
+        "recall": recall,
+        "classes": classes.tolist(),
+        "confusion": confusion.tolist(),
+    }
