@@ -8,31 +8,26 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Dataset
-from rholink.pipelines.data.names import session_orders
+from rholink.pipelines.data.names import listed, session_orders
 from rholink.pipelines.data.splits import labels_of
 from rholink.pipelines.scores import Metric
 from rholink.pipelines.spread import Groups, grouped_score, session_interval
 from rholink.pipelines.verdicts import guess_scores, metric_of
+from rholink.quantum.errors import InputError
 
 from .problem import Problem
 from .results import Answers, RowScores, SessionScore, measured
 
 
-def truth_of(rows: Dataset, problem: Problem | None = None) -> NDArray[Any]:
+def truth_of(rows: Dataset, problem: Problem) -> NDArray[Any]:
     """The rows' targets, or their labels as the problem spells them."""
-    if rows.targets is not None:
-        return rows.targets
-    if problem is None:
-        return labels_of(rows)
-    numbers = problem.rows(rows).targets if problem.regression else problem.targets(labels_of(rows))
-    return np.where(numbers < 0, labels_of(rows), np.array(problem.classes)[numbers])
-
-
-def answers_to(rows: Dataset, given: NDArray[Any], problem: Problem | None = None) -> Answers:
-    """A row scores 1 if its label is right and else 0, or the distance from its true targets."""
-    truth = truth_of(rows, problem)
-    by_row = np.linalg.norm(given - truth, axis=1) if truth.ndim == 2 else (given == truth).astype(float)
-    return Answers(truth, given, by_row, rows.sessions)
+    if not problem.regression:
+        numbers = problem.targets(labels_of(rows))
+        return np.where(numbers < 0, labels_of(rows), np.array(problem.classes)[numbers])
+    if rows.targets is None or rows.targets.shape[1] != problem.outputs:
+        wanted = listed(problem.target_names)
+        raise InputError(f"{rows.source} lacks the model's targets, {wanted}; name them with --target.")
+    return rows.targets
 
 
 def row_scores(answers: Answers, outputs: Sequence[str], origin: str, folds: int | None = None) -> RowScores:

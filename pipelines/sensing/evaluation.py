@@ -3,26 +3,26 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 
 from rholink.pipelines.data.dataset import Dataset, RowFacts
-from rholink.pipelines.data.splits import labels_of, sample_indices
+from rholink.pipelines.data.splits import sample_indices
 from rholink.pipelines.evaluation import Evaluation, Subject, Summary, run_stages
 from rholink.pipelines.records import Json, Record, inline
-from rholink.pipelines.scores import ACCURACY, Scores
+from rholink.pipelines.scores import Scores
 from rholink.pipelines.settings import EvaluationSettings
-from rholink.pipelines.verdicts import grouped_accuracy
+from rholink.pipelines.verdicts import metric_of
 from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Request, Result
 
+from .answers import row_scores, truth_of
 from .facts import ModelFacts
 from .problem import Problem
-from .results import BackendScores, RowScores
+from .results import Answers, BackendScores, RowScores
 
 if TYPE_CHECKING:
     from rholink.pipelines.report.page import Picture
@@ -34,6 +34,8 @@ class _RowModel(Protocol):
     def requests(self, features: ArrayLike) -> list[Request]: ...
 
     def probabilities(self, results: Sequence[Result]) -> NDArray[np.float32]: ...
+
+    def estimates(self, results: Sequence[Result]) -> NDArray[np.float64]: ...
 
     def describe(self) -> ModelFacts: ...
 
@@ -80,23 +82,12 @@ class SensingEvaluation(Evaluation):
         return [replace(each, shots=shots) for each in self._model.requests(self.cases.features)]
 
     def score(self, outcomes: Sequence[Result]) -> Scores:
-        predicted = self._model.probabilities(outcomes).argmax(axis=1)
-        return Scores({ACCURACY.key: (predicted == self._targets).astype(float)}, self.cases.sessions)
+        answers = self._answers(outcomes)
+        return Scores({metric_of(answers.truth).key: answers.by_row}, answers.sessions)
 
     def summary(self, outcomes: Sequence[Result]) -> RowScores:
-        labels, targets = labels_of(self.cases), self._targets
-        predicted = self._model.probabilities(outcomes).argmax(axis=1)
-        classes = pd.Index([*self._model.problem.classes, *sorted(set(labels[targets < 0].tolist()))])
-        confusion = np.zeros((len(classes), len(classes)), dtype=int)
-        np.add.at(confusion, (np.where(targets < 0, classes.get_indexer(labels), targets), predicted), 1)
-        return RowScores(
-            origin=outcomes[0].origin,
-            test_rows=len(labels),
-            test_accuracy=grouped_accuracy(predicted == targets, self.cases.sessions),
-            majority_rate=float(confusion.sum(axis=1).max() / len(labels)),
-            classes=classes.tolist(),
-            confusion=confusion.tolist(),
-        )
+        problem = self._model.problem
+        return row_scores(self._answers(outcomes), problem.classes or problem.target_names, outcomes[0].origin)
 
     def run(self, backend: Backend | None = None) -> tuple[BackendScores, Scores]:
         """The scores on a backend, as a whole and row by row."""
@@ -104,9 +95,11 @@ class SensingEvaluation(Evaluation):
         with torch.no_grad():
             noiseless = Engine().run(self._model.requests(self.cases.features[:1]))[0].origin
         best = self.summary(stages.best.outcomes)
-        exact = None if best.origin == noiseless else self.summary(stages.exact.outcomes).test_accuracy.value
         raw = self.summary(stages.raw.outcomes) if stages.corrected else None
-        return BackendScores(**vars(best), raw=raw, exact_accuracy=exact), stages.best.scores
+        scores = BackendScores(**vars(best), raw=raw)
+        if best.origin != noiseless:
+            scores = scores.with_exact(self.summary(stages.exact.outcomes).score.value)
+        return scores, stages.best.scores
 
     def facts(self) -> SensingRunFacts:
         split = self.cases.facts
@@ -118,25 +111,35 @@ class SensingEvaluation(Evaluation):
         )
 
     def pictures(self, stages: Mapping[str, Summary]) -> "list[Picture]":
-        from rholink.pipelines.report.figures import confusion_picture
+        from .views.mistakes import mistake_pictures
 
-        best = cast(RowScores, list(stages.values())[-1])
-        caption = (
-            "Test rows by true and predicted class, after any correction. Mistakes lie off the diagonal."
-        )
-        return [confusion_picture("ibm-sensing-confusion", best.confusion, best.classes, caption)]
+        return mistake_pictures(cast(RowScores, list(stages.values())[-1]), "ibm-sensing")
 
     def owners(self) -> list[list[Json]]:
-        labels = [None] * len(self.cases) if self.cases.labels is None else self.cases.labels.tolist()
-        rows = list(zip(self.numbers.tolist(), labels, strict=True))
+        cases = self.cases
+        if cases.targets is not None:
+            truths: list[Json] = [{"targets": each} for each in cases.targets.tolist()]
+        else:
+            labels = [None] * len(cases) if cases.labels is None else cases.labels.tolist()
+            truths = [{"label": label} for label in labels]
+        rows = list(zip(self.numbers.tolist(), truths, strict=True))
         return [
-            [{"set": self._use, "row": row + 1, "label": label, "member": member + 1} for row, label in rows]
+            [{"set": self._use, "row": row + 1, **truth, "member": member + 1} for row, truth in rows]
             for member in range(len(self.requests))
         ]
 
+    def given(self, outcomes: Sequence[Result]) -> NDArray[Any]:
+        """The model's label for each row, or its targets `(rows, targets)`."""
+        if self._model.problem.regression:
+            return self._model.estimates(outcomes)
+        return np.array(self._model.problem.classes)[self._model.probabilities(outcomes).argmax(axis=1)]
+
+    def _answers(self, outcomes: Sequence[Result]) -> Answers:
+        return Answers.of(self._truth, self.given(outcomes), self.cases.sessions)
+
     @cached_property
-    def _targets(self) -> NDArray[np.int64]:
-        return self._model.problem.targets(labels_of(self.cases))
+    def _truth(self) -> NDArray[Any]:
+        return truth_of(self.cases, self._model.problem)
 
 
 def score(model: _RowModel, rows: Dataset, *, backend: Backend | None = None) -> BackendScores:

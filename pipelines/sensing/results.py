@@ -1,6 +1,6 @@
 """What scoring, training and comparing give."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -53,6 +53,12 @@ class Answers:
     by_row: NDArray[np.float64]
     sessions: Texts | None
 
+    @classmethod
+    def of(cls, truth: NDArray[Any], given: NDArray[Any], sessions: Texts | None = None) -> "Answers":
+        """A row scores 1 if its label is right and else 0, or the distance from its true targets."""
+        by_row = np.linalg.norm(given - truth, axis=1) if truth.ndim == 2 else 1.0 * (given == truth)
+        return cls(truth, given, by_row, sessions)
+
 
 class RowScores(Summary, Measured):
     """A score with its standard error over sessions, and what lies behind it.
@@ -95,6 +101,9 @@ class BackendScores(RowScores):
     @property
     def exact(self) -> float | None:
         return self.exact_error if self.metric.distance else self.exact_accuracy
+
+    def with_exact(self, value: float) -> "BackendScores":
+        return replace(self, exact_error=value) if self.metric.distance else replace(self, exact_accuracy=value)
 
 
 class ScoredModel(Record):

@@ -12,10 +12,10 @@ from rholink.pipelines.data.dataset import Dataset, Indices
 from rholink.pipelines.data.splits import sample_indices, validation_indices
 from rholink.quantum.errors import InputError
 
-from .answers import answers_to, truth_of
+from .answers import truth_of
 from .learners import LEARNERS, SQUARED, STANDARD, Examples, Learner
 from .problem import Problem, checked_weights
-from .results import Tuning
+from .results import Answers, Tuning
 from .scaler import Scaler
 from .workers import Workers
 
@@ -69,7 +69,7 @@ def tuning_rows(
 
     with suppress(InputError):
         kept, held = (rows[counted[rows]] for rows in parts or validation_indices(train))
-        if len(held) and len(kept) > 1 and len(np.unique(truth_of(train)[kept], axis=0)) > 1:
+        if len(held) and len(kept) > 1 and (train.labels is None or len(set(train.labels[kept])) > 1):
             return some(kept, count), some(held, _VALIDATION_ROWS)
     return some(np.flatnonzero(counted), count), np.arange(0)
 
@@ -135,9 +135,10 @@ def _tune(
         held, held_weights, scalings = kept, weights, scalings[:1]
     for scaling in scalings:
         view = _View.of(kept, weights, scaling, balanced)
+        truth = truth_of(held, view.problem)
         with _few_rows_allowed():
             for settings, predicted in learner.trials(view.rows, view.scaled(held.features), scaling, seed):
-                value = np.average(answers_to(held, view.answers(predicted)).by_row, weights=held_weights)
+                value = np.average(Answers.of(truth, view.answers(predicted)).by_row, weights=held_weights)
                 results.append((float(value), scaling, settings))
                 if held is kept:
                     break
