@@ -85,7 +85,10 @@ def session_interval(by_row: NDArray[np.float64], groups: Groups, metric: Metric
     reach = max(groups.quantile() * groups.error(by_row), scipy.special.ndtri(1 - SIGNIFICANCE / 2) * alone)
     if metric.distance:
         # Past a factor of e, the logarithm would promise errors that no session hints at.
-        return [max(mean - reach, 0), mean + reach * (scipy.special.exprel(min(reach / mean, 1)) if mean else 1)]
+        return [
+            max(mean - reach, 0),
+            mean + reach * (scipy.special.exprel(min(reach / mean, 1)) if mean else 1),
+        ]
     middle = (by_row.sum() + 2) / (len(by_row) + 4)
     odds = scipy.special.logit(middle) + np.array([-1, 1]) * reach / (middle * (1 - middle))
     low, high = scipy.special.expit(odds)

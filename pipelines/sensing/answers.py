@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.dataset import Dataset, Indices
 from rholink.pipelines.data.names import listed, session_orders
 from rholink.pipelines.data.splits import labels_of
 from rholink.pipelines.scores import Metric
@@ -17,6 +17,8 @@ from rholink.quantum.errors import InputError
 
 from .problem import Problem
 from .results import Answers, RowScores, SessionScore, measured
+
+PREDICTIONS = "predictions.csv"
 
 
 def truth_of(rows: Dataset, problem: Problem) -> NDArray[Any]:
@@ -62,6 +64,34 @@ def session_scores(
         SessionScore(session=str(name), test_rows=int(rows), **{metric.key: float(mean)})
         for name, rows, mean in table.itertuples()
     ]
+
+
+def prediction_table(
+    rows: Dataset, numbers: Indices, given: NDArray[Any], problem: Problem, raw: NDArray[Any] | None = None
+) -> pd.DataFrame:
+    """Each row's number and the model's answer, then its truth and its session where the table has them.
+
+    Args:
+        numbers: The rows' positions in their table.
+        raw: The answers before a backend's correction.
+    """
+    columns: dict[str, Any] = {"row": numbers + 1}
+
+    def add(name: str, values: NDArray[Any] | None) -> None:
+        if values is not None and values.ndim == 2:
+            columns.update(zip((f"{name}({each})" for each in problem.target_names), values.T, strict=True))
+        elif values is not None:
+            columns[name] = values
+
+    add("prediction", given)
+    add("raw_prediction", raw)
+    if problem.regression and rows.targets is not None:
+        add("true", rows.targets)
+        add("error", Answers.of(rows.targets, given).by_row)
+    elif not problem.regression and rows.labels is not None:
+        add("label", truth_of(rows, problem))
+    add("session", rows.sessions)
+    return pd.DataFrame(columns)
 
 
 def percentiles(errors: NDArray[np.float64]) -> list[float]:

@@ -87,7 +87,9 @@ class SensingEvaluation(Evaluation):
 
     def summary(self, outcomes: Sequence[Result]) -> RowScores:
         problem = self._model.problem
-        return row_scores(self._answers(outcomes), problem.classes or problem.target_names, outcomes[0].origin)
+        return row_scores(
+            self._answers(outcomes), problem.classes or problem.target_names, outcomes[0].origin
+        )
 
     def run(self, backend: Backend | None = None) -> tuple[BackendScores, Scores]:
         """The scores on a backend, as a whole and row by row."""

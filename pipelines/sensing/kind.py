@@ -1,7 +1,9 @@
 """A sensing model, as the commands for any model see it."""
 
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rholink.pipelines.backends import Home
@@ -16,6 +18,7 @@ from rholink.quantum import Engine
 from rholink.quantum.backend import Backend
 from rholink.quantum.errors import InputError
 
+from .answers import PREDICTIONS, prediction_table
 from .model import SensingModel
 from .origin import learned_by, read_rows, recorded_split, unseen_rows
 from .refit import refit_head_to
@@ -36,22 +39,32 @@ def _predict(
 ) -> PredictedRows:
     evaluation = model.evaluation(rows, settings)
     stages = run_stages(evaluation, backend or Engine())
-    labels, probabilities, origin = model.classify_results(stages.best.outcomes)
-    table = pd.DataFrame(probabilities, columns=[f"p({name})" for name in model.classes]).round(6)
-    table.insert(0, "row", evaluation.numbers + 1)
-    table.insert(1, "prediction", labels)
-    if stages.corrected:
-        table.insert(2, "raw_prediction", model.classify_results(stages.raw.outcomes).labels)
-    run.write_csv("predictions.csv", table)
+    outcomes = stages.best.outcomes
+    given, raw = (
+        evaluation.given(outcomes),
+        evaluation.given(stages.raw.outcomes) if stages.corrected else None,
+    )
+    table = prediction_table(evaluation.cases, evaluation.numbers, given, model.problem, raw)
+    details: dict[str, Any]
+    if model.problem.regression:
+        ends = np.column_stack([given.min(axis=0), given.max(axis=0)]).tolist()
+        details = {"ranges": dict(zip(model.problem.target_names, ends, strict=True))}
+    else:
+        columns = [f"p({name})" for name in model.classes]
+        table = pd.concat(
+            [table, pd.DataFrame(model.probabilities(outcomes), columns=columns).round(6)], axis=1
+        )
+        counts = {name: int((given == name).sum()) for name in model.classes}
+        details = {"labels": given.tolist(), "predictions": counts}
+    run.write_csv(PREDICTIONS, table)
     return PredictedRows(
         source=rows.source,
         notes=list(rows.notes),
-        origin=origin,
+        origin=outcomes[0].origin,
         features=model.problem.public_names,
         training_noise=model.noise,
-        rows=len(labels),
-        labels=labels.tolist(),
-        predictions={name: int((labels == name).sum()) for name in model.classes},
+        rows=len(given),
+        **details,
     )
 
 
@@ -69,7 +82,9 @@ def _refitting_rows(model: SensingModel, source: DataSource) -> tuple[Dataset, D
                 "--refit needs training rows, and the model's own are gone or have changed. Name a table as "
                 "DATA, and its test part with --test-sessions or --test."
             ) from None
-    known = model.problem.targets(labels_of(rows)) >= 0
+    known = (
+        np.ones(len(rows), bool) if model.problem.regression else model.problem.targets(labels_of(rows)) >= 0
+    )
     if not known.any():
         raise InputError(f"--refit needs training rows of the model's classes: {', '.join(model.classes)}.")
     training = rows.take(known)

@@ -90,7 +90,7 @@ class SupportVectors(Learner):
         gammas = (1,) if rows.outputs > self._MANY_CLASSES else (1, 0.25, 4, 0.0625)
         for gamma in gammas:
             among, across = (np.exp(each * (-gamma * self._unit(rows))) for each in distances)
-            for cost in (1, 10, 0.3) if gamma > 1 else (1, 10, 100):
+            for cost in (1, 10, 100, 0.2):
                 machines = self._fit(rows, among, C=cost, kernel="precomputed")
                 predicted = np.column_stack([each.predict(across) for each in machines])
                 yield {"C": cost, "gamma": gamma}, predicted if rows.regression else predicted[:, 0]
@@ -139,7 +139,9 @@ class Linear(Learner):
         shares = rows.weights / rows.weights.sum()
         if rows.regression:
             for shrinkage in shrinkages:
-                ridge = Ridge(shrinkage / (1 - shrinkage)).fit(rows.features.astype(float), rows.targets, shares)
+                ridge = Ridge(shrinkage / (1 - shrinkage)).fit(
+                    rows.features.astype(float), rows.targets, shares
+                )
                 yield ridge.predict(features).reshape(len(features), -1)
             return
         members = rows.values * shares[:, None]
@@ -166,25 +168,25 @@ class ExtraTrees(Learner):
         root = round(math.sqrt(width))
         for tried, leaf in product(dict.fromkeys([root, min(3 * root, width, 100)]), (1, 5)):
             settings = {"max_features": tried, "min_samples_leaf": leaf}
-            yield settings, self.predict(settings, rows, held, seed, trees=TREES // 2)
+            yield settings, self.predict(settings, rows, held, seed)
 
-    def predict(self, settings: Json, rows: Examples, features: Array, seed: int, trees: int = TREES) -> Array:
+    def predict(self, settings: Json, rows: Examples, features: Array, seed: int) -> Array:
         kind = ensemble.ExtraTreesRegressor if rows.regression else ensemble.ExtraTreesClassifier
         targets = rows.targets[:, 0] if rows.targets.shape[1:] == (1,) else rows.targets
         total, random = np.zeros((len(features), rows.outputs)), np.random.RandomState(seed % 2**32)
-        for _ in range(trees // self._AT_ONCE):
+        for _ in range(TREES // self._AT_ONCE):
             forest = kind(self._AT_ONCE, **settings, random_state=random)
             forest.fit(rows.features, targets, rows.weights)
             votes = forest.predict(features) if rows.regression else forest.predict_proba(features)
             total += votes.reshape(total.shape)
-        return rows.decide(total * self._AT_ONCE / trees)
+        return rows.decide(total * self._AT_ONCE / TREES)
 
 
 class Boosting(Learner):
     """Each round grows a tree for each class or target, so a table with many gets fewer rounds."""
 
     names = ("Tuned boosting", "Tuned boosting")
-    _MAX_ROUNDS, _MAX_TREES, _MAX_TREE_FEATURES = 200, 1000, 100_000
+    _MAX_ROUNDS, _MAX_TREES, _MAX_TREE_FEATURES = 200, 1000, 250_000
 
     def trials(self, rows: Examples, held: Array, scaling: str, seed: int) -> Trials:
         trees = min(self._MAX_TREES, self._MAX_TREE_FEATURES // rows.features.shape[1])

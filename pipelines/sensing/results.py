@@ -43,6 +43,10 @@ class SessionScore(Record):
     test_accuracy: float | None = optional()
     test_error: float | None = optional()
 
+    @property
+    def value(self) -> float:
+        return cast(float, self.test_accuracy if self.test_error is None else self.test_error)
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -103,7 +107,9 @@ class BackendScores(RowScores):
         return self.exact_error if self.metric.distance else self.exact_accuracy
 
     def with_exact(self, value: float) -> "BackendScores":
-        return replace(self, exact_error=value) if self.metric.distance else replace(self, exact_accuracy=value)
+        return (
+            replace(self, exact_error=value) if self.metric.distance else replace(self, exact_accuracy=value)
+        )
 
 
 class ScoredModel(Record):
@@ -178,7 +184,10 @@ class TrainedModel(ScoredModel):
 
 
 class AccuracyCurve(Record):
-    """One model of a comparison. `accuracies[size][seed]`, or `errors`, have this `mean` and `deviation`."""
+    """One model of a comparison. `accuracies[size][seed]`, or `errors`, have this `mean` and `deviation`.
+
+    `picked[size][seed]` names the tuned rival that validation picked.
+    """
 
     name: str
     accuracies: list[list[float]] | None = optional()
@@ -186,6 +195,7 @@ class AccuracyCurve(Record):
     mean: list[float]
     deviation: list[float] | None
     train_rows: list[int]
+    picked: list[list[str]] | None = optional()
     circuit_parameters: int | None
     total_parameters: int | None
 

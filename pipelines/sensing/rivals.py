@@ -87,7 +87,9 @@ def rival_predictions(
     weights = checked_weights(sample_weight, len(train))
     chosen = np.arange(len(train)) if weights is None else np.flatnonzero(weights)
     chosen = chosen[sample_indices(train.take(chosen), tuning.max_rows, seed)]
-    view = _View.of(train.take(chosen), None if weights is None else weights[chosen], tuning.scaling, balanced)
+    view = _View.of(
+        train.take(chosen), None if weights is None else weights[chosen], tuning.scaling, balanced
+    )
     with _few_rows_allowed():
         predicted = _BY_NAME[tuning.name].predict(tuning.settings, view.rows, view.scaled(features), seed)
     return view.answers(predicted)

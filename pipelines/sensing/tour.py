@@ -5,6 +5,7 @@ from dataclasses import replace
 from rholink.pipelines.data.splits import Split, sample_indices
 from rholink.quantum.backend import Backend
 
+from .controls import DNN, Lineup
 from .evaluation import score
 from .model import SensingModel
 from .origin import with_origin
@@ -12,7 +13,6 @@ from .search.autoansatz import search_sensing
 from .search.results import TouredModel
 from .search.settings import SearchSettings, Space
 from .settings import QNNRecipe
-from .train import SIMPLE_CONTROLS
 from .workers import Workers
 
 # Circuits on a line need no routing, which keeps the run on Aer short whichever of them win.
@@ -24,13 +24,14 @@ _SEARCH = SearchSettings(
 )
 _MAX_TRAIN_ROWS = 50_000
 _MAX_TEST_ROWS = 8000
-_MAX_SVM_ROWS = 4000
+_LINEUP = Lineup(baselines=(DNN,), every_rival=False, tuning_rows=1000)
+_MAX_RIVAL_ROWS = 4000
 
 
 def tour_sensing(
     split: Split, backend: Backend, *, samples: int = 24, seed: int = 0, progress: bool = False
 ) -> tuple[SensingModel, TouredModel]:
-    """A search in bounded time, beside an SVM and the DNN. Then `samples` rows run on `backend`."""
+    """A search in bounded time, beside a tuned rival and the DNN. Then `samples` rows run on `backend`."""
     train = split.train.take(sample_indices(split.train, _MAX_TRAIN_ROWS, seed))
     test = split.test.take(sample_indices(split.test, _MAX_TEST_ROWS, seed))
     notes = [
@@ -48,9 +49,8 @@ def tour_sensing(
         short,
         replace(_SEARCH, seed=seed),
         workers=Workers(),  # Other processes would take about as long to start as they would save.
-        controls=SIMPLE_CONTROLS,
-        # An SVM takes seconds on all the simulated rows, but may take minutes on as many harder ones.
-        baseline_rows=len(train) if train.simulated else _MAX_SVM_ROWS,
+        # A rival takes seconds on all the simulated rows, but may take a minute on as many harder ones.
+        lineup=replace(_LINEUP, max_rows=len(train) if train.simulated else _MAX_RIVAL_ROWS),
         progress=progress,
     )
     noisy = score(model, test.take(sample_indices(test, samples, seed)), backend=backend)

@@ -2,29 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import torch
 from numpy.typing import ArrayLike
 from tqdm import trange
 
 from rholink.pipelines.data.dataset import Dataset
-from rholink.pipelines.data.splits import Split, labels_of
+from rholink.pipelines.data.splits import Split, SplitFacts
 from rholink.pipelines.gpu import check_gpu
-from rholink.pipelines.scores import ACCURACY
 from rholink.pipelines.settings import EvaluationSettings
-from rholink.pipelines.verdicts import Contestant, grouped_accuracy, judge
+from rholink.pipelines.spread import Groups, grouped_score
+from rholink.pipelines.verdicts import Contestant, judge
 from rholink.quantum import Engine
+from rholink.quantum.errors import InputError
 
+from .answers import percentiles, session_scores
 from .candidate import Candidate
-from .controls import DNN, SVM, score_control
+from .controls import DNN, Lineup, score_controls, target_unit
+from .facts import ModelFacts
 from .model import SensingModel
 from .network import QNN
 from .problem import Problem
-from .results import ControlScore, TrainedModel
-from .steps import check_time, is_sampled
-from .trainer import Progress, Rows, RowTrainer
+from .results import Answers, BackendScores, ControlScore, Fold, LearningCurve, TrainedModel, measured
+from .rivals import tuning_rows
+from .steps import batch_seconds, check_time, is_sampled
+from .trainer import Progress, Rows, RowTrainer, loss_and_accuracy
+from .workers import Workers
 
-SIMPLE_CONTROLS = (SVM, DNN)
+TRAINING_LINEUP = Lineup(baselines=(DNN,))
+# Estimates, since a result must not depend on the clock.
+_MAX_TWIN_SECONDS, _STEP_OVERHEAD = 10, 3e-4
 
 
 def qnn_trainer(
@@ -89,13 +97,54 @@ def fit(
 def train_sensing(
     split: Split, candidate: Candidate, *, gpu: bool = False, progress: bool = False
 ) -> tuple[SensingModel, TrainedModel]:
-    """Trains a QNN, an SVM and the DNN, and scores each once on the test rows."""
+    """Trains a QNN, the tuned rivals and the DNN, and scores each once on the test rows."""
     model, losses = fit(split.train, candidate, gpu=gpu, progress=progress, scored_rows=len(split.test))
-    rows = (model.problem.rows(split.train), model.problem.rows(split.test), len(model.classes))
-    controls = [
-        score_control(name, *rows, seed=candidate.seed, length=candidate.recipe) for name in SIMPLE_CONTROLS
-    ]
+    controls = score_controls(
+        split.train, split.test, candidate.recipe, TRAINING_LINEUP, seed=candidate.seed, workers=Workers()
+    )
     return model, training_result(model, split, [candidate], [losses], controls)
+
+
+def learning_curve(train: Dataset, candidate: Candidate) -> LearningCurve | None:
+    """A model learns from its validation rows too, so a twin trains without them, on what a trial gets.
+
+    There is none where that would take long: under a noise on the gates, or with a large circuit.
+    """
+    kept, held = (train.take(rows) for rows in tuning_rows(train, candidate.seed))
+    if not len(held) or (candidate.noise and candidate.noise.channel):
+        return None
+    recipe, problem = candidate.recipe, Problem.of(kept, balanced=candidate.recipe.balanced)
+    epochs, rows, validation = recipe.epochs_for(len(kept)), problem.rows(kept), problem.rows(held)
+    try:
+        step = batch_seconds(candidate.architecture, None, recipe).step + _STEP_OVERHEAD
+        if step * epochs * recipe.batches_for(len(kept) + len(held)) > _MAX_TWIN_SECONDS:
+            return None
+        if not problem.regression:
+            validation = validation.take(validation.targets >= 0)
+        trainer, losses = qnn_trainer(candidate, rows, problem.outputs), []
+        for epoch in range(epochs):
+            trainer.train_until(epoch + 1)
+            losses.append(loss_and_accuracy(trainer.network, validation)[0])
+    except InputError:  # The model itself has trained, and must not be lost to its twin's divergence.
+        return None
+    unit = target_unit(problem)
+    return LearningCurve(
+        train_rows=len(kept),
+        validation_rows=len(validation.targets),
+        training=[unit * loss for loss in trainer.progress.losses],
+        validation=[unit * loss for loss in losses],
+    )
+
+
+def trained_facts(
+    model: SensingModel, candidates: Sequence[Candidate], losses: Sequence[list[float]]
+) -> ModelFacts:
+    facts = model.describe()
+    members = [
+        replace(member, recipe=candidate.recipe, seed=candidate.seed, losses=curve)
+        for member, candidate, curve in zip(facts.members, candidates, losses, strict=True)
+    ]
+    return replace(facts, members=members)
 
 
 def training_result(
@@ -105,23 +154,43 @@ def training_result(
     losses: Sequence[list[float]],
     controls: Sequence[ControlScore],
 ) -> TrainedModel:
-    """A model that was trained under a noise is scored under it, beside its `exact_accuracy` without."""
-    noise, test, facts = candidates[0].noise, split.test, model.describe()
+    """A model that was trained under a noise is scored under it, beside its exact score without."""
+    noise = candidates[0].noise
     backend = noise.backend(torch.Generator().manual_seed(candidates[0].seed)) if noise else None
-    scores, by_row = model.evaluation(test, EvaluationSettings()).run(backend)
-    members = [
-        replace(member, recipe=candidate.recipe, seed=candidate.seed, losses=curve)
-        for member, candidate, curve in zip(facts.members, candidates, losses, strict=True)
-    ]
-    qnn = Contestant("QNN", by_row.by_case[ACCURACY.key] > 0, len(split.train))
-    rivals = [Contestant(each.name, each.right, each.train_rows) for each in controls]
+    scores, _ = model.evaluation(split.test, EvaluationSettings()).run(backend)
+    return judged(split.facts, trained_facts(model, candidates, losses), scores, controls, len(split.train))
+
+
+def judged(
+    split: SplitFacts,
+    model: ModelFacts,
+    scores: BackendScores,
+    controls: Sequence[ControlScore],
+    train_rows: int,
+    folds: list[Fold] | None = None,
+) -> TrainedModel:
+    """Sets the QNN's scores beside those of its controls, the first of which decides the verdict."""
+    answers, metric = cast(Answers, scores.answers), scores.metric
+    groups = Groups.of(answers.sessions, len(answers.truth), len(folds) if folds else None)
+
+    def spread(control: ControlScore) -> ControlScore:
+        sessions = session_scores(control.by_row, answers.sessions, metric)
+        return replace(
+            control,
+            by_session=[each.value for each in sessions] or None,
+            error_percentiles=percentiles(control.by_row)
+            if metric.distance and control is controls[0]
+            else None,
+            **measured(metric, grouped_score(control.by_row, groups, metric)),
+        )
+
+    rivals = [Contestant(each.name, each.by_row, each.train_rows) for each in controls]
     return TrainedModel(
-        left_out=split.facts.left_out,
-        split=split.facts,
-        model=replace(facts, members=members),
+        left_out=split.left_out,
+        split=split,
+        model=model,
         scores=scores,
-        controls=[
-            replace(each, test_accuracy=grouped_accuracy(each.right, test.sessions)) for each in controls
-        ],
-        verdict=judge(qnn, rivals, labels_of(test), test.sessions),
+        controls=[*map(spread, controls)],
+        verdict=judge(Contestant("QNN", answers.by_row, train_rows), rivals, answers.truth, groups),
+        folds=folds,
     )

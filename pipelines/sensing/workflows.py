@@ -18,7 +18,7 @@ from .search.results import SearchedModel
 from .search.settings import SearchSettings
 from .search.table import OWN_CIRCUIT, TRIALS, read_candidate, trials_frame
 from .settings import ComparisonSettings, WorkerSettings
-from .train import train_sensing
+from .train import learning_curve, train_sensing
 
 _JOURNAL = "study.journal"
 
@@ -30,7 +30,7 @@ def run_training(
     split = read_split(source, search)
     model, result = train_sensing(split, candidate, gpu=gpu, progress=True)
     _save(model, split, run)
-    return result
+    return replace(result, learning_curve=learning_curve(split.train, candidate))
 
 
 def run_search(

@@ -13,7 +13,7 @@ from rholink.hardware.noise.fake_devices import fake_target
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.sensing.candidate import Candidate
-from rholink.pipelines.sensing.controls import CONTROLS, MAX_BASELINE_ROWS, score_control
+from rholink.pipelines.sensing.controls import Lineup, score_controls
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.problem import Problem
 from rholink.pipelines.sensing.settings import QNNRecipe
@@ -49,22 +49,16 @@ def search_sensing(
     *,
     workers: Workers,
     storage: Path | str | None = None,
-    controls: Sequence[str] = CONTROLS,
-    baseline_rows: int = MAX_BASELINE_ROWS,
+    lineup: Lineup = Lineup(),  # noqa: B008
     progress: bool = False,
 ) -> tuple[SensingModel, SearchedModel]:
-    """Searches on the training rows alone, and scores the model once, beside the classical `controls`."""
+    """Searches on the training rows alone, and scores the model once, beside the classical `lineup`."""
     fake_target(settings.device)  # An unknown device is refused before any trial.
     study = run_study(split.train, settings, workers, storage=storage, progress=progress)
     winners = retrain_best(split.train, study, workers, progress=progress)
-    problem, length = winners.model.problem, winners.candidates[0].recipe
-    rows = (problem.rows(split.train), problem.rows(split.test), problem.outputs)
-    scoring = [
-        workers.submit(score_control, name, *rows, seed=settings.seed, length=length, max_rows=baseline_rows)
-        for name in controls
-    ]
-    search = _describe(study, winners.numbers)
-    scores = [future.result() for future in scoring]
+    recipe = winners.candidates[0].recipe
+    scores = score_controls(split.train, split.test, recipe, lineup, seed=settings.seed, workers=workers)
+    search = describe_search(study, winners.numbers)
     result = training_result(winners.model, split, winners.candidates, winners.losses, scores)
     return winners.model, SearchedModel(**vars(result), search=search)
 
@@ -123,7 +117,7 @@ def _train(candidate: Candidate, rows: Rows, classes: int) -> Progress:
     return trainer.progress
 
 
-def _describe(study: FinishedStudy, winners: list[int]) -> SearchFacts:
+def describe_search(study: FinishedStudy, winners: list[int]) -> SearchFacts:
     settings, data, trials = study.settings, study.data, []
     for each in study.records:
         counted = each.state == COMPLETE or settings.max_two_qubit_gates is not None
