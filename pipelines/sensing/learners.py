@@ -190,7 +190,8 @@ class Boosting(Learner):
 
     def trials(self, rows: Examples, held: Array, scaling: str, seed: int) -> Trials:
         trees = min(self._MAX_TREES, self._MAX_TREE_FEATURES // rows.features.shape[1])
-        if (rounds := min(self._MAX_ROUNDS, trees // rows.outputs)) < 10:
+        rounds = min(self._MAX_ROUNDS, trees // rows.outputs, 10 + len(rows.targets) // 4)
+        if rounds < 10:
             return
         for leaves in (16, 4):
             models = self._fit({"max_leaf_nodes": leaves, "max_iter": rounds}, rows, seed)

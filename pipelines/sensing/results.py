@@ -50,7 +50,7 @@ class SessionScore(Record):
 
 @dataclass(frozen=True)
 class Answers:
-    """For each test row: the truth, a model's answer, and its score. Both are labels, or `(rows, targets)`."""
+    """Each row's truth and a model's answer, as labels or `(rows, targets)`, and that answer's score."""
 
     truth: NDArray[Any]
     given: NDArray[Any]
@@ -91,7 +91,8 @@ class RowScores(Summary, Measured):
 
     def remark(self) -> str:
         if self.constant_error is not None:
-            return f" One answer for every row has a mean error of {Score(self.constant_error).text(MEAN_ERROR)}."
+            error = Score(self.constant_error).text(MEAN_ERROR)
+            return f" One answer for every row has a mean error of {error}."
         return f" The majority rate is {self.majority_rate:.1%}."
 
 

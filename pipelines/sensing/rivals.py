@@ -1,6 +1,7 @@
 """Classical rivals, tuned on the rows that a search validates on, and then fitted to all training rows."""
 
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rholink.pipelines.data.dataset import Dataset, Indices
 from rholink.pipelines.data.splits import sample_indices, validation_indices
+from rholink.pipelines.records import Json
 from rholink.quantum.errors import InputError
 
 from .answers import truth_of
@@ -132,22 +134,17 @@ def _tune(
     seed: int,
 ) -> Tuning | None:
     regression, results = kept.targets is not None, []
-    scalings = learner.scalings + learner.fingerprint_scalings * bool(np.isnan(kept.features).any())
-    if not len(held):
-        held, held_weights, scalings = kept, weights, scalings[:1]
-    for scaling in scalings:
-        view = _View.of(kept, weights, scaling, balanced)
-        truth = truth_of(held, view.problem)
-        with _few_rows_allowed():
-            for settings, predicted in learner.trials(view.rows, view.scaled(held.features), scaling, seed):
-                value = np.average(Answers.of(truth, view.answers(predicted)).by_row, weights=held_weights)
-                results.append((float(value), scaling, settings))
-                if held is kept:
-                    break
+    if untuned := not len(held):
+        held, held_weights = kept, weights
+    with _few_rows_allowed():
+        for scaling, settings, answers in _trials(learner, kept, weights, held, balanced, seed):
+            results.append((float(np.average(answers.by_row, weights=held_weights)), scaling, settings))
+            if untuned or results[-1][0] == (0 if regression else 1):  # Nothing later could do better.
+                break
     if not results:
         return None
     value, scaling, settings = (min if regression else max)(results, key=lambda result: result[0])
-    features, outputs = view.problem.shape
+    features, outputs = kept.features.shape[1], Problem.of(kept).outputs
     # A regression needs nearly every row as a support vector, and one machine for each target.
     supporting = outputs if regression else min(1, 0.05 + 2 * (1 - value))
     return Tuning(
@@ -155,9 +152,19 @@ def _tune(
         scaling=scaling,
         settings=settings,
         tried=len(results),
-        validation=None if held is kept else value,
+        validation=None if untuned else value,
         max_rows=max(len(kept), learner.max_rows(features, outputs, supporting)),
     )
+
+
+def _trials(
+    learner: Learner, kept: Dataset, weights: NDArray[np.float64], held: Dataset, balanced: bool, seed: int
+) -> Iterator[tuple[str, Json, Answers]]:
+    for scaling in learner.scalings + learner.fingerprint_scalings * bool(np.isnan(kept.features).any()):
+        view = _View.of(kept, weights, scaling, balanced)
+        truth = truth_of(held, view.problem)
+        for settings, predicted in learner.trials(view.rows, view.scaled(held.features), scaling, seed):
+            yield scaling, settings, Answers.of(truth, view.answers(predicted))
 
 
 def _common_scaler(features: NDArray[np.float64]) -> Scaler:

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rholink.pipelines.scores import Scores
-from rholink.pipelines.verdicts import Contestant, grouped_accuracy_error, judge, paired_lead, row_groups
+from rholink.pipelines.scores import ACCURACY, Scores
+from rholink.pipelines.spread import Groups, grouped_score
+from rholink.pipelines.verdicts import Contestant, judge, paired_lead
 
 ROWS = 1200
 LABELS = np.tile(list("abcd"), ROWS // 4)
@@ -17,7 +18,7 @@ def verdict_of(ours, *theirs, labels=LABELS, sessions=None, rival_rows=100):
     rivals = [
         Contestant(name, right, rival_rows) for name, right in zip(("SVM", "DNN"), theirs, strict=False)
     ]
-    return judge(Contestant("QNN", ours, 100), rivals, labels, sessions)
+    return judge(Contestant("QNN", ours, 100), rivals, labels, Groups.of(sessions, len(labels)))
 
 
 def answers(*accuracies):
@@ -28,7 +29,7 @@ def answers(*accuracies):
 @pytest.mark.parametrize(
     ("accuracy", "winner", "words"),
     [
-        (0.7, "classical", "A classical model wins: SVM"),
+        (0.7, "classical", "A classical model wins"),
         (0.82, None, "cannot tell"),
         (0.9, "qnn", "QNN wins"),
     ],
@@ -36,7 +37,20 @@ def answers(*accuracies):
 def test_the_verdict_names_the_winner_and_the_rivals(accuracy, winner, words):
     verdict = verdict_of(*answers(accuracy, 0.8, 0.6))
     assert verdict.winner == winner and words in verdict.text
-    assert "SVM, DNN" in verdict.text and "best classical" not in verdict.text
+    assert "validation picked (SVM)" in verdict.headline and [*verdict.leads] == ["SVM", "DNN"]
+
+
+def test_a_rival_that_validation_did_not_pick_cannot_win_but_denies_the_qnn_its_win():
+    verdict = verdict_of(*answers(0.8, 0.6, 0.95))
+    assert verdict.winner is None and "DNN, which it did not pick, is clearly ahead" in verdict.text
+
+
+@pytest.mark.parametrize(("error", "winner"), [(1, "qnn"), (2, None), (3, "classical")])
+def test_of_two_regressions_the_one_with_the_smaller_error_wins(error, winner):
+    rng = np.random.default_rng(0)
+    verdict = verdict_of(*rng.exponential([[error], [2]], (2, ROWS)), labels=rng.normal(0, 50, (ROWS, 2)))
+    assert verdict.winner == winner and verdict.leads["SVM"].mean == pytest.approx(2 - error, abs=0.3)
+    assert "mean error" in verdict.text and "%" not in verdict.headline
 
 
 def test_no_model_wins_that_only_names_the_commonest_class():
@@ -56,7 +70,7 @@ def test_a_rival_with_fewer_rows_can_win_but_not_lose():
 def test_on_equal_sessions_the_interval_is_the_paired_t_tests():
     sessions = sessions_of([300] * 4)
     ours, theirs = answers(np.repeat([0.9, 0.6, 0.8, 0.95], 300), 0.7)
-    lead = paired_lead(ours, theirs, row_groups(sessions, ROWS)[0])
+    lead = paired_lead(ours, theirs, Groups.of(sessions, ROWS))
     wanted = stats.ttest_rel(*(each.reshape(4, -1).mean(axis=1) for each in (ours, theirs)))
     assert (lead.low, lead.high) == pytest.approx(tuple(wanted.confidence_interval()))
 
@@ -64,8 +78,10 @@ def test_on_equal_sessions_the_interval_is_the_paired_t_tests():
 def test_an_accuracy_is_as_unsure_as_its_sessions_differ():
     (right,) = answers(np.repeat([0.9, 0.5, 0.7], 400))
     wanted = stats.sem(right.reshape(3, -1).mean(axis=1))
-    assert grouped_accuracy_error(right, sessions_of([400] * 3)) == pytest.approx(wanted)
-    assert grouped_accuracy_error(np.ones(ROWS, bool), None) > 0
+    assert grouped_score(right, Groups.of(sessions_of([400] * 3), ROWS), ACCURACY).error == pytest.approx(
+        wanted
+    )
+    assert grouped_score(np.ones(ROWS), Groups.of(None, ROWS), ACCURACY).error > 0
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3])

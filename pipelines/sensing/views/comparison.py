@@ -45,7 +45,7 @@ def sections(result: ComparedModels) -> list[Section]:
         Picture(
             "sensing-controls",
             _figure(result, (SEARCHED, BASELINE, UNENTANGLED, TANH)),
-            f"What the circuit adds: if a control keeps up, what it lacks is not needed for this data. {band}",
+            f"What the circuit adds: if a control keeps up, what it lacks is not needed here. {band}",
         ),
         *lead_picture("sensing-leads", result.verdict, metric, {}),
         _table(result),

@@ -126,8 +126,8 @@ def history_text(noise: NoiseFacts | None, refit: str | None = None) -> str:
 
 
 def score_text(scores: BackendScores) -> str:
-    metric = scores.metric
-    text = f"On {scores.test_rows:,} test rows ({scores.origin}), the {metric.name} is {scores.score.text(metric)}"
+    metric, rows = scores.metric, f"{scores.test_rows:,} test rows ({scores.origin})"
+    text = f"On {rows}, the {metric.name} is {scores.score.text(metric)}"
     if scores.raw:
         text += f"; before correction, {scores.raw.score.text(metric)}"
     if scores.exact is not None:

@@ -17,8 +17,8 @@ from .mistakes import mistake_pictures
 from .sessions import interval_text, session_picture, session_table
 
 _SAVED = (
-    "The saved model was trained afterwards in the same way, on every session, so it has no test score of its "
-    "own. The scores are those of the folds' models, each on the sessions that it never saw."
+    "The saved model was trained afterwards in the same way, on every session, so it has no test score of "
+    "its own. The scores are those of the folds' models, each on the sessions that it never saw."
 )
 
 
@@ -68,8 +68,8 @@ def lead_picture(name: str, verdict: Verdict, metric: Metric, pairs: dict[str, n
     label = "Rival's mean error − QNN's" if metric.distance else "QNN's accuracy − rival's (points)"
     gains = {rival: (metric.sign * metric.scale * each).tolist() for rival, each in pairs.items()}
     caption = (
-        "The QNN's lead over each model on the same rows: right of zero, the QNN is better. The verdict rests "
-        "on the first, which validation picked."
+        "The QNN's lead over each model on the same rows: right of zero, the QNN is better. The verdict "
+        "rests on the first, which validation picked."
     )
     return [Picture(name, paired_differences(leads, label, pairs=gains), caption)]
 
@@ -121,8 +121,9 @@ def _learning_picture(result: TrainedModel) -> Picture:
         quantity = "Mean error" if distance else "Loss (nats)"
         curves = {"Training": curve.training, "Validation": curve.validation}
         caption = (
-            f"A twin of the QNN, trained on {curve.train_rows:,} rows and validated on {curve.validation_rows:,} "
-            "others of the training part. If the validation curve turns up, fewer epochs may do better."
+            f"A twin of the QNN, trained on {curve.train_rows:,} rows and validated on "
+            f"{curve.validation_rows:,} others of the training part. If the validation curve turns up, "
+            "fewer epochs may do better."
         )
     return Picture("sensing-learning", learning_curves({quantity: curves}), caption)
 

@@ -27,7 +27,9 @@ def test_train_reports_the_split_the_parameters_and_the_controls(trained):
     out, result = trained
     assert result["split"]["test_sessions"] == ["2", "7"] and result["test_accuracy"] > 0.9
     assert (result["circuit_parameters"], result["total_parameters"]) == (4, 4 + 15 + 12)
-    assert [control["name"] for control in result["controls"]] == ["SVM", "DNN"]
+    tuned = {f"Tuned {name}" for name in ("SVM", "LDA", "extra trees", "boosting", "kNN")}
+    assert {control["name"] for control in result["controls"]} == {*tuned, "DNN"}
+    assert result["rival"] == result["controls"][0]["name"] in tuned
     assert "<b>" not in (out / "report.html").read_text()
 
 
@@ -98,7 +100,7 @@ def test_search_writes_its_trials_figures_and_circuits(searched):
     assert result["total_parameters"] <= result["controls"][-1]["total_parameters"] / 10
     assert len(list(out.glob("circuit-*.qasm"))) == len(result["search"]["winners"]) > 1
     figures = {path.stem.removeprefix("search-") for path in out.glob("search-*.png")}
-    assert figures == {"curves", "parameters", "gates", "slices", "contours", "importance"}
+    assert figures == {"curves", "parameters", "gates", "slices", "pairs", "importance"}
 
 
 def test_any_trial_trains_again_by_number(rholink, searched):
@@ -114,7 +116,7 @@ def test_compare_holds_the_winner_against_every_model(rholink, searched):
     options = ("--sizes", "12,120", "--seeds", 2, "--epochs", 3, "--workers", 1)
     result = rholink("compare", "sensing", "--search", searched[0], *options)[1]
     models = {model["name"]: model for model in result["comparison"]["models"]}
-    assert len(models) == 11 and all(model["train_rows"] == [12, 120] for model in models.values())
+    assert len(models) == 12 and all(model["train_rows"] == [12, 120] for model in models.values())
     assert models["Baseline QNN"]["circuit_parameters"] == 18
     assert "paired over 3 test sessions and 2 seeds" in result["verdict"]
     qnn, tanh = models["Searched QNN"], models["tanh for circuit"]

@@ -19,7 +19,7 @@ def test_predictions_and_the_controls_score_are_scikit_learns(classes):
         2 * rng.integers(classes, size=900),
     )
     train, test = Rows(features[:200], targets[:200]), Rows(features[200:], targets[200:])
-    svm = SVC(gamma=0.1).fit(*train)
+    svm = SVC(gamma=0.1).fit(*train[:2])
     assert np.array_equal(predict_svm(svm, test.features), svm.predict(test.features))
     scored = score_control("SVM", train, test, classes, seed=0, length=QNNRecipe())
     assert scored["test_accuracy"] == SVC().fit(*train).score(*test)

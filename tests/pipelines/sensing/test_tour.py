@@ -11,7 +11,7 @@ from rholink.pipelines.sensing.views.search import sections, summary
 
 def test_the_tour_states_its_caps_and_its_noise(split, monkeypatch):
     monkeypatch.setattr(tour, "_SEARCH", replace(tour._SEARCH, recipe=QNNRecipe(max_steps=60), trials=6))
-    monkeypatch.setattr(tour, "_MAX_SVM_ROWS", 50)
+    monkeypatch.setattr(tour, "_MAX_RIVAL_ROWS", 50)
     _, result = tour.tour_sensing(split, get_backend("aer", noise="depolarizing:0.001"), samples=3)
     saved = json.loads(json.dumps(to_data(result)))
     assert from_data(TouredModel, saved) == result

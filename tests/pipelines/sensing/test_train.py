@@ -75,6 +75,6 @@ def test_a_table_of_nearly_one_class_has_no_winner():
 def test_the_report_lists_the_features_and_the_majority_rate(split):
     _, result = train_sensing(split, Candidate(QNNArchitecture(qubits=2), QNNRecipe(epochs=1)))
     table = summary(replace(result, model=replace(result.model, features=list("abcdefgh"))))
-    assert "Features (8): a, b, c, …, f, g, h." in table.caption
+    assert "Features (8): a, b, c, …, f, g, h." in table.remarks
     assert table.rows[-1][:2] == ["Always the commonest class", "33.3%"]
-    assert "Features (4): a, b, c, d." in sections(result)[1].text
+    assert "Features (4): a, b, c, d." in sections(result)[1].details
