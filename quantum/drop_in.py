@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import AnnotatedOperation, Operation
+from qiskit.circuit import Operation
 from qiskit.circuit.library import PauliEvolutionGate
 from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 from qiskit.quantum_info import Operator
@@ -12,7 +12,7 @@ from qiskit_machine_learning.neural_networks import EstimatorQNN, SamplerQNN
 from qiskit_machine_learning.primitives import QMLEstimator, QMLSampler
 
 from .errors import InputError
-from .wiring import has_own_matrix, inner_circuit
+from .wiring import custom_operations, has_own_matrix, inner_circuit
 
 # These very classes: a subclass can add anything.
 _CLEAN_PRIMITIVES = (StatevectorEstimator, StatevectorSampler, QMLEstimator, QMLSampler)
@@ -62,24 +62,19 @@ def _doubt(primitive: Any) -> str | None:
 
 def require_faithful_definitions(circuit: QuantumCircuit) -> None:
     """A QNN's simulator applies a gate's matrix, and every backend here its definition."""
-    for instruction in circuit.data:
-        if not instruction.is_standard_gate():
-            _check_operation(instruction.operation)
+    for operation in custom_operations(circuit, _inner):
+        if has_own_matrix(operation) and not _definition_is_matrix(operation):
+            raise InputError(
+                f"The gate '{operation.name}' has a matrix, which the QNN uses, and a definition that does "
+                "something else; make them agree."
+            )
 
 
-def _check_operation(operation: Operation) -> None:
-    if isinstance(operation, AnnotatedOperation):
-        _check_operation(operation.base_op)
-    elif isinstance(operation, PauliEvolutionGate):
-        return  # An experiment refuses one that its gates only approximate.
-    elif not hasattr(operation, "__array__"):
-        if (definition := inner_circuit(operation)) is not None:
-            require_faithful_definitions(definition)
-    elif has_own_matrix(operation) and not _definition_is_matrix(operation):
-        raise InputError(
-            f"The gate '{operation.name}' has a matrix, which the QNN uses, and a definition that does "
-            "something else; make them agree."
-        )
+def _inner(operation: Operation) -> QuantumCircuit | None:
+    # An experiment refuses an evolution that its gates only approximate.
+    if isinstance(operation, PauliEvolutionGate) or hasattr(operation, "__array__"):
+        return None
+    return inner_circuit(operation)
 
 
 def _definition_is_matrix(operation: Operation) -> bool:

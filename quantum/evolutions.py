@@ -2,13 +2,14 @@
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import AnnotatedOperation, ControlFlowOp, Operation
+from qiskit.circuit import Operation
 from qiskit.circuit.library import HamiltonianGate, PauliEvolutionGate
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from qiskit.synthesis import MatrixExponential, SuzukiTrotter
 
 from .circuit_size import dense_size
 from .errors import InputError
+from .wiring import custom_operations
 
 
 def in_eigenbasis(gate: HamiltonianGate) -> QuantumCircuit:
@@ -25,26 +26,19 @@ def in_eigenbasis(gate: HamiltonianGate) -> QuantumCircuit:
 
 def refuse_product_formulas(circuit: QuantumCircuit) -> None:
     """Qiskit's `Statevector` takes such a gate as exact and its transpiler does not, so the user must say."""
-    for step in circuit.data:
-        if not step.is_standard_gate():
-            _check(step.operation)
-
-
-def _check(operation: Operation) -> None:
-    if isinstance(operation, PauliEvolutionGate):
-        if not _evolves_exactly(operation):
+    for operation in custom_operations(circuit, _inner):
+        if isinstance(operation, PauliEvolutionGate) and not _evolves_exactly(operation):
             raise InputError(
                 f"Qiskit simulates '{operation.label}' as an exact exponential, and its gates only "
                 "approximate that. Use circuit.decompose() for those gates, or give the PauliEvolutionGate "
                 "synthesis=MatrixExponential() for the exponential."
             )
-    elif isinstance(operation, AnnotatedOperation):
-        _check(operation.base_op)
-    elif isinstance(operation, ControlFlowOp):
-        for block in operation.blocks:
-            refuse_product_formulas(block)
-    elif not dense_size(operation) and (definition := getattr(operation, "definition", None)) is not None:
-        refuse_product_formulas(definition)
+
+
+def _inner(operation: Operation) -> QuantumCircuit | None:
+    if isinstance(operation, PauliEvolutionGate) or dense_size(operation):
+        return None
+    return getattr(operation, "definition", None)
 
 
 def _evolves_exactly(gate: PauliEvolutionGate) -> bool:

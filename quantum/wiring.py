@@ -1,10 +1,10 @@
 """The gates inside a circuit's nested ones, and the qubits that they link."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import rustworkx
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Clbit, Operation, Qubit
+from qiskit.circuit import AnnotatedOperation, CircuitInstruction, Clbit, ControlFlowOp, Operation, Qubit
 from qiskit.circuit.library import UnitaryGate
 
 from .circuits.amplitudes import is_embedding
@@ -33,6 +33,22 @@ def has_own_matrix(operation: Operation) -> bool:
 def inner_circuit(operation: Operation) -> QuantumCircuit | None:
     """The definition of a gate that is known by it."""
     return None if stays_whole(operation) else getattr(operation, "definition", None)
+
+
+def custom_operations(
+    circuit: QuantumCircuit, inner: Callable[[Operation], QuantumCircuit | None]
+) -> Iterator[Operation]:
+    """Each operation that is no standard gate, at any depth of blocks, modifiers and `inner` circuits."""
+    for step in circuit.data:
+        if step.is_standard_gate():
+            continue
+        operation = step.operation
+        while isinstance(operation, AnnotatedOperation):
+            operation = operation.base_op
+        yield operation
+        for nested in operation.blocks if isinstance(operation, ControlFlowOp) else [inner(operation)]:
+            if nested is not None:
+                yield from custom_operations(nested, inner)
 
 
 def written_out(circuit: QuantumCircuit) -> Iterator[CircuitInstruction]:

@@ -125,6 +125,11 @@ class IBMDevice:
             self.name, self.simulated, jobs, self._buyer.name, self._readings if counts else None
         )
 
+    @property
+    def kept_patch(self) -> Patch | None:
+        """The qubits that every circuit must keep to, if there are such."""
+        return self._patch(self.target)
+
     def best_patch(self, template: Template) -> Patch:
         """The qubits that a row of this template would get if it had the chip to itself."""
         return Patch(self.name, self._chip().target, tuple(sorted(self._pack(template).parts[0])))
@@ -233,11 +238,12 @@ class IBMDevice:
         return self._fetched
 
     def _packer(self, target: Target) -> Packer:
+        level, patch = self.settings.optimization_level, self._patch(target)
+        return Packer(target, several=self.settings.pack, optimization_level=level, patch=patch)
+
+    def _patch(self, target: Target) -> Patch | None:
         settings = self.settings
-        patch = Patch(str(self._name), target, settings.qubits, settings.avoid) if settings.qubits else None
-        return Packer(
-            target, several=settings.pack, optimization_level=settings.optimization_level, patch=patch
-        )
+        return Patch(str(self._name), target, settings.qubits, settings.avoid) if settings.qubits else None
 
     def _pack(self, template: Template) -> Packing:
         packer, digest = self._calibration()[1], digest_of(template)

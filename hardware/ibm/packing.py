@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
-from qiskit.circuit import Parameter, ParameterVector
+from qiskit.circuit import Clbit, Parameter, ParameterVector
 from qiskit.transpiler import Target, TranspilerError
 
 from rholink.hardware.device import Template
@@ -59,9 +59,7 @@ class Packing:
     def in_basis(self, part: int, basis: str) -> QuantumCircuit:
         """The same with its changes of basis, so that only the measurements are left."""
         circuit = QuantumCircuit(self.width, self.circuits[part].num_clbits)
-        circuit.compose(self.circuits[part], self.parts[part], inplace=True)
-        for qubit, letter in zip(self.read_qubits(part), basis, strict=True):
-            circuit.compose(basis_change(letter), [qubit], inplace=True)
+        self._lay(circuit, self.circuits[part], part, basis, circuit.clbits)
         return circuit
 
     def packed(self, parts: int, basis: str) -> QuantumCircuit:
@@ -69,16 +67,22 @@ class Packing:
         bits = ClassicalRegister(parts * len(self.measured), REGISTER)
         packed = QuantumCircuit(QuantumRegister(self.width, "q"), bits)
         values = iter(ParameterVector("value", parts * len(self.columns)))
-        for index, (part, circuit) in enumerate(zip(self.parts[:parts], self.circuits, strict=False)):
-            unread = ClassicalRegister(circuit.num_clbits, f"unread{index}")
+        for part, circuit in enumerate(self.circuits[:parts]):
+            unread = ClassicalRegister(circuit.num_clbits, f"unread{part}")
             if len(unread):
                 packed.add_register(unread)
             own = circuit.assign_parameters([next(values) for _ in self.columns])
-            packed.compose(own, part, unread[:], inplace=True)
-            for qubit, letter in zip(self.read_qubits(index), basis, strict=True):
-                packed.compose(basis_change(letter), [qubit], inplace=True)
+            self._lay(packed, own, part, basis, unread[:])
         packed.measure([qubit for part in range(parts) for qubit in self.read_qubits(part)], bits)
         return packed
+
+    def _lay(
+        self, chip: QuantumCircuit, own: QuantumCircuit, part: int, basis: str, bits: list[Clbit]
+    ) -> None:
+        """Puts a part's circuit on its qubits, and then its changes of basis."""
+        chip.compose(own, self.parts[part], bits, inplace=True)
+        for qubit, letter in zip(self.read_qubits(part), basis, strict=True):
+            chip.compose(basis_change(letter), [qubit], inplace=True)
 
 
 class Packer:

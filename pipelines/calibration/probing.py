@@ -21,6 +21,7 @@ from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.device.counts import CIRCUITS, write_circuits
 from rholink.pipelines.device.origin import DeviceRecord
 from rholink.pipelines.device.plan import PlannedRun, approve
+from rholink.pipelines.device.sizing import largest_fitting
 from rholink.pipelines.device.workload import Workload
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import EvaluationSettings
@@ -41,19 +42,19 @@ def probe_device(
     requests = workload.model.evaluation(workload.cases, cases).requests
     where = _on_best_qubits(where.placed(workload.home), requests, run)
     device = _open(where)
-    patch = Patch(device.name, device.target, device.settings.qubits, device.settings.avoid)
+    patch = device.kept_patch
+    assert patch is not None
     probes = partial(probe_batches, requests, patch, shots=settings.shots, seed=settings.seed)
     batches = probes(settings.probes)
     _check_fit(batches, patch)
     total = device.plan(batches)
 
     def cures(seconds: float) -> list[str]:
-        fewer = int(settings.probes * seconds / total.device_seconds)
-        while fewer >= MIN_CIRCUITS:
-            if device.plan(probes(fewer)).device_seconds <= seconds:
-                return [f"--probes {fewer}"]
-            fewer = int(0.9 * fewer)
-        return []
+        def cost(count: int) -> float:
+            return device.plan(probes(count)).device_seconds
+
+        fewer = largest_fitting(cost, MIN_CIRCUITS, settings.probes, total.device_seconds, seconds)
+        return [f"--probes {fewer}"] if fewer else []
 
     name = f"{settings.probes:,} probes of {workload.name}"
     plan = approve(device, {name: total}, total, cures=cures, dry_run=where.dry_run)

@@ -58,7 +58,7 @@ class Sizer:
         return [
             f"--{name} {value}"
             for name, least, now in self._adjustable()
-            if (value := _fitting(partial(self._seconds, name), least, now, needed, seconds))
+            if (value := largest_fitting(partial(self._seconds, name), least, now, needed, seconds))
         ]
 
     def _adjustable(self) -> Iterator[tuple[str, int, int]]:
@@ -114,7 +114,7 @@ class Sizer:
         seconds = USUAL_SECONDS if unbudgeted else fitting_seconds(self._where.budget_seconds)
         cost = partial(self._seconds, "share")
         # Where no subset fits, other options are to blame, and the refusal names them for the usual one.
-        return _fitting(cost, 1, USUAL_SAMPLES, cost(USUAL_SAMPLES), seconds) or USUAL_SAMPLES
+        return largest_fitting(cost, 1, USUAL_SAMPLES, cost(USUAL_SAMPLES), seconds) or USUAL_SAMPLES
 
 
 def _read_share(file: Path) -> int:
@@ -125,7 +125,9 @@ def _read_share(file: Path) -> int:
     return int(found[1])
 
 
-def _fitting(cost: Callable[[int], float], least: int, most: int, seconds: float, limit: float) -> int | None:
+def largest_fitting(
+    cost: Callable[[int], float], least: int, most: int, seconds: float, limit: float
+) -> int | None:
     """Nearly the largest value whose cost is within `limit`. Costs rise about linearly, to `seconds`."""
     if seconds <= limit:
         return most
