@@ -24,7 +24,7 @@ join_qiskit_errors()
 
 
 class CircuitNetwork(NeuralNetwork):
-    """Serves `QuantumLayer`, and also the stock `TorchConnector` and `NeuralNetworkClassifier`.
+    """Serves `QuantumLayer`, and also Qiskit's `TorchConnector` and `NeuralNetworkClassifier`.
 
     Args:
         backend: The default is the exact engine.

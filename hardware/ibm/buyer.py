@@ -12,7 +12,7 @@ import numpy as np
 from .errors import LedgerError
 from .job import Job
 from .ledger import FOLDER_VARIABLE, Ledger, ScratchLedger
-from .stock import Allotment, Dealt
+from .stored_shots import Allotment, Dealt
 
 
 class Buyer:

@@ -41,7 +41,7 @@ _STATES = {"RUNNING": "running", "DONE": "done", "ERROR": "failed", "CANCELLED":
 _NO_ANSWER = 0
 _PAGE = 200
 # Unasked, no device is chosen whose shots cost more than this many times the cheapest one's.
-_DEAREST_RATIO = 1.25
+_MOST_COST_RATIO = 1.25
 
 
 class _Failure(Exception):
@@ -298,7 +298,7 @@ def _best_device(client: QiskitRuntimeService, qubits: int | None) -> str:
         )
     fitting = [each for each in running if each.configuration().n_qubits == qubits] or running
     costs = {each.name: max(EXECUTION_SECONDS, _rest(each)) for each in fitting}
-    cheap = [name for name, cost in costs.items() if cost <= _DEAREST_RATIO * min(costs.values())]
+    cheap = [name for name, cost in costs.items() if cost <= _MOST_COST_RATIO * min(costs.values())]
     return min(cheap, key=lambda name: listed[name]["queue_length"])
 
 

@@ -16,7 +16,6 @@ from rholink.quantum.backend import Plan
 
 from .budget import check_budget, time_limits
 from .buyer import Buyer
-from .demand import Demand, digest_of, pool
 from .errors import JobError
 from .job import NO_RESULTS, RECENT_DAYS, Job
 from .ledger import ScratchLedger
@@ -26,7 +25,8 @@ from .payload import checked_pubs, new_job
 from .prediction import Calibrated, PackedNoise
 from .progress import describe_plan
 from .record import record_of, result_lines
-from .stock import Allotment, Dealer, RowCounts, allot, serves
+from .shot_requests import ShotRequest, digest_of, pool
+from .stored_shots import Allotment, Dealer, RowCounts, allot, serves
 from .tracker import Tracker
 
 _CALIBRATION_LIFE_SECONDS = 3600
@@ -167,28 +167,28 @@ class IBMDevice:
         return (reading.counts for batch in readings for reading in batch)
 
     def _foresee(self, batches: Sequence[Batch]) -> tuple[list[Order], Plan]:
-        demands, _ = pool(batches, self.settings.text)
+        requests, _ = pool(batches, self.settings.text)
         with self._turn:
-            if self._in_doubt(demands):
+            if self._in_doubt(requests):
                 with self._ledger.locked():
-                    self._resolve_doubts(demands)
-            return self._orders(demands, self._allot(demands))
+                    self._resolve_doubts(requests)
+            return self._orders(requests, self._allot(requests))
 
-    def _in_doubt(self, demands: Sequence[Demand]) -> list[Job]:
+    def _in_doubt(self, requests: Sequence[ShotRequest]) -> list[Job]:
         """Jobs that IBM may not have and, before their shots are bought again, those that came back empty."""
-        jobs = [job for job in self._buyer.usable_jobs() if serves(job, demands)]
+        jobs = [job for job in self._buyer.usable_jobs() if serves(job, requests)]
         empty = [job for job in jobs if job.reason == NO_RESULTS and job.tag not in self._asked_again]
-        wanted = empty if empty and self._allot(demands).missing_shots else []
+        wanted = empty if empty and self._allot(requests).missing_shots else []
         return [job for job in jobs if job.state == "sending"] + wanted
 
-    def _resolve_doubts(self, demands: Sequence[Demand]) -> None:
-        for job in self._in_doubt(demands):
+    def _resolve_doubts(self, requests: Sequence[ShotRequest]) -> None:
+        for job in self._in_doubt(requests):
             self._asked_again.add(job.tag)
             self._tracker.refresh(job.tag, again=True)
 
     def _refuse_to_pay_twice(self, allotment: Allotment) -> None:
         empty = [job for job in self._buyer.usable_jobs() if job.reason == NO_RESULTS and job.is_recent]
-        missing = [replace(demand, shots=shots) for demand, shots in allotment.missing.items()]
+        missing = [replace(request, shots=shots) for request, shots in allotment.missing.items()]
         for job in allot(self._ledger, empty, missing, {}).jobs.values():
             if job.device == self._name or not self._name_is_final:
                 raise JobError(f"Job {job.job_id} on {job.device} failed: {NO_RESULTS}. {_CHARGED}")
@@ -198,22 +198,22 @@ class IBMDevice:
 
         A copy may take them while this one waits, so each round starts from what the ledger holds.
         """
-        demands, claims = pool(batches, self.settings.text)
-        announced = not demands
+        requests, claims = pool(batches, self.settings.text)
+        announced = not requests
         while True:
             with self._ledger.locked():
-                self._resolve_doubts(demands)
-                allotment = self._allot(demands)
+                self._resolve_doubts(requests)
+                allotment = self._allot(requests)
                 if allotment.missing_shots and not self._buyer.always_measures:
                     self._refuse_to_pay_twice(allotment)
-                orders, plan = self._orders(demands, allotment)
+                orders, plan = self._orders(requests, allotment)
                 if orders or not announced:
                     self._announce(plan)
                 announced = True
                 self._check(plan, batches)
                 if sent := not orders or self._send(orders):
-                    allotment = self._allot(demands) if orders else allotment
-                    self._name_is_final |= bool(demands)
+                    allotment = self._allot(requests) if orders else allotment
+                    self._name_is_final |= bool(requests)
                 if sent and not any(job.is_open for job in allotment.jobs.values()):
                     dealer = Dealer(self._ledger, allotment)
                     readings = [list(dealer.deal(*each)) for each in zip(batches, claims, strict=True)]
@@ -221,7 +221,7 @@ class IBMDevice:
                     self._used |= set(allotment.jobs)
                     return readings
             if sent:
-                self._collect(allotment, demands)
+                self._collect(allotment, requests)
             else:
                 self._tracker.await_bills(self._buyer.own_jobs())
 
@@ -267,40 +267,40 @@ class IBMDevice:
         jobs = self._sources.values() or [None]
         return self.name, sorted({(job or self._chip()).calibrated[:10] for job in jobs})
 
-    def _allot(self, demands: Sequence[Demand]) -> Allotment:
+    def _allot(self, requests: Sequence[ShotRequest]) -> Allotment:
         """Until the device is final, whichever has the most of the shots wins over the chosen one."""
         jobs, dealt = self._buyer.usable_jobs(), self._buyer.dealt()
         if not self._name_is_final and (taken := [job for job in jobs if self._buyer.has_used(job, dealt)]):
             self._name, self._name_is_final = taken[0].device, True  # A copy has settled it.
-        width = max((demand.template.layout_width or 0 for demand in demands), default=0)
+        width = max((request.template.layout_width or 0 for request in requests), default=0)
         if not self._name_is_final and width and width != self._layout_width:
             self._name, self._layout_width = None, width
         held = [job for job in jobs if job.is_open or job.state == "done"]
         newest_first = sorted(held, key=lambda job: (job.series is not None, job.number), reverse=True)
         names = [self._name, *(job.device for job in newest_first if not self._name_is_final)]
         options = {
-            name: allot(self._ledger, [job for job in held if job.device == name], demands, dealt)
+            name: allot(self._ledger, [job for job in held if job.device == name], requests, dealt)
             for name in dict.fromkeys(names)
         }
         self._name = min(options, key=lambda name: options[name].missing_shots)
         allotment = options[self._name]
         if allotment.missing_shots:  # They may be in a damaged job, and must not be bought again unasked.
             for job in jobs:
-                if job.state == "damaged" and serves(job, demands):
+                if job.state == "damaged" and serves(job, requests):
                     raise self._ledger.damage(f"the entry of job {job.tag} cannot be read")
             for error in (error for option in options.values() for error in option.damage):
                 raise error
-        self._sources |= {digest_of(demand.template): allotment.main_source(demand) for demand in demands}
+        self._sources |= {digest_of(request.template): allotment.main_source(request) for request in requests}
         return allotment
 
-    def _orders(self, demands: Sequence[Demand], allotment: Allotment) -> tuple[list[Order], Plan]:
+    def _orders(self, requests: Sequence[ShotRequest], allotment: Allotment) -> tuple[list[Order], Plan]:
         wanted = [
-            Lot(demand, self._pack(demand.template), demand.rows[shots > 0], shots[shots > 0])
-            for demand, shots in allotment.missing.items()
+            Lot(request, self._pack(request.template), request.rows[shots > 0], shots[shots > 0])
+            for request, shots in allotment.missing.items()
             if shots.any()
         ]
         orders = make_orders(wanted, self._chip(), twirling=self.settings.twirling) if wanted else []
-        stored = sum(int(demand.shots.sum()) for demand in demands) - allotment.missing_shots
+        stored = sum(int(request.shots.sum()) for request in requests) - allotment.missing_shots
         self.stored_age_seconds = max((job.age_seconds for job in allotment.jobs.values()), default=None)
         return orders, plan_of(orders, shots=allotment.missing_shots, stored_shots=stored)
 
@@ -339,14 +339,14 @@ class IBMDevice:
             self._tracker.send(job, rows, order, circuits, decoupling=self.settings.decoupling)
             for lot in order.lots:  # Or else it would be compiled again, to tell what ran.
                 sent = Calibrated(job.device, order.chip.target, lot.packing)
-                self._past[job.tag, digest_of(lot.demand.template)] = sent
+                self._past[job.tag, digest_of(lot.request.template)] = sent
             if self.simulated:  # Only this process has its shots.
                 self._tracker.refresh(job.tag)
         return True
 
-    def _collect(self, allotment: Allotment, demands: Sequence[Demand]) -> None:
+    def _collect(self, allotment: Allotment, requests: Sequence[ShotRequest]) -> None:
         recent = [job for job in self._ledger.jobs() if job.is_recent]
-        unsent = [job for job in recent if job.state == "unsent" and serves(job, demands)]
+        unsent = [job for job in recent if job.state == "unsent" and serves(job, requests)]
         waiting = [tag for tag, job in allotment.jobs.items() if job.is_open]
         if lost := [job for job in self._tracker.wait(waiting, unsent) if job.state != "done"]:
             news = "; ".join(

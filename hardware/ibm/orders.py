@@ -18,8 +18,8 @@ from rholink.hardware.device import Array
 from rholink.quantum.backend import Plan
 from rholink.quantum.errors import InputError
 
-from .demand import Demand, Integers
 from .packing import Packing, two_qubit_gates
+from .shot_requests import Integers, ShotRequest
 
 # IBM's rule of thumb for device time, what public bills add for each binding, and IBM's limit on a job.
 JOB_SECONDS, EXECUTION_SECONDS, BINDING_SECONDS = 2.0, 0.35e-3, 1e-3
@@ -60,9 +60,9 @@ class Chip:
 
 @dataclass(frozen=True, eq=False)
 class Lot:
-    """Rows of one demand and how many slots each takes, or, before a chunk is chosen, how many shots."""
+    """Rows of one request and how many slots each takes, or, before a chunk is chosen, how many shots."""
 
-    demand: Demand
+    request: ShotRequest
     packing: Packing
     rows: Array
     amounts: Integers
@@ -82,7 +82,7 @@ class Lot:
 
     def pub(self) -> tuple[QuantumCircuit, Array]:
         values = self.rows[:, self.packing.columns][self.slots().T]
-        return self.packing.packed(self.parts, self.demand.basis), values.reshape(self.repeats, -1)
+        return self.packing.packed(self.parts, self.request.basis), values.reshape(self.repeats, -1)
 
     def between(self, start: int, stop: int) -> "Lot":
         """The slots from `start` to `stop`."""

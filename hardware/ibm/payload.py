@@ -28,7 +28,7 @@ def new_job(order: Order) -> tuple[Job, bytes]:
     for index, lot in enumerate(order.lots):
         parts = [list(part) for part in lot.packing.parts[: lot.parts]]
         read = [lot.packing.read_qubits(part) for part in range(lot.parts)]
-        blocks.append(Block(lot.demand.key, parts, read, lot.repeats))
+        blocks.append(Block(lot.request.key, parts, read, lot.repeats))
         arrays |= {f"rows{index}": lot.rows, f"slots{index}": lot.amounts}
     job = Job(
         tag=f"rholink-{uuid.uuid4().hex}",

@@ -11,10 +11,10 @@ from rholink.hardware.fitting.qasm import QasmForm
 from rholink.hardware.fitting.results import result_line
 from rholink.quantum.errors import InputError
 
-from .demand import as_records
 from .job import Job
 from .prediction import Calibrated
-from .stock import RowCounts
+from .shot_requests import as_records
+from .stored_shots import RowCounts
 
 
 def record_of(

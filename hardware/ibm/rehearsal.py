@@ -97,7 +97,7 @@ def _simulate(lot: Lot, chunk: int, aer: AerDevice, generator: np.random.Generat
     parts = []
     for part, slots in enumerate(lot.slots()):
         rows, repeats = np.unique(slots, return_counts=True)
-        template = lot.packing.routed(part, (lot.demand.basis,))
+        template = lot.packing.routed(part, (lot.request.basis,))
         batch = Batch(template, lot.rows[rows][:, lot.packing.columns], repeats * chunk)
         shots = [
             each.bits[generator.permutation(np.arange(len(each.bits)).repeat(each.counts))]

@@ -160,7 +160,7 @@ def with_amplitude_gates(circuit: QuantumCircuit) -> QuantumCircuit:
 
 
 def _blocks(operation: Operation) -> Sequence[QuantumCircuit]:
-    """What a user has wrapped up. A library gate's definition holds no embedding, and may be dear to find."""
+    """What a user has wrapped up. A library gate's definition holds no embedding, and may be slow to find."""
     if isinstance(operation, ControlFlowOp):
         return operation.blocks
     wrapped = type(operation) in (Gate, Instruction) and operation.definition is not None

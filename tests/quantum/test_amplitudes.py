@@ -11,7 +11,7 @@ from qiskit_machine_learning.circuit.library import raw_feature_vector
 from qiskit_machine_learning.neural_networks import SamplerQNN
 
 from rholink.hardware import get_backend
-from rholink.hardware.ibm.demand import digest_of
+from rholink.hardware.ibm.shot_requests import digest_of
 from rholink.hardware.shots.grouping import measurement_of
 from rholink.quantum import EMBEDDING_NAMES, Engine, Experiment, InputError, QuantumLayer, Request, embedding
 from rholink.quantum.engine.engine import simulation_of

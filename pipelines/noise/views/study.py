@@ -212,11 +212,12 @@ def _sweeps(noises: list[NoiseEntry]) -> Iterator[Picture]:
 def _cost_section(task: TaskFacts, place: int, noises: list[NoiseEntry]) -> Section:
     names, costs = [entry.name for entry in noises], [entry.costs[place] for entry in noises]
     subject, stages, suffix = task.subject, _stages(costs), f"{task.subject.kind}-{place}"
-    method = (
-        f"Theory is the depolarizing law at the ε fitted on the {subject.title}'s circuits. Mitigation works "
-        f"on the same shots: readout correction, and then rescaling by an ε fitted on "
-        f"{task.calibration_cases:,} other {subject.noun}, whose error the scores include."
-    )
+    method = f"Theory is the depolarizing law at the ε fitted on the {subject.title}'s circuits."
+    if task.calibration_cases:
+        method += (
+            " Mitigation works on the same shots: readout correction, and then rescaling by an ε fitted on "
+            f"{task.calibration_cases:,} other {subject.noun}, whose error the scores include."
+        )
     if costs[0].pilots:
         method += " In place of rescaling, the receiver can decode with the ε that it estimates from pilots."
     details: list[str | Table | Picture] = [f"The {subject.title}: {subject.model}.", method]

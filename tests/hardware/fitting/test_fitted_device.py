@@ -18,9 +18,9 @@ from rholink.hardware.fitting.forecast import Forecast
 from rholink.hardware.fitting.results import MeasuredCircuit
 from rholink.hardware.folding import with_folds
 from rholink.hardware.ibm.account import is_rehearsal
-from rholink.hardware.ibm.demand import digest_of
 from rholink.hardware.ibm.device import Settings
 from rholink.hardware.ibm.packing import Packer
+from rholink.hardware.ibm.shot_requests import digest_of
 from rholink.hardware.noise.fitted.file import fitted_device_text, read_fitted_device
 from rholink.hardware.noise.fitted.patch import Patch
 from rholink.hardware.noise.fitted.timeline import Timeline

@@ -13,8 +13,8 @@ from qiskit.circuit.library import CXGate, HGate, RXGate, UnitaryGate, XGate
 from qiskit.quantum_info import Clifford, Operator, random_clifford, random_unitary
 
 from rholink.hardware.device import Template
-from rholink.hardware.ibm.demand import digest_of
 from rholink.hardware.ibm.jobs import list_jobs
+from rholink.hardware.ibm.shot_requests import digest_of
 from rholink.hardware.noise.fake_devices import fake_target
 from tests.hardware.ibm.programs import assert_right, backend, measure, request
 from tests.hardware.ibm.stored import Matrix, around, asking, delayed, unambiguous

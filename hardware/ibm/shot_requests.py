@@ -22,7 +22,7 @@ Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
-class Demand:
+class ShotRequest:
     """All the shots that are wanted of one circuit in one basis. Identical rows are pooled.
 
     Attributes:
@@ -39,19 +39,19 @@ class Demand:
 
 @dataclass(frozen=True)
 class Claim:
-    """One batch's share: its demand in each basis, and where each of its rows lies in them."""
+    """One batch's share: its request in each basis, and where each of its rows lies in them."""
 
-    demands: list[Demand]
+    requests: list[ShotRequest]
     rows: Integers
 
 
-def pool(batches: Sequence[Batch], settings: str) -> tuple[list[Demand], list[Claim]]:
+def pool(batches: Sequence[Batch], settings: str) -> tuple[list[ShotRequest], list[Claim]]:
     """`settings` is text for all else that tells one measurement from another."""
     alike: dict[str, list[int]] = {}
     for index, batch in enumerate(batches):
         if len(batch.shots):
             alike.setdefault(digest_of(batch.template), []).append(index)
-    demands, claims = [], [Claim([], np.zeros(0, np.int64))] * len(batches)
+    requests, claims = [], [Claim([], np.zeros(0, np.int64))] * len(batches)
     for digest, members in alike.items():
         template = batches[members[0]].template
         angles = np.concatenate([batches[index].angles for index in members])
@@ -63,14 +63,14 @@ def pool(batches: Sequence[Batch], settings: str) -> tuple[list[Demand], list[Cl
         shots = np.zeros(len(firsts), np.int64)
         np.add.at(shots, places, np.concatenate([batches[index].shots for index in members]))
         own = [
-            Demand(_hash([digest, number, settings]), template, basis, angles[firsts], shots)
+            ShotRequest(_hash([digest, number, settings]), template, basis, angles[firsts], shots)
             for number, basis in enumerate(template.bases)
         ]
-        demands += own
+        requests += own
         ends = np.cumsum([len(batches[index].shots) for index in members])
         for index, rows in zip(members, np.split(places, ends[:-1]), strict=True):
             claims[index] = Claim(own, rows)
-    return demands, claims
+    return requests, claims
 
 
 def as_records(table: NDArray[Any]) -> NDArray[np.void]:

@@ -13,11 +13,11 @@ from scipy.spatial import KDTree
 
 from rholink.hardware.device import Array, Batch, Counts, Readout, Template
 
-from .demand import ANGLE_STEP, Claim, Demand, Integers, as_records
 from .errors import LedgerError
 from .job import Job
 from .ledger import Ledger
 from .payload import from_bytes
+from .shot_requests import ANGLE_STEP, Claim, Integers, ShotRequest, as_records
 
 # Another run's arithmetic may round differently, so rows this near are the same row.
 _TOLERANCE = 2.5 * ANGLE_STEP
@@ -38,10 +38,10 @@ class ShotRange(NamedTuple):
 
 @dataclass
 class Allotment:
-    """Which stored shots would go to each row of some demands, and how many would still be missing."""
+    """Which stored shots would go to each row of some requests, and how many would still be missing."""
 
-    spans: dict[Demand, list[deque[ShotRange]]]
-    missing: dict[Demand, Integers]
+    spans: dict[ShotRequest, list[deque[ShotRange]]]
+    missing: dict[ShotRequest, Integers]
     dealt: Dealt
     jobs: dict[str, Job] = field(default_factory=dict)
     damage: list[LedgerError] = field(default_factory=list)
@@ -50,10 +50,10 @@ class Allotment:
     def missing_shots(self) -> int:
         return sum(int(shots.sum()) for shots in self.missing.values())
 
-    def main_source(self, demand: Demand) -> Job | None:
-        """The job that gives most of a demand's shots, or None if more are missing."""
-        shots = Counter({"": int(self.missing[demand].sum())})
-        for span in itertools.chain.from_iterable(self.spans[demand]):
+    def main_source(self, request: ShotRequest) -> Job | None:
+        """The job that gives most of a request's shots, or None if more are missing."""
+        shots = Counter({"": int(self.missing[request].sum())})
+        for span in itertools.chain.from_iterable(self.spans[request]):
             shots[span.tag] += span.stop - span.start
         return self.jobs.get(shots.most_common(1)[0][0])
 
@@ -71,24 +71,24 @@ class RowCounts:
     sources: dict[tuple[str, tuple[int, ...]], Counts]
 
 
-def serves(job: Job, demands: Sequence[Demand]) -> bool:
+def serves(job: Job, requests: Sequence[ShotRequest]) -> bool:
     """A damaged job may have only a piece of a key."""
-    return any(block.key in demand.key for block in job.blocks for demand in demands)
+    return any(block.key in request.key for block in job.blocks for request in requests)
 
 
-def allot(ledger: Ledger, jobs: Sequence[Job], demands: Sequence[Demand], dealt: Dealt) -> Allotment:
+def allot(ledger: Ledger, jobs: Sequence[Job], requests: Sequence[ShotRequest], dealt: Dealt) -> Allotment:
     """Takes from the jobs in their order, so that a program gets the same shots each time that it runs."""
     result = Allotment(
-        {demand: [deque() for _ in demand.rows] for demand in demands},
-        {demand: demand.shots.copy() for demand in demands},
+        {request: [deque() for _ in request.rows] for request in requests},
+        {request: request.shots.copy() for request in requests},
         dict(dealt),
     )
-    by_key = {demand.key: demand for demand in demands}
+    by_key = {request.key: request for request in requests}
     for job in jobs:
         arrays = None
         for number, block in enumerate(job.blocks):
-            demand = by_key.get(block.key)
-            if demand is None or not result.missing[demand].any():
+            request = by_key.get(block.key)
+            if request is None or not result.missing[request].any():
                 continue
             try:
                 arrays = arrays or from_bytes(ledger.rows(job))
@@ -97,17 +97,17 @@ def allot(ledger: Ledger, jobs: Sequence[Job], demands: Sequence[Demand], dealt:
                 break
             rows, held = arrays[f"rows{number}"], arrays[f"slots{number}"] * job.chunk
             taken = result.dealt.get((job.tag, number), np.zeros_like(held)).copy()
-            starts, missing = np.cumsum(held) - held, result.missing[demand]
+            starts, missing = np.cumsum(held) - held, result.missing[request]
             wanting = np.flatnonzero(missing)
             _, near = KDTree(rows).query(
-                demand.rows[wanting], _NEIGHBOURS, p=np.inf, distance_upper_bound=_TOLERANCE
+                request.rows[wanting], _NEIGHBOURS, p=np.inf, distance_upper_bound=_TOLERANCE
             )
             # Every row takes from its nearest stored row before any takes from its second nearest.
             for rank, place in zip(*np.nonzero(len(rows) > near.T), strict=True):
                 row, stored = wanting[place], near[place, rank]
                 if shots := int(min(missing[row], held[stored] - taken[stored])):
                     start = int(starts[stored] + taken[stored])
-                    result.spans[demand][row].append(ShotRange(job.tag, number, start, start + shots))
+                    result.spans[request][row].append(ShotRange(job.tag, number, start, start + shots))
                     missing[row] -= shots
                     taken[stored] += shots
                     result.jobs[job.tag], result.dealt[job.tag, number] = job, taken
@@ -127,10 +127,10 @@ class Dealer:
     def deal(self, batch: Batch, claim: Claim) -> Iterator[RowCounts]:
         """Row by row and basis by basis, each with exactly its own number of shots."""
         for row, shots in zip(claim.rows.tolist(), batch.shots.tolist(), strict=True):
-            for demand in claim.demands:
-                yield self._read(_take(self._spans[demand][row], shots), demand, row)
+            for request in claim.requests:
+                yield self._read(_take(self._spans[request][row], shots), request, row)
 
-    def _read(self, spans: list[ShotRange], demand: Demand, row: int) -> RowCounts:
+    def _read(self, spans: list[ShotRange], request: ShotRequest, row: int) -> RowCounts:
         pieces: dict[tuple[str, tuple[int, ...]], list[NDArray[np.uint8]]] = {}
         for tag, number, start, stop in spans:
             bits, block = self._array(tag, f"shots{number}"), self._jobs[tag].blocks[number]
@@ -139,7 +139,7 @@ class Dealer:
                 piece = bits[max(start, part * each) : min(stop, (part + 1) * each)]
                 pieces.setdefault((tag, tuple(block.read[part])), []).append(piece)
         sources = Counter({source: sum(map(len, own)) for source, own in pieces.items()})
-        width = len(demand.template.measured)
+        width = len(request.template.measured)
         tallies = {source: _tally(own, width) for source, own in pieces.items()}
         whole = (
             _tally([*itertools.chain(*pieces.values())], width)
@@ -153,7 +153,12 @@ class Dealer:
         for (_, read), shots in sources.items():
             qubits[read] += shots
         return RowCounts(
-            replace(whole, readout=readout), demand.basis, qubits, demand.template, demand.rows[row], tallies
+            replace(whole, readout=readout),
+            request.basis,
+            qubits,
+            request.template,
+            request.rows[row],
+            tallies,
         )
 
     def _mixed_readout(self, sources: tuple[tuple[str, tuple[int, ...], float], ...]) -> Readout:
