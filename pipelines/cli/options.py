@@ -77,7 +77,7 @@ def add_tables(parser: ArgumentParser, *, splitting: bool = True, choosing: bool
     tables.add("--target", None, "A,B", "the columns of quantities to predict, in place of classes")
     tables.add("--session", None, "COLUMN", "the column of sessions", usual="session")
     tables.add("--missing", None, "VALUE", "what marks a missing reading, as 100, or none")
-    tables.add("--sender", None, "MAC", "whose sweeps to read from Talon dumps")
+    tables.add("--sender", None, "MAC", "whose rows to read from Talon or ESP32 logs")
     if splitting:
         tables.add("--test", path, "FILE", "test on this table")
         tables.add("--test-sessions", None, "A,B", usual="the last three sevenths")

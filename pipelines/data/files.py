@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import TextIO
 
@@ -36,17 +37,32 @@ def check_shape(rows: int, columns: int, source: str) -> None:
 
 
 @contextmanager
-def open_text(path: Path, source: str) -> Iterator[TextIO]:
+def damage_named(source: str, kind: str) -> Iterator[None]:
+    """For a library whose errors on a damaged file may be of any type."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{source} is damaged or is not {kind}; save it again") from error
+
+
+@contextmanager
+def open_text(file: Path | bytes, source: str) -> Iterator[TextIO]:
     # A table is no prose to judge an encoding by. With a sample of one byte, the first that fits is taken.
     match = charset_normalizer.from_bytes(
-        path.read_bytes(), steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        file if isinstance(file, bytes) else file.read_bytes(),
+        steps=1,
+        chunk_size=1,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
     ).best()
     if match is None:
         raise not_text(source)
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     del match  # It holds the whole file twice.
     try:
-        with path.open(encoding=encoding) as text:
+        with TextIOWrapper(BytesIO(file) if isinstance(file, bytes) else file.open("rb"), encoding) as text:
             yield text
     except UnicodeDecodeError:
         raise not_text(source) from None

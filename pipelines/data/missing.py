@@ -1,5 +1,7 @@
 """Readings that were not taken. Whatever marks them in a file, they are NaN in a dataset."""
 
+from math import prod
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -37,12 +39,14 @@ def is_marked(values: NDArray[np.float64], mark: str | None) -> NDArray[np.bool_
 def readings(features: ArrayLike, mark: str | None) -> NDArray[np.float64]:
     """An array or a data frame as a reader gives it: NaN for the mark, magnitudes if complex."""
     values = np.asarray(features)
+    if values.ndim > 2:  # An array of windows.
+        values = values.reshape(len(values), prod(values.shape[1:]))
     if values.dtype.kind in "OU":
         absent = [*USUAL_MARKS, (mark or "").lower()]
         texts = np.strings.lower(np.strings.strip(values.astype(str)))
         values = np.where(np.isin(texts, absent), np.nan, values.astype(object))
         values = values.astype(complex if any(map(np.iscomplexobj, values.flat)) else float)
-    values = np.asarray(abs(values) if values.dtype.kind == "c" else values, dtype=np.float64)
+    values = np.asarray(abs(values.astype(complex)) if values.dtype.kind == "c" else values, dtype=np.float64)
     return values if mark is None else np.where(is_marked(values, mark), np.nan, values)
 
 

@@ -1,6 +1,6 @@
 """What a caller asks of a file: which columns, and for which model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -16,7 +16,7 @@ class ReadRequest:
 
     Attributes:
         label, session: Columns' names, or their numbers from 1.
-        sender: The MAC address, or its last digits, whose sweeps to take from Talon logs.
+        sender: The MAC address, or its last digits, whose rows to take from Talon or ESP32 logs.
         features, drop: Patterns such as `"WAP*"`, in a sequence or between commas. The first says which
             columns are the features, in place of the reader's rules, and the second leaves columns out.
         target: The columns of a regression, by name or number, in a sequence or between commas.
@@ -49,10 +49,23 @@ class ReadRequest:
         names = list(self.feature_names or ())
         return names in (numbered_names(len(names)), [f"x{index}" for index in range(len(names))])
 
-    def excluded(self, names: Sequence[str], source: str) -> set[str]:
-        """The names that `features` does not match, or that `drop` does."""
+    def excluded(
+        self, names: Sequence[str], source: str, elements: Mapping[str, Sequence[str]] | None = None
+    ) -> set[str]:
+        """The names that `features` does not match, or that `drop` does. An array brings its `elements`."""
         wanted = _matching(self.features, names, "--features", source) if self.features else set(names)
+        wanted |= {name for array, inside in (elements or {}).items() if array in wanted for name in inside}
         return set(names) - wanted | _matching(self.drop or (), names, "--drop", source)
+
+    def may_use(self, array: str, elements: Sequence[str]) -> bool:
+        """Whether a column of arrays is worth unpacking into columns of these names."""
+        if self.feature_names is not None:
+            return self.unnamed or not {*map(column_key, self.feature_names)}.isdisjoint(
+                map(column_key, elements)
+            )
+        if any(found for _, found in _matches(self.drop, [array])):
+            return False
+        return not self.features or any(found for _, found in _matches(self.features, [array, *elements]))
 
 
 def column_names(given: Patterns, keys: Collection[str] = ()) -> list[str]:
@@ -67,15 +80,18 @@ def numbered_names(count: int) -> list[str]:
 
 
 def _matching(given: Sequence[str] | str, names: Sequence[str], option: str, source: str) -> set[str]:
-    keys = {name: column_key(name) for name in names}
-    matched = set()
-    for text in [given] if isinstance(given, str) else given:
-        # A column's own name may hold commas and brackets.
-        for pattern in [text] if column_key(text) in keys.values() else filter(str.strip, text.split(",")):
-            wanted, glob = column_key(pattern), plain_spelling(pattern)
-            found = {name for name, key in keys.items() if key == wanted}
-            found = found or {name for name in names if fnmatchcase(plain_spelling(name), glob)}
-            if not found:
-                raise InputError(f"{option} {quoted(pattern)} matches none of {listed(names)} in {source}")
-            matched |= found
+    matched: set[str] = set()
+    for pattern, found in _matches(given, names):
+        if not found:
+            raise InputError(f"{option} {quoted(pattern)} matches none of {listed(names)} in {source}")
+        matched |= found
     return matched
+
+
+def _matches(given: Patterns, names: Sequence[str]) -> Iterator[tuple[str, set[str]]]:
+    """Each pattern with the names that it matches. A column's own name may hold commas and brackets."""
+    keys = {name: column_key(name) for name in names}
+    for pattern in column_names(given, keys.values()):
+        wanted, glob = column_key(pattern), plain_spelling(pattern)
+        found = {name for name, key in keys.items() if key == wanted}
+        yield pattern, found or {name for name in names if fnmatchcase(plain_spelling(name), glob)}

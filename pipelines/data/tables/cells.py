@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Texts
-from rholink.pipelines.data.missing import USUAL_MARKS, is_marked
+from rholink.pipelines.data.missing import USUAL_MARKS, is_marked, mark_value
 from rholink.pipelines.data.names import lookalike_problem, lookalikes, quoted
-from rholink.pipelines.data.tables.layout import is_number
+from rholink.pipelines.data.tables.layout import ARRAY, is_number
 from rholink.pipelines.data.tables.sheet import Sheet
 from rholink.quantum.errors import InputError
 
 MAX_NAME_LENGTH = 100
 MAX_MAGNITUDE = float(np.finfo(np.float32).max)  # Models compute in float32.
 
+_CELLS_AT_ONCE = 2**16
 _POINT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _COMMA = r"(?i)^[-+]?\d*,\d+(e[-+]?\d+)?$"
 _COMMA_OR_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
@@ -50,6 +52,30 @@ def holds_times(column: pa.ChunkedArray) -> bool:
     return holds_text(cells) and bool(_matches(cells, _DATE_OR_TIME).mean() > 0.5)
 
 
+def holds_arrays(column: pa.ChunkedArray) -> bool:
+    if not _is_text(column):
+        return (
+            pa.types.is_list(column.type)
+            or pa.types.is_large_list(column.type)
+            or pa.types.is_fixed_size_list(column.type)
+        )
+    return any(cell and ARRAY.fullmatch(cell.strip()) for cell in column[:20].to_pylist())
+
+
+def magnitudes_note(source: str) -> str:
+    return f"The complex values of {source} are read as their magnitudes."
+
+
+def complex_notes(sheet: Sheet, columns: Sequence[int]) -> list[str]:
+    tops = [
+        part
+        for c in columns
+        if _is_text(sheet.columns[c])
+        for part in sheet.columns[c][:100].cast(pa.string()).chunks
+    ]
+    return [magnitudes_note(sheet.source)] if tops and _holds_complex(pa.chunked_array(tops)) else []
+
+
 def is_empty(column: pa.ChunkedArray) -> bool:
     if not _is_text(column):
         return column.null_count == len(column)
@@ -69,6 +95,8 @@ def to_numbers(sheet: Sheet, columns: Sequence[int], mark: str | None = None) ->
             raise _wrong_type(sheet, column)
         if (values := _cast(cells)) is None and _is_text(cells):
             values = _cast(_without_marks(cells, mark))
+            if values is None and _holds_complex(cells):
+                values = _magnitudes(sheet, column, mark)
         if values is None:
             untidy[place] = column
         else:
@@ -133,6 +161,32 @@ def _without_marks(cells: pa.ChunkedArray, mark: str | None = None) -> pa.Chunke
     return pc.if_else(pc.is_in(pc.utf8_lower(texts), marks), "nan", texts)
 
 
+def _holds_complex(cells: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, r"\d\.?[ij]\)?\s*$")).as_py())
+
+
+def _magnitudes(sheet: Sheet, column: int, mark: str | None) -> NDArray[np.float64]:
+    """Of cells such as `3+4j`, `(3-4j)` and `3 + 4i`, as Python, NumPy and MATLAB write them."""
+    written = _without_marks(sheet.columns[column], mark)
+    texts = pc.replace_substring(pc.ascii_trim(written, "()"), " ", "")
+    texts = pc.replace_substring(pc.replace_substring(texts, "+-", "-"), "−", "-")
+    values, marked = np.empty(len(texts)), mark_value(mark)
+    for start in range(0, len(texts), _CELLS_AT_ONCE):
+        part = pc.replace_substring(texts[start : start + _CELLS_AT_ONCE], "i", "j").to_pylist()
+        for position, text in enumerate(part, start):
+            try:
+                number = complex(text)
+            except ValueError:
+                raise _not_a_number(sheet, column, position, written) from None
+            values[position] = np.nan if number == marked else hypot(number.real, number.imag)
+    return values
+
+
+def _not_a_number(sheet: Sheet, column: int, position: int, written: pa.ChunkedArray) -> InputError:
+    cure = "correct it, remove the column, or name it with --missing"
+    return sheet.fault(column, position, f"{quoted(written[position].as_py())} is not a number; {cure}")
+
+
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(column).fill_null("")
 
@@ -190,6 +244,4 @@ def _parse(sheet: Sheet, column: int, missing: str | None, *, decimal_comma: boo
     try:
         return pc.cast(texts, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
-        position = _first(~_matches(texts, _POINT)) or 0
-    cure = "correct it, remove the column, or name it with --missing"
-    raise sheet.fault(column, position, f"{quoted(written[position].as_py())} is not a number; {cure}")
+        raise _not_a_number(sheet, column, _first(~_matches(texts, _POINT)) or 0, written) from None

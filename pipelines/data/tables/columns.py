@@ -20,10 +20,11 @@ from rholink.pipelines.data.names import (
     quoted,
 )
 from rholink.pipelines.data.request import ReadRequest, column_names, numbered_names
-from rholink.pipelines.data.tables.cells import holds_text, holds_times, to_names, to_numbers
-from rholink.pipelines.data.tables.counters import looks_like_sessions
+from rholink.pipelines.data.tables.cells import complex_notes, holds_text, holds_times, to_names, to_numbers
+from rholink.pipelines.data.tables.counters import looks_like_sessions, named_like_recording
 from rholink.pipelines.data.tables.measurements import Measurements
-from rholink.pipelines.data.tables.sheet import Sheet
+from rholink.pipelines.data.tables.packed import unpacked
+from rholink.pipelines.data.tables.sheet import Recordings, Sheet
 from rholink.quantum.errors import InputError
 
 
@@ -36,11 +37,13 @@ class Roles(NamedTuple):
 def training_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
     """The features are the columns that the request chooses, or else all that hold measurements."""
     roles = _find_roles(sheet, request)
+    sheet = unpacked(sheet, _others(sheet, roles), request)
     if repeated := [key for key, count in Counter(sheet.keys).items() if key and count > 1]:
         raise sheet.repeated_name(repeated[0])
     if (request.features or request.drop) and sheet.names is None:
         raise InputError(f"--features and --drop go by name, and {sheet.source} names no columns; name them")
-    excluded = request.excluded(sheet.names or (), sheet.source)
+    elements = {sheet.name(array): [*map(sheet.name, inside)] for array, inside in sheet.elements.items()}
+    excluded = request.excluded(sheet.names or (), sheet.source, elements)
     candidates = [c for c in _others(sheet, roles) if sheet.name(c) not in excluded]
     found = Measurements(sheet, candidates, request.missing)
     if not request.features:
@@ -53,7 +56,7 @@ def training_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
             f"{sheet.source} has no feature columns; add measurements beside the label, "
             "or choose them with --features"
         )
-    notes = found.notes
+    notes = found.notes + complex_notes(sheet, found.columns)
     if left := [sheet.name(c) for c in _others(sheet, roles) if sheet.name(c) in excluded]:
         notes.append(f"Columns of {sheet.source} left out as asked: {listed(left, limit=20)}.")
     if sessions is None and (spare := [sheet.name(column) for column in sorted(found.identifiers)]):
@@ -64,8 +67,9 @@ def training_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
         name = sheet.name(roles.session)
         if column_key(name) != "session":
             notes.append(f"In {sheet.source}, column {quoted(name)} is taken as the session.")
-    if sheet.recordings and roles.session is None:
-        notes.append(f"In {sheet.source}, a file's session is {sheet.recordings.session_rule}.")
+    if (files := sheet.recordings) and roles.session is None:
+        rule = "its folder" if _folders_are_sessions(files, labels) else files.session_rule
+        notes.append(f"In {sheet.source}, a file's session is {rule}.")
     if sheet.recordings and sheet.recordings.classes and roles.label is not None:
         notes.append(
             f"In {sheet.source}, the labels are those of {sheet.title(roles.label)}, not the folders."
@@ -89,6 +93,7 @@ def training_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
 def matching_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
     """A model's features in their order. Where either side has no names, columns go by position."""
     roles, names = _find_roles(sheet, request), tuple(request.feature_names or ())
+    sheet = unpacked(sheet, _others(sheet, roles), request)
     labels = sessions = None
     incomplete, mark = [], request.missing
     try:
@@ -129,13 +134,20 @@ def _with_targets(rows: Dataset, sheet: Sheet, roles: Roles) -> Dataset:
     if len(gaps := np.argwhere(np.isnan(targets))):
         problem = "the target is missing; fill it in or remove the row"
         raise sheet.fault(roles.targets[gaps[0, 1]], gaps[0, 0], problem)
-    names = [sheet.name(column) or f"target_{place}" for place, column in enumerate(roles.targets, start=1)]
+    names = [sheet.targets.get(c) or sheet.name(c) or f"column_{c + 1}" for c in roles.targets]
     return replace(rows, targets=targets, target_names=tuple(map(public_column, names)))
 
 
 def _with_recordings(rows: Dataset, sheet: Sheet) -> Dataset:
-    files = sheet.recordings
-    return replace(rows, recordings=files.by_row(files.names)) if files else rows
+    """Each file of a folder is one. In a table, a column such as `recording` or `trial` may tell them."""
+    if files := sheet.recordings:
+        return replace(rows, recordings=files.by_row(files.names))
+    features = set(map(column_key, rows.feature_names))
+    for column, key in enumerate(sheet.keys):
+        if key not in features and named_like_recording(key):
+            with suppress(InputError):  # Only windows need it, so its slips refuse no table.
+                return replace(rows, recordings=to_names(sheet, column, "recording", list))
+    return rows
 
 
 def _by_name(
@@ -144,7 +156,7 @@ def _by_name(
     columns = [sheet.position(column_key(name)) for name in names]
     unused = [sheet.name(c) for c in sorted(set(_others(sheet, roles)) - set(columns)) if sheet.name(c)]
     notes = [f"Columns of {sheet.source} that the model does not use: {listed(unused)}."] if unused else []
-    return to_numbers(sheet, columns, mark), notes
+    return to_numbers(sheet, columns, mark), notes + complex_notes(sheet, columns)
 
 
 def _by_position(
@@ -167,7 +179,7 @@ def _by_position(
 
 
 def _others(sheet: Sheet, roles: Roles) -> list[int]:
-    taken = {roles.label, roles.session, *roles.targets}
+    taken = {roles.label, roles.session, *roles.targets, *sheet.ignored}
     return [column for column in range(len(sheet.columns)) if column not in taken]
 
 
@@ -179,8 +191,18 @@ def _labels_and_sessions(
     sessions = to_names(sheet, roles.session, "session", lambda texts: list(map(class_name, texts)))
     if files := sheet.recordings:
         labels = files.by_row(files.classes) if labels is None and not request.regression else labels
-        sessions = files.by_row(files.sessions) if sessions is None else sessions
+        if sessions is None:
+            sessions = files.by_row(files.classes if _folders_are_sessions(files, labels) else files.sessions)
     return labels, sessions
+
+
+def _folders_are_sessions(files: Recordings, labels: Texts | None) -> bool:
+    """They are if the files themselves say what to predict, and the folders do not say the same."""
+    if len(set(files.classes or ())) < 2:
+        return False
+    folders = files.by_row(files.classes)
+    assert folders is not None
+    return labels is None or bool(((labels[1:] != labels[:-1]) & (folders[1:] == folders[:-1])).any())
 
 
 def _find_roles(sheet: Sheet, request: ReadRequest) -> Roles:
@@ -191,7 +213,7 @@ def _find_roles(sheet: Sheet, request: ReadRequest) -> Roles:
         raise InputError("--label is for classes, and --target for a regression; give one of them")
     in_folders = bool(sheet.recordings and sheet.recordings.classes)
     if sheet.features_declared:
-        label, session, targets = sheet.label, sheet.session, sheet.targets
+        label, session, targets = sheet.label, sheet.session, tuple(sheet.targets)
     else:
         targets = _target_columns(sheet, request)
         label, session = _column(sheet, request.label, "label"), _column(sheet, request.session, "session")

@@ -31,6 +31,7 @@ _CODED = r"class|label|target|activity|pose|gesture|location|loc|place|point|nod
 _IDENTIFIER = re.compile(
     rf"(id)?({_IDENTIFIED})(id|idx|index|code|name|{_NUMBER})?|({_CODED}|{_COUNTED}|measurement)(id|code|{_NUMBER})|uu?id|pid"
 )
+_RECORDING = re.compile(rf"(recording|capture|trial|run|take|clip|file)(id|idx|index|name|{_NUMBER})?")
 _HINT = re.compile(rf"\b({_PART}|t|n|i|step|tick|count|clock)\b")
 _MIN_RISES = 19  # Independent measurements almost never rise this often while falling a tenth as often.
 
@@ -44,6 +45,10 @@ def named_like_identifier(name: str) -> bool:
     """`day`, `Subject No.` and `BUILDINGID` are; `day_1`, `humid` and `room_temperature` are not."""
     words = _words(name)
     return _IDENTIFIER.fullmatch(words.replace(" ", "")) is not None
+
+
+def named_like_recording(name: str) -> bool:
+    return _RECORDING.fullmatch(_words(name).replace(" ", "")) is not None
 
 
 def identifies_class(values: NDArray[np.float64], labels: Texts) -> bool:

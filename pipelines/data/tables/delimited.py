@@ -4,7 +4,7 @@ import csv
 import re
 from array import array
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import dropwhile
 from typing import TextIO
 
 import numpy as np
@@ -14,6 +14,8 @@ import pyarrow.csv
 from rholink.pipelines.data.files import check_shape, not_text
 from rholink.pipelines.data.names import quoted, tidy
 from rholink.pipelines.data.tables.layout import (
+    ARRAY,
+    ARRAY_CONTENTS,
     SPACES,
     TextLayout,
     find_layout,
@@ -28,12 +30,17 @@ _TOP_LINES = 200  # The header and some data must be among this many lines, not 
 _TOP_CHARACTERS = 2**20
 _BATCH_CHARACTERS = 2**23
 _JOINT = "\x1f"  # ASCII's unit separator stands between cells once quotes are resolved.
+_BARE_ARRAY = re.compile(rf"(?<![^\s,;|]){ARRAY.pattern}(?![^\s,;|])")
+_OPEN_ARRAY = re.compile(rf'"\[{ARRAY_CONTENTS}$')
+_ONLY_NUMBERS = re.compile(ARRAY_CONTENTS)
 
 
-def read_delimited(text: TextIO, source: str, *, expected: Collection[str]) -> Sheet:
+def read_delimited(
+    text: TextIO, source: str, *, expected: Collection[str], separator: str | None = None
+) -> Sheet:
     """`expected` holds the keys of column names that are likely to be in the header."""
     try:
-        layout = find_layout(list(_top_lines(text, source)), expected, source)
+        layout = find_layout(list(_top_lines(text, source)), expected, source, separator)
     except csv.Error as error:
         raise InputError(f"{source} has a cell of over 128 KiB; give a table of numbers") from error
     check_shape(1, layout.width, source)
@@ -56,14 +63,32 @@ def read_delimited(text: TextIO, source: str, *, expected: Collection[str]) -> S
     table = pa.concat_tables([*tables, _split_cells(batch, layout.width)] if batch else tables)
     skipped = {"Title rows": layout.title_rows, "Comment rows among the data": comments}
     notes = [f"{kind} skipped in {source}: {count:,}." for kind, count in skipped.items() if count]
+    if layout.units:
+        notes.append(f"In {source}, row {layout.first_row - 1} holds units, and is skipped.")
     if text.encoding == "cp1252":  # Other code pages pass for it, and differ in the letters of names.
         notes.append(f"{source} is read as Windows-1252; if names look wrong, save it as UTF-8.")
     return Sheet(source, layout.names, tuple(table.columns), np.array(rows, dtype=np.intp), tuple(notes))
 
 
+def _lines(text: TextIO) -> Iterator[tuple[int, str]]:
+    """Numbered lines, in which each array `[1, 2]` is one quoted cell. NumPy wraps long ones over lines."""
+    lines = enumerate(text, start=1)
+    for row, line in lines:
+        if "[" in line:
+            parts = [line]
+            while _OPEN_ARRAY.search(parts[-1]) or (len(parts) > 1 and _ONLY_NUMBERS.fullmatch(parts[-1])):
+                if not (following := next(lines, None)):
+                    break
+                parts.append(following[1])
+            pieces = " ".join(part.rstrip("\n") for part in parts).split('"')
+            pieces[::2] = [_BARE_ARRAY.sub(r'"\g<0>"', piece) for piece in pieces[::2]]
+            line = '"'.join(pieces) + "\n"
+        yield row, line
+
+
 def _top_lines(text: TextIO, source: str) -> Iterator[tuple[int, str]]:
     count = size = 0
-    for row, line in enumerate(text, start=1):
+    for row, line in _lines(text):
         if "\0" in line:
             raise not_text(f"{source}, row {row} holds a NUL character, so it")
         if len(line) > _TOP_CHARACTERS:
@@ -78,7 +103,7 @@ def _top_lines(text: TextIO, source: str) -> Iterator[tuple[int, str]]:
 
 def _records(text: TextIO, layout: TextLayout, source: str) -> Iterator[tuple[int, str | None]]:
     """Each data row's number and its cells, joined; None for a comment."""
-    lines = islice(enumerate(text, start=1), layout.first_row - 1, None)
+    lines = dropwhile(lambda each: each[0] < layout.first_row, _lines(text))
     separator, last_name = layout.separator, layout.names[-1] if layout.names else None
     # Most quotation marks stand round a plain cell, and can simply go.
     mark = re.escape(separator)
@@ -95,9 +120,11 @@ def _records(text: TextIO, layout: TextLayout, source: str) -> Iterator[tuple[in
         else:
             record = _JOINT.join(line.split()) if separator == SPACES else line.replace(separator, _JOINT)
         record = record.rstrip()  # Python counts the joint as white space.
+        if layout.units and record.endswith(layout.units[-1]) and _cells_of(record) == layout.units:
+            continue
         if record and record.count(_JOINT) + 1 != layout.width:
             record = _padded(record, line, layout, f"{source}, row {row}")
-        if record and not (last_name and record.endswith(last_name) and _repeats_header(record, layout)):
+        if record and not (last_name and record.endswith(last_name) and _cells_of(record) == layout.names):
             yield row, record
 
 
@@ -126,9 +153,9 @@ def _unquoted(line: str, following: Iterator[str], layout: TextLayout, place: st
     return record.replace("\n", " ")
 
 
-def _repeats_header(record: str, layout: TextLayout) -> bool:
-    """Files that were joined end to end keep their headers."""
-    return tuple(map(tidy, record.lstrip("\ufeff").split(_JOINT))) == layout.names
+def _cells_of(record: str) -> tuple[str, ...]:
+    """To tell a header or its units, which files that were joined end to end repeat."""
+    return tuple(map(tidy, record.lstrip("\ufeff").split(_JOINT)))
 
 
 def _check_comment(line: str, row: int, layout: TextLayout, source: str) -> None:

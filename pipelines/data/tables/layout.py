@@ -16,6 +16,16 @@ SEPARATORS = ("\t", ";", "|", ",", SPACES)  # Of two that do equally well, the e
 COMMENT_MARKS = ("#", "%", "//")
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_PART = r"(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?"
+_COMPLEX = re.compile(rf"\(?[-+−]?{_PART} ?(?:\+-|[-+−]) ?{_PART}[ij]\)?", re.IGNORECASE)
+ARRAY_CONTENTS = r"[-+\d\s.,;()eEijnaN]*+"
+ARRAY = re.compile(rf"\[(?=[^\[\]\d]*+\d){ARRAY_CONTENTS}\]")
+_SI_UNIT = r"[nuµμmckMG]?(?:s|Hz|m|W|V|A|g|T|Pa|rad)"
+_UNIT = re.compile(
+    rf"[\[(].*[\])]|{_SI_UNIT}(?:/{_SI_UNIT})?(?:\^?2|²)?|%|°[CF]?|"
+    r"(?i:dB\S{0,4}|a\.? ?u\.?|arb.*|deg\w*|lin(?:ear)?|"
+    r"m?secs?|(?:milli)?seconds?|min|met(?:er|re)s?|radians?|counts?|unitless)"
+)
 _HEADER_PREFIX = re.compile(r"(columns?|fields?|header)\s*[:=]\s*", re.IGNORECASE)
 
 Line = tuple[int, str]  # The file's own row number, and the text.
@@ -28,10 +38,13 @@ class TextLayout:
     width: int
     first_row: int
     title_rows: int
+    units: tuple[str, ...] | None = None
 
 
 def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
+    """A complex one too, or a whole array."""
+    cell = cell.strip()
+    return bool(_NUMBER.fullmatch(cell) or _COMPLEX.fullmatch(cell) or ARRAY.fullmatch(cell))
 
 
 def is_comment(line: str) -> bool:
@@ -52,9 +65,11 @@ def split_line(
     return cells
 
 
-def find_layout(lines: Sequence[Line], expected: Collection[str], source: str) -> TextLayout:
+def find_layout(
+    lines: Sequence[Line], expected: Collection[str], source: str, separator: str | None = None
+) -> TextLayout:
     """`expected` holds the keys of column names that are likely to be in the header."""
-    top = _TopRows(lines, expected, source)
+    top = _TopRows(lines, expected, source, separator)
     start = top.first_full_row()
     header = top.header_above(start)
     if header is None:
@@ -63,19 +78,24 @@ def find_layout(lines: Sequence[Line], expected: Collection[str], source: str) -
             top.separator, None, top.width, first_row, sum(row < first_row for row in top.records)
         )
     names = top.column_names(*header)
-    return TextLayout(
-        top.separator, names, len(names), header[0] + 1, sum(row < header[0] for row in top.records)
-    )
+    titles, below = sum(row < header[0] for row in top.records), top.row_after(header[0])
+    if below < start and top.are_units(below):
+        return TextLayout(
+            top.separator, names, len(names), below + 1, titles, (*map(tidy, top.records[below]),)
+        )
+    return TextLayout(top.separator, names, len(names), header[0] + 1, titles)
 
 
 class _TopRows:
     """The first lines of a file, split into cells, and the questions that settle its layout."""
 
-    def __init__(self, lines: Sequence[Line], expected: Collection[str], source: str) -> None:
+    def __init__(
+        self, lines: Sequence[Line], expected: Collection[str], source: str, separator: str | None
+    ) -> None:
         self.source = source
         self.comments = {row: line for row, line in lines if is_comment(line)}
         plain = [(row, line) for row, line in lines if row not in self.comments]
-        self.separator = _find_separator([line for _, line in plain[-20:]])
+        self.separator = separator or _find_separator([ARRAY.sub("0", line) for _, line in plain[-20:]])
         self.records = {row: cells for row, line in plain if (cells := split_line(line, self.separator))}
         widths = Counter(len(cells) for cells in self.records.values() if any(map(is_number, cells)))
         self.width = max(widths, key=lambda width: (widths[width], width), default=1)
@@ -110,8 +130,21 @@ class _TopRows:
             return row, candidates[row]
         least = max(width - 1, min(width, 2))
         words = [row for row, cells in above.items() if len(cells) >= least and not self._is_data(cells)]
+        if len(words) > 1 and self.row_after(words[-2]) == words[-1] and self.are_units(words[-1]):
+            words.pop()
         rows = words or [row for row, (_, sure) in comments.items() if sure]
         return (rows[-1], candidates[rows[-1]]) if rows else None
+
+    def row_after(self, row: int) -> int:
+        return next((other for other in self.records if other > row), max(self.records) + 1)
+
+    def are_units(self, row: int) -> bool:
+        """Whether the row has no number, and units such as dBm or [ms] above most columns of numbers."""
+        cells, below = self.records[row], self.records.get(self.row_after(row), [])
+        pairs = zip(cells, below, strict=False) if self.separator != SPACES else ((c, "0") for c in cells)
+        filled = [cell.strip() for cell, value in pairs if is_number(value) and cell.strip(" -–")]
+        units = sum(_UNIT.fullmatch(cell) is not None for cell in filled)
+        return not _numbers(cells) and 2 * units >= len(filled) > 0
 
     def first_broken_row(self, start: int) -> int:
         """A row with a missing or spoilt cell is data all the same, and must be reported, not skipped."""

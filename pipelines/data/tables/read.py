@@ -1,4 +1,4 @@
-"""Reading a user's measurements: CSV, Parquet, NPZ, or Talon sweep logs."""
+"""Reading a user's measurements: a table, a file of arrays, a log, or a folder of recordings."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,10 +13,14 @@ from rholink.pipelines.data.files import check_bytes, open_text, os_errors_named
 from rholink.pipelines.data.labels import check_classes
 from rholink.pipelines.data.missing import NO_MARK, evident_mark, is_marked, mark_text
 from rholink.pipelines.data.names import column_key, quoted
+from rholink.pipelines.data.npz import Npy, Npz
 from rholink.pipelines.data.request import ReadRequest, column_names
+from rholink.pipelines.data.tables.arrays import read_arrays
 from rholink.pipelines.data.tables.columns import matching_rows, training_rows
 from rholink.pipelines.data.tables.delimited import read_delimited
-from rholink.pipelines.data.tables.npz import read_npz
+from rholink.pipelines.data.tables.esp32 import is_esp32_log, packet_lines
+from rholink.pipelines.data.tables.excel import read_excel
+from rholink.pipelines.data.tables.matlab import read_matlab
 from rholink.pipelines.data.tables.parquet import read_parquet
 from rholink.pipelines.data.tables.recordings import find_recordings, read_recordings
 from rholink.pipelines.data.tables.sheet import Sheet
@@ -25,20 +29,7 @@ from rholink.pipelines.data.talon.logs import is_talon, read_talon
 from rholink.pipelines.files import MAC_ADDRESS, public_name
 from rholink.quantum.errors import InputError
 
-_OTHER_FORMATS = (
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".npy",
-    ".mat",
-    ".h5",
-    ".pkl",
-    ".json",
-    ".zip",
-    ".gz",
-    ".png",
-    ".jpg",
-)
+_OTHER_FORMATS = (".xls", ".ods", ".h5", ".hdf5", ".pkl", ".json", ".zip", ".gz", ".png", ".jpg")
 
 
 def read_table(path: str | Path, *, missing: float | str | None = None, **options: Any) -> Dataset:
@@ -79,8 +70,6 @@ def _read(path: Path, request: ReadRequest) -> Dataset:
         )
         if sheet is None:
             return read_talon(path, request)
-    if request.sender is not None:
-        raise InputError(f"--sender chooses within Talon logs, and {sheet.source} is a table; drop it")
     dataset = (training_rows if request.feature_names is None else matching_rows)(sheet, request)
     del sheet  # The cells make room before the columns are copied into rows.
     pa.default_memory_pool().release_unused()
@@ -115,6 +104,8 @@ def _read_folder(folder: Path, request: ReadRequest) -> Sheet | None:
     files = find_recordings(folder)
     for log in [file for file in files if file.suffix.lower() in LOG_SUFFIXES][:2]:
         check_bytes(log.stat().st_size, public_name(log))
+        if is_esp32_log(log):
+            break
         with open_text(log, f"{public_name(log.parent)}/{public_name(log)}") as text:
             if is_talon(text):
                 return None
@@ -130,23 +121,29 @@ def _read_sheet(path: Path, source: str, request: ReadRequest) -> Sheet | None:
         raise InputError(f"{path} is a pipe or a device; save the data to a file and give that")
     if suffix in _OTHER_FORMATS:
         raise InputError(
-            f"{source}: {path.suffix} files are not read as tables; save it as CSV, Parquet or NPZ"
+            f"{source}: {path.suffix} files are not read as tables; save it as CSV, XLSX, Parquet, NPZ or MAT"
         )
     check_bytes(path.stat().st_size, source)
+    asked = [request.label, request.session, request.usual_label, request.usual_session]
+    roles = [*filter(None, asked), *column_names(request.target or request.usual_target)]
     if suffix == ".npz":
-        return read_npz(path, request)
+        return read_arrays(Npz(path, source), request)
+    if suffix == ".npy":
+        return read_arrays(Npy(path, source, roles), request)
+    if suffix == ".mat":
+        return read_matlab(path, source, request)
     if suffix in (".parquet", ".pq"):
         return read_parquet(path, source)
-    roles = [
-        request.label or "label",
-        request.session or "session",
-        request.usual_label,
-        request.usual_session,
-    ]
-    roles += column_names(request.target or request.usual_target)
+    roles += ["label"] * (request.label is None) + ["session"] * (request.session is None)
     # The number of a column says nothing of the header, and may well stand in a row of data.
-    names = [*(role for role in roles if role and not role.isdecimal()), *(request.feature_names or ())]
+    names = [*(role for role in roles if not role.isdecimal()), *(request.feature_names or ())]
+    expected = {column_key(name) for name in names}
+    if suffix in (".xlsx", ".xlsm"):
+        return read_excel(path, source, expected=expected)
+    if is_esp32_log(path):
+        packets, notes = packet_lines(path, source)
+        with open_text(packets, source) as text:
+            sheet = read_delimited(text, source, expected={*expected, "rssi", "mac"}, separator=",")
+        return replace(sheet, notes=(*notes, *sheet.notes))
     with open_text(path, source) as text:
-        if is_talon(text):
-            return None
-        return read_delimited(text, source, expected={column_key(name) for name in names})
+        return None if is_talon(text) else read_delimited(text, source, expected=expected)

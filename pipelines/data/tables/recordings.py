@@ -13,6 +13,7 @@ import pyarrow as pa
 from rholink.pipelines.data.files import check_bytes, check_shape
 from rholink.pipelines.data.labels import class_names
 from rholink.pipelines.data.names import class_name, listed, lookalike_problem, lookalikes, natural_key
+from rholink.pipelines.data.npz import companions
 from rholink.pipelines.data.tables.sheet import Recordings, Sheet
 from rholink.pipelines.data.talon.folder import anonymous
 from rholink.pipelines.files import public_name
@@ -28,7 +29,9 @@ def find_recordings(folder: Path) -> list[Path]:
 
     def tables(place: Path) -> list[Path]:
         files = (file for file in place.glob("[!.]*") if file.suffix.lower() in _SUFFIXES and file.is_file())
-        return sorted((f for f in files if not _ABOUT.match(f.stem)), key=lambda file: natural_key(file.name))
+        kept = {file for file in files if not _ABOUT.match(file.stem)}
+        kept -= {other for file in kept if file.suffix == ".npy" for other in companions(file).values()}
+        return sorted(kept, key=lambda file: natural_key(file.name))
 
     classes = sorted(set(folder.glob("[!.]*/")) - {folder / "__MACOSX"}, key=lambda c: natural_key(c.name))
     found = {place: tables(place) for place in classes or [folder]}
@@ -52,9 +55,16 @@ def read_recordings(
     sheets, rows = [], 0
     for file, title in zip(files, titles, strict=True):
         sheets.append(sheet := read(file, title))
+        if not len(sheet.rows):
+            raise InputError(f"{title} has no rows; remove it")
         check_shape(rows := rows + len(sheet.rows), len(sheet.columns), source)
     first = sheets[0]
-    parts = zip(*(_columns_like(first, sheet) for sheet in sheets), strict=True)
+    try:
+        columns = tuple(map(_joined, zip(*(_columns_like(first, sheet) for sheet in sheets), strict=True)))
+    except pa.ArrowException as error:
+        raise InputError(
+            f"the files of {source} hold different types in one column; save all alike"
+        ) from error
     folders, stems = _texts([file.parent.name for file in files]), _texts([file.stem for file in files])
     if in_classes and anonymous(folders, ()) != folders:
         raise InputError(f"a class folder in {source} is named after a MAC address; rename it")
@@ -70,7 +80,7 @@ def read_recordings(
     return Sheet(
         source,
         first.names,
-        tuple(map(_joined, parts)),
+        columns,
         np.concatenate([sheet.rows for sheet in sheets]),
         tuple(notes if len(notes) <= 4 else [*notes[:3], f"Like notes on other files: {len(notes) - 3:,}."]),
         first.label,

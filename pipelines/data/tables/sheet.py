@@ -1,10 +1,12 @@
 """A table's cells before any column has a role: what the readers of all formats give."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rholink.pipelines.data.dataset import Indices, Texts
 from rholink.pipelines.data.names import column_key, quoted
@@ -38,9 +40,12 @@ class Sheet:
     # Where the format itself says which columns these are.
     label: int | None = None
     session: int | None = None
-    targets: tuple[int, ...] = ()
+    targets: Mapping[int, str] = field(default_factory=dict)
     features_declared: bool = False
     recordings: Recordings | None = None
+    # Columns that are never features, and for a column of arrays, those that it was unpacked into.
+    ignored: frozenset[int] = frozenset()
+    elements: Mapping[int, range] = field(default_factory=dict)
 
     @cached_property
     def keys(self) -> list[str]:
@@ -48,6 +53,21 @@ class Sheet:
 
     def name(self, column: int) -> str:
         return self.names[column] if self.names else ""
+
+    def keeping(self, rows: NDArray[np.bool_], note: str, kind: str) -> "Sheet":
+        """Only these rows, which are `kind`. No file may lose all of its own."""
+        if rows.all():
+            return self
+        if files := self.recordings:
+            files = replace(
+                files, lengths=np.add.reduceat(rows.astype(np.intp), files.lengths.cumsum() - files.lengths)
+            )
+            if not files.lengths.all():
+                raise InputError(f"{files.titles[files.lengths.argmin()]} has no packets {kind}; remove it")
+        columns = tuple(column.filter(rows) for column in self.columns)
+        return replace(
+            self, columns=columns, rows=self.rows[rows], recordings=files, notes=(*self.notes, note)
+        )
 
     def position(self, key: str) -> int:
         if self.keys.count(key) > 1:

@@ -19,6 +19,7 @@ from rholink.pipelines.data.missing import readings
 from rholink.pipelines.data.names import listed
 from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.sectors import MAX_SECTORS, sector_name
+from rholink.pipelines.data.senders import choose_sender
 from rholink.pipelines.data.talon.folder import anonymous, classes_and_sessions, find_logs
 from rholink.pipelines.data.talon.sweeps import read_sweeps
 from rholink.pipelines.files import public_name
@@ -53,7 +54,7 @@ def read_talon(path: Path, request: ReadRequest) -> Dataset:
     totals: Counter[str] = Counter()
     for senders in heard:
         totals.update({address: len(snrs) for address, (snrs, _) in senders.items()})
-    chosen = _choose_sender(totals, request.sender, source)
+    chosen = choose_sender(totals, request.sender, source, "sweeps")
     if without := [title for title, senders in zip(titles, heard, strict=True) if chosen not in senders]:
         raise InputError(
             f"{without[0]} has no sweeps of the chosen sender; remove the log, or change --sender"
@@ -124,13 +125,3 @@ def _read_log(path: Path, title: str) -> dict[str, tuple[Snrs, int]]:
             row[list(snr_db)] = [np.nan if value is None else value for value in snr_db.values()]
         senders[sender] = snrs, len(own) - len(whole)
     return senders
-
-
-def _choose_sender(sweeps: Counter[str], wanted: str | None, source: str) -> str:
-    digits = re.sub(r"[:.\s-]", "", wanted or "").lower()
-    matches = [address for address in sweeps if address.replace(":", "").endswith(digits)]
-    if len(matches) == 1:
-        return matches[0]
-    choices = ", ".join(f"{address} ({count:,} sweeps)" for address, count in sweeps.most_common(6))
-    cause = "holds several senders" if matches else "has no such sender"
-    raise InputError(f"{source} {cause}; choose with --sender among {choices}")

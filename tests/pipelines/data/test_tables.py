@@ -196,7 +196,7 @@ def test_any_text_gives_finite_rows_or_an_input_error(tmp_path_factory, pieces):
     ("name", "options", "message"),
     [
         ("absent.csv", {}, "does not exist"),
-        ("table.xlsx", {}, "save it as CSV"),
+        ("table.ods", {}, "save it as CSV"),
         ("table.npz", {}, "not an NPZ file"),
         ("table.parquet", {}, "not a Parquet file"),
         ("table.csv", {"label": "pose"}, "no column 'pose' for --label"),
@@ -311,7 +311,7 @@ def test_parquet(tmp_path):
     assert_clean(read_table(path))
     frame.assign(rss_b=[1, 2, None, 4, 5, 6]).to_parquet(path)
     np.testing.assert_array_equal(read_table(path).features[:, 1], [1, 2, np.nan, 4, 5, 6])
-    frame.assign(rss_b=[[1.0, 2.0]] * 6).to_parquet(path)
+    frame.assign(rss_b=[{"a": 1.0}] * 6).to_parquet(path)
     with pytest.raises(InputError, match="give each feature a column of numbers"):
         read_table(path)
 
@@ -339,7 +339,7 @@ def test_npz(tmp_path):
         ({"y": ARRAYS["y"].astype(object)}, "pickled Python objects"),
         ({"y": np.eye(6)}, r"y holds float64 values of shape \(6, 6\)"),
         ({"X": np.ones(6)}, r"X has shape \(6,\)"),
-        ({"X": ARRAYS["X"] * 1j}, "complex128"),
+        ({"X": ARRAYS["X"].astype(bytes)}, "give numbers"),
         ({"X": np.where(ARRAYS["X"] == 0.125, np.inf, ARRAYS["X"])}, "row 4, column 2: inf is infinite"),
         ({"X": None}, "no array 'X'"),
         ({"y": None}, "no array 'y'"),
