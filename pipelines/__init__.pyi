@@ -18,6 +18,7 @@ from .noise.tasks import TranscoderTask as TranscoderTask
 from .records import to_data as to_data
 from .scores import Score as Score
 from .scores import Scores as Scores
+from .sensing.cross_validation import cross_validate as cross_validate
 from .sensing.estimators import AutoAnsatzClassifier as AutoAnsatzClassifier
 from .sensing.estimators import QNNClassifier as QNNClassifier
 from .sensing.origin import recorded_split as recorded_split

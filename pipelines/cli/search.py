@@ -13,13 +13,14 @@ from rholink.quantum.errors import InputError
 
 from .command import Command, Shown
 from .options import Options, given, listing, updated
-from .sensing_options import add_model, add_table, add_training_noise, add_workers
+from .sensing_options import add_cross_validation, add_model, add_table, add_training_noise, add_workers
 
 
 def _add_options(parser: ArgumentParser) -> None:
     qubits, layers = (f"{low}:{high}" for low, high in (PAPER_SEARCH.space.qubits, PAPER_SEARCH.space.layers))
     paper = f"{PAPER_SEARCH.trials:,} trials, {qubits} qubits, {layers} layers, {PAPER_SEARCH.fraction:.1%}%"
     add_table(parser, paper=f"the paper's search: {paper} of the rows")
+    add_cross_validation(parser)
     space = Options(parser, "space", Space(), text="A range is LOW:HIGH, or one value.")
     space.add("--ansatz", listing(str), "NAMES", f"some of {', '.join(Space.ansatzes)}, {OWN_ANSATZ}")
     space.add("--embedding", listing(str), "NAMES", f"some of {', '.join(Space.embeddings)}")
@@ -66,7 +67,8 @@ def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.sensing.workflows import run_search
 
     source, pool = updated(DataSource(), args), updated(WorkerSettings(), args)
-    return Shown(run_search(source, _settings(args), run, pool=pool, storage=args.storage), search)
+    options = {"pool": pool, "storage": args.storage, "cross_validate": args.cross_validate}
+    return Shown(run_search(source, _settings(args), run, **options), search)
 
 
 def _settings(args: Namespace) -> SearchSettings:

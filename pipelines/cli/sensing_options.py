@@ -16,6 +16,11 @@ def add_table(parser: ArgumentParser, *, paper: str) -> None:
     parser.add_argument("--paper", action="store_true", help=paper)
 
 
+def add_cross_validation(parser: ArgumentParser) -> None:
+    meaning = "hold out each session in turn (at most 10 folds), and save a model of all rows"
+    parser.add_argument("--cross-validate", action="store_true", help=meaning)
+
+
 def add_model(options: Options) -> None:
     options.add("--circuit", path, "FILE", "your own ansatz, in OpenQASM 3")
     options.add("--head", None, None, "what follows the circuit", choices=HEADS, usual=QNNArchitecture.head)

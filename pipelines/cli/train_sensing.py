@@ -11,11 +11,12 @@ from rholink.quantum.errors import InputError
 
 from .command import Command, Shown
 from .options import Options, path, updated
-from .sensing_options import add_model, add_table, add_training_noise
+from .sensing_options import add_cross_validation, add_model, add_table, add_training_noise
 
 
 def _add_options(parser: ArgumentParser) -> None:
     add_table(parser, paper="the paper's baseline: unscaled angles, no input noise, no weight averaging")
+    add_cross_validation(parser)
     model = Options(parser, "model", QNNArchitecture())
     model.add("--ansatz", None, "NAME", ", ".join(ANSATZ_NAMES))
     model.add("--embedding", None, None, choices=EMBEDDING_NAMES)
@@ -35,6 +36,11 @@ def _add_options(parser: ArgumentParser) -> None:
 def _check(args: Namespace) -> None:
     if args.search and args.paper:
         raise InputError("--paper and --search each choose a recipe; give one of them.")
+    if args.search and args.cross_validate:
+        raise InputError(
+            "That search has seen the sessions that --cross-validate would test on; "
+            "use `rholink search --cross-validate`."
+        )
     if args.trial is not None and not args.search:
         raise InputError("--trial needs the search's run folder; add --search RUN.")
     if args.circuit and args.ansatz not in (None, OWN_ANSATZ):
@@ -45,8 +51,8 @@ def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.sensing.views import training
     from rholink.pipelines.sensing.workflows import run_training
 
-    source = updated(DataSource(), args)
-    return Shown(run_training(source, _candidate(args), run, search=args.search, gpu=args.gpu), training)
+    options = {"search": args.search, "gpu": args.gpu, "cross_validate": args.cross_validate}
+    return Shown(run_training(updated(DataSource(), args), _candidate(args), run, **options), training)
 
 
 def _candidate(args: Namespace) -> Candidate:
@@ -73,4 +79,4 @@ def _candidate(args: Namespace) -> Candidate:
     )
 
 
-COMMAND = Command("train sensing", "train a quantum classifier on a table", _add_options, _run, _check)
+COMMAND = Command("train sensing", "train a QNN on a table", _add_options, _run, _check)

@@ -48,6 +48,7 @@ class ComparedStages(Record):
 
     best: Summary = inline()
     exact_accuracy: float | None
+    exact_error: float | None = optional()
     fit: Fit
     stages: dict[str, FittedStage]
     unpredicted: str | None
@@ -67,11 +68,12 @@ def compare_stages(evaluation: Evaluation, results: Sequence[Result], backend: S
     mitigated = "extrapolated" if backend.extrapolation else "corrected"
     stages |= {"raw": run.raw} | ({mitigated: run.corrected} if run.corrected else {})
     fitted = {name: _fitted(stage, run.exact, overshoot=name == mitigated) for name, stage in stages.items()}
-    accuracy, fit = run.exact.summary.scores().get("test_accuracy"), fitted["raw"].fit
+    exact, fit = {key: score.value for key, score in run.exact.summary.scores().items()}, fitted["raw"].fit
     assert fit is not None
     return ComparedStages(
         best=run.best.summary,
-        exact_accuracy=accuracy.value if accuracy else None,
+        exact_accuracy=exact.get("test_accuracy"),
+        exact_error=exact.get("test_error"),
         fit=fit,
         stages={"exact": FittedStage(summary=run.exact.summary), **fitted},
         unpredicted=unpredicted,

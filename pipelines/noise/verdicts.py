@@ -102,7 +102,7 @@ def _cost(task: TaskFacts, cost: NoiseCost) -> str:
         return f"{subject} shows no clear change ({moved})."
     theory = "as theory predicts at the ε of its own circuits"
     if abs(miss.value) > half_interval(miss, task.cases):
-        theory = f"{'better' if miss.value > 0 else 'worse'} than theory's {expected}"
+        theory = f"{'better' if metric.sign * miss.value > 0 else 'worse'} than theory's {expected}"
     elif half_interval(miss, task.cases) > _AGREEMENT * abs(change.value):
         theory = f"with too few cases to tell that from theory's {expected}"
     text = f"{subject} changes by {moved} to {cost.raw[key].text(metric, error=False)}, {theory}"

@@ -94,6 +94,13 @@ def prediction_table(
     return pd.DataFrame(columns)
 
 
+def held_out_table(test: Dataset, given: NDArray[Any], problem: Problem) -> pd.DataFrame:
+    """`prediction_table` of a split's test rows, numbered as in their file."""
+    return prediction_table(
+        test, np.arange(len(test)) if test.places is None else test.places, given, problem
+    )
+
+
 def percentiles(errors: NDArray[np.float64]) -> list[float]:
     return np.percentile(errors, np.arange(101)).tolist()
 

@@ -19,7 +19,6 @@ from rholink.pipelines.data.splits import (
     held_out_rows,
     in_named_sessions,
     labels_of,
-    session_folds,
     sessions_in_order,
 )
 from rholink.pipelines.data.tables import read_features
@@ -55,12 +54,12 @@ def read_split(source: DataSource, search: Path | None = None) -> Split:
     return replace(load_split(source.data, **options, learned=inherited), source=source, inherited=inherited)
 
 
-def read_folds(source: DataSource, max_folds: int = 10) -> list[Split]:
-    """The splits of a cross-validation over the sessions of a table."""
+def read_whole(source: DataSource) -> Dataset:
+    """Every row of a table, for a cross-validation over its sessions."""
     if source.test is not None or source.test_sessions is not None:
         raise InputError("--cross-validate tests on every session in turn; drop --test and --test-sessions")
     options = {name: value for name, value in vars(source).items() if name not in _NOT_READING}
-    return session_folds(windows(load_table(source.data, **options), source.window), max_folds)
+    return windows(load_table(source.data, **options), source.window)
 
 
 def search_model(run: Path) -> SensingModel:
@@ -72,17 +71,25 @@ def search_model(run: Path) -> SensingModel:
 def with_origin(model: SensingModel, split: Split) -> SensingModel:
     """The model, knowing the rows of the split that it was trained on, and where they came from."""
     if source := split.source:
-        path, test = (each and Path(each).resolve() for each in (source.data, source.test))
-        origin = DataOrigin(
-            path=path,
-            options=from_data(SplitOptions, vars(source) | {"test": test, "missing": split.train.missing}),
-            simulated=split.train.simulated,
-            train_sha256=digest(split.train),
-            test_sha256=digest(split.held_out),
-            sketched=True,
-        )
-        model = replace(model, data=origin)
+        model = replace(model, data=_origin(source, split.train, digest(split.held_out)))
     return replace(model, learned=(_outline(split), *split.inherited))
+
+
+def with_whole_origin(model: SensingModel, source: DataSource, table: Dataset) -> SensingModel:
+    """The same for a model that was trained on every row, and so has no checksum of test rows."""
+    return replace(model, data=_origin(source, table, ""), learned=(Learned.of(table),))
+
+
+def _origin(source: DataSource, train: Dataset, test_sha256: str) -> DataOrigin:
+    path, test = (each and Path(each).resolve() for each in (source.data, source.test))
+    return DataOrigin(
+        path=path,
+        options=from_data(SplitOptions, vars(source) | {"test": test, "missing": train.missing}),
+        simulated=train.simulated,
+        train_sha256=digest(train),
+        test_sha256=test_sha256,
+        sketched=True,
+    )
 
 
 def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True) -> Dataset:
@@ -114,6 +121,10 @@ def recorded_split(model: SensingModel, sender: str | None = None) -> Split:
     saved, cure = model.data, "name a labelled table as DATA"
     if not saved:
         raise InputError(f"This model does not record its data; {cure}.")
+    if not saved.test_sha256:
+        raise InputError(
+            f"This model was cross-validated, then trained on all its rows; {cure}, with new rows."
+        )
     for path in (saved.path, saved.options.test):
         if path and not Path(path).exists():
             raise InputError(f"This model's data, {public_name(path)}, is no longer there; {cure}.")

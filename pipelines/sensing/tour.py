@@ -13,6 +13,7 @@ from .search.autoansatz import search_sensing
 from .search.results import TouredModel
 from .search.settings import SearchSettings, Space
 from .settings import QNNRecipe
+from .train import with_learning_curve
 from .workers import Workers
 
 # Circuits on a line need no routing, which keeps the run on Aer short whichever of them win.
@@ -53,5 +54,6 @@ def tour_sensing(
         lineup=replace(_LINEUP, max_rows=len(train) if train.simulated else _MAX_RIVAL_ROWS),
         progress=progress,
     )
+    result = with_learning_curve(result, train, None, _LINEUP.tuning_rows)
     noisy = score(model, test.take(sample_indices(test, samples, seed)), backend=backend)
     return with_origin(model, split), TouredModel(**vars(result), noisy=noisy)

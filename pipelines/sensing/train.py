@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from typing import TypeVar, cast
 
 import torch
 from numpy.typing import ArrayLike
@@ -23,13 +23,16 @@ from .controls import DNN, Lineup, score_controls, target_unit
 from .facts import ModelFacts
 from .model import SensingModel
 from .network import QNN
+from .noise import TrainingNoise
 from .problem import Problem
 from .results import Answers, BackendScores, ControlScore, Fold, LearningCurve, TrainedModel, measured
-from .rivals import tuning_rows
+from .rivals import TUNING_ROWS, tuning_rows
+from .settings import QNNRecipe
 from .steps import batch_seconds, check_time, is_sampled
 from .trainer import Progress, Rows, RowTrainer, loss_and_accuracy
 from .workers import Workers
 
+Trained = TypeVar("Trained", bound=TrainedModel)
 TRAINING_LINEUP = Lineup(baselines=(DNN,))
 # Estimates, since a result must not depend on the clock.
 _MAX_TWIN_SECONDS, _STEP_OVERHEAD = 10, 3e-4
@@ -105,12 +108,21 @@ def train_sensing(
     return model, training_result(model, split, [candidate], [losses], controls)
 
 
-def learning_curve(train: Dataset, candidate: Candidate) -> LearningCurve | None:
+def with_learning_curve(
+    result: Trained, train: Dataset, noise: TrainingNoise | None, max_rows: int = TUNING_ROWS
+) -> Trained:
+    """Adds the curve of the model's first member."""
+    first = result.model.members[0]
+    candidate = Candidate(first.architecture, first.recipe or QNNRecipe(), first.seed or 0, noise)
+    return replace(result, learning_curve=_learning_curve(train, candidate, max_rows))
+
+
+def _learning_curve(train: Dataset, candidate: Candidate, max_rows: int) -> LearningCurve | None:
     """A model learns from its validation rows too, so a twin trains without them, on what a trial gets.
 
     There is none where that would take long: under a noise on the gates, or with a large circuit.
     """
-    kept, held = (train.take(rows) for rows in tuning_rows(train, candidate.seed))
+    kept, held = (train.take(rows) for rows in tuning_rows(train, candidate.seed, max_rows=max_rows))
     if not len(held) or (candidate.noise and candidate.noise.channel):
         return None
     recipe, problem = candidate.recipe, Problem.of(kept, balanced=candidate.recipe.balanced)

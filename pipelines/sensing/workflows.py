@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from rholink.pipelines.data.names import listed, public_column
 from rholink.pipelines.data.splits import Split
@@ -10,27 +11,35 @@ from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
 
+from .answers import PREDICTIONS, held_out_table
 from .candidate import Candidate
+from .cross_validation import ModelAndScores, cross_validated
 from .model import SensingModel
 from .origin import read_split, with_origin
-from .results import ComparedModels, TrainedModel
+from .results import Answers, ComparedModels, TrainedModel
 from .search.results import SearchedModel
 from .search.settings import SearchSettings
 from .search.table import OWN_CIRCUIT, TRIALS, read_candidate, trials_frame
 from .settings import ComparisonSettings, WorkerSettings
-from .train import learning_curve, train_sensing
+from .train import train_sensing, with_learning_curve
 
 _JOURNAL = "study.journal"
 
 
 def run_training(
-    source: DataSource, candidate: Candidate, run: Run, *, search: Path | None = None, gpu: bool = False
+    source: DataSource,
+    candidate: Candidate,
+    run: Run,
+    *,
+    search: Path | None = None,
+    gpu: bool = False,
+    cross_validate: bool = False,
 ) -> TrainedModel:
     """`search` is the run folder of the search that the candidate came from."""
+    if cross_validate:
+        return _save(cross_validated(source, candidate, run=run, gpu=gpu), run)
     split = read_split(source, search)
-    model, result = train_sensing(split, candidate, gpu=gpu, progress=True)
-    _save(model, split, run)
-    return replace(result, learning_curve=learning_curve(split.train, candidate))
+    return _save(_held_out(split, *train_sensing(split, candidate, gpu=gpu, progress=True), candidate), run)
 
 
 def run_search(
@@ -40,19 +49,24 @@ def run_search(
     *,
     pool: WorkerSettings,
     storage: str | None = None,
+    cross_validate: bool = False,
 ) -> SearchedModel:
     """`storage` is a PostgreSQL URL. Without one, the study lies in the run folder."""
     from .search.autoansatz import search_sensing
     from .workers import open_workers
 
     with open_workers(pool.workers, scheduler=pool.scheduler) as workers:
-        place = storage or run.folder / _JOURNAL
-        split = _split_to_search(source, settings, place)
-        model, result = search_sensing(split, settings, workers=workers, storage=place, progress=True)
+        if cross_validate:
+            outcome = cross_validated(source, settings, workers=workers, run=run, storage=storage)
+        else:
+            place = storage or run.folder / _JOURNAL
+            split = _split_to_search(source, settings, place)
+            found = search_sensing(split, settings, workers=workers, storage=place, progress=True)
+            outcome = _held_out(split, *found, settings)
+    result = cast(SearchedModel, _save(outcome, run))
     if settings.space.qasm is not None:
         run.write_bytes(OWN_CIRCUIT, settings.space.qasm.encode())
     run.write_csv(TRIALS, trials_frame(result.search.trials))
-    _save(model, split, run)
     return result
 
 
@@ -102,9 +116,21 @@ def _split_to_search(source: DataSource, settings: SearchSettings, place: Path |
     return split
 
 
-def _save(model: SensingModel, split: Split, run: Run) -> None:
-    with_origin(model, split).save(run.folder / "model")
+def _held_out(
+    split: Split, model: SensingModel, result: TrainedModel, settings: Candidate | SearchSettings
+) -> ModelAndScores:
+    return ModelAndScores(
+        with_origin(model, split),
+        with_learning_curve(result, split.train, settings.noise),
+        held_out_table(split.test, cast(Answers, result.scores.answers).given, model.problem),
+    )
+
+
+def _save(outcome: ModelAndScores, run: Run) -> TrainedModel:
+    outcome.model.save(run.folder / "model")
     for stale in run.folder.glob("circuit-*.qasm"):  # An interrupted run may have had more members.
         stale.unlink()
-    for number, text in enumerate(model.to_qasm(), start=1):
+    for number, text in enumerate(outcome.model.to_qasm(), start=1):
         run.write_bytes(f"circuit-{number}.qasm", text.encode())
+    run.write_csv(PREDICTIONS, outcome.predictions)
+    return outcome.result
