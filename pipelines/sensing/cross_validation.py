@@ -46,12 +46,10 @@ def cross_validate(
         estimator: Any of the four estimators. It only lends its settings, and is not fitted.
         options: Those of `load_split` that describe the table, such as `label`, `target` and `window`.
     """
-    for name in (
-        "target",
-        "features",
-        "drop",
-        "missing",
-    ):  # A model stores them as the command line has them.
+    given = estimator.get_params()
+    options = {"window": given.get("window"), "missing": given.get("missing")} | options
+    # A model stores these as the command line spells them.
+    for name in ("target", "features", "drop", "missing"):
         if (value := options.get(name)) is not None:
             options[name] = ",".join(value) if isinstance(value, list | tuple) else str(value)
     source = DataSource(data=None if data is None else Path(data), **options)

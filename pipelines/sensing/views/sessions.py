@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from matplotlib.figure import Figure
 
 from rholink.pipelines.report.figures import percent_limits
-from rholink.pipelines.report.labels import labels_for, unseen
+from rholink.pipelines.report.labels import labels_for, shown_as
 from rholink.pipelines.report.page import Picture, Table
 from rholink.pipelines.report.style import COLORS, add_legend, new_figure, series_style, text_inches
 from rholink.pipelines.scores import Score
@@ -66,7 +66,7 @@ def _figure(scores: RowScores, interval: Sequence[float], rivals: Mapping[str, S
         ends, 2 * [metric.scale * scores.score.value], color=COLORS[0], label="QNN, mean and 95% interval"
     )
     axes.fill_between(ends, low, high, color=COLORS[0], alpha=0.12, linewidth=0)
-    shown = [name if place % step == 0 else unseen(name) for place, name in enumerate(names)]
+    shown = [name if place % step == 0 else shown_as("", name) for place, name in enumerate(names)]
     axes.set_xticks(range(count), shown, rotation=0 if upright else 90)
     axes.xaxis.grid(visible=False)
     axes.set(xlabel="Test session", ylabel=metric.heading, xlim=ends)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rholink.pipelines import QNNClassifier, cross_validate
+from rholink.pipelines import AutoAnsatzClassifier, cross_validate
 from rholink.pipelines.cli import main
 from rholink.pipelines.sensing import cross_validation
 
@@ -55,7 +55,6 @@ def test_each_session_is_scored_by_a_model_that_never_saw_it_and_a_run_resumes(
 
 
 def test_a_search_runs_inside_each_fold(table, tmp_path, monkeypatch):
-    from rholink.pipelines import AutoAnsatzClassifier
     from rholink.pipelines.sensing.search import autoansatz
 
     seen, study = [], autoansatz.run_study
@@ -73,4 +72,4 @@ def test_a_search_runs_inside_each_fold(table, tmp_path, monkeypatch):
 def test_a_table_without_sessions_is_refused(table, tmp_path):
     pd.read_csv(table).drop(columns="session").to_csv(path := tmp_path / "one.csv", index=False)
     with pytest.raises(ValueError, match="fewer than two"):
-        cross_validate(QNNClassifier(), path)
+        cross_validate(AutoAnsatzClassifier(), path)
