@@ -10,6 +10,7 @@ from rholink.pipelines.transcoding.settings import MNIST
 from rholink.quantum.errors import InputError
 
 from . import (
+    adapt,
     calibrate,
     compare_sensing,
     compare_transcoder,
@@ -25,7 +26,8 @@ from . import (
 from .options import path, whole_number
 
 _FILES = (simulate, train_sensing, train_transcoder, search, compare_sensing, compare_transcoder)
-COMMANDS = {each.COMMAND.name: each.COMMAND for each in (*_FILES, evaluate, predict, noise, calibrate)}
+_ON_MODELS = (evaluate, predict, adapt, noise, calibrate)
+COMMANDS = {each.COMMAND.name: each.COMMAND for each in (*_FILES, *_ON_MODELS)}
 _FAMILIES = {"train": "train one model", "compare": "compare quantum and classical models"}
 # Names that stand for something other than a path.
 _NAMES = {"model": BUILTIN_MODELS, "start": BUILTIN_MODELS, "data": [MNIST], "input": [MNIST]}

@@ -33,7 +33,7 @@ def add_epochs(options: Options) -> None:
 
 def add_training_noise(options: Options) -> None:
     meaning = "train under a noise such as depolarizing:0.01, or a fake device such as fake_fez"
-    options.add("--noise", _noise, "NAME", meaning)
+    options.add("--noise", noise_name, "NAME", meaning)
     options.add("--shots", int, "N", "add the noise of this many shots")
     meaning = "to sample for a row where exact training under --noise is dear; 0 for never"
     options.add("--trajectories", int, "N", meaning, usual=QNNRecipe.trajectories)
@@ -44,7 +44,7 @@ def add_workers(options: Options) -> None:
     options.add("--scheduler", None, "ADDRESS", "use the workers of this Dask scheduler")
 
 
-def _noise(text: str) -> str | Path:
+def noise_name(text: str) -> str | Path:
     """A file becomes a path, so that a run whose file has changed does not resume."""
     name = parse_noise(checked(str, parse_noise)(text))
     return Path(name.source) if name.kind == "file" else str(name)

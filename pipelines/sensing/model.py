@@ -1,7 +1,7 @@
 """A trained sensing model: one QNN or an ensemble, with all that it needs to read a table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,14 +21,19 @@ from rholink.quantum import Engine
 from rholink.quantum.backend import Backend, Request, Result
 from rholink.quantum.errors import InputError
 
+from .adaptation import Adaptation
+from .arrays import as_cases, as_table
 from .circuits import export_qasm
 from .facts import DataOrigin, Member, ModelFacts, NoiseFacts
 from .network import QNN
 from .problem import Problem
+from .profile import Profile
 from .scaler import Scaler, TargetScaler
 from .settings import QNNArchitecture
 
 if TYPE_CHECKING:
+    from rholink.hardware.noise.models import NoiseLike
+
     from .evaluation import SensingEvaluation
 
 _SCALER_ARRAYS = ("fill", "mean", "scale")
@@ -52,6 +57,8 @@ class SensingModel:
         refitted_on: What measured the values that `refit_head` fitted the heads to, if it did.
         learned: Outlines of the rows that it, its search and its refits learned from.
         labels: The classes as an estimator was given them, such as the number 3 for the class "3".
+        profile: Statistics of its training rows, for `adapt`.
+        adaptation: What `adapt` did, if it made this model.
     """
 
     problem: Problem
@@ -61,6 +68,8 @@ class SensingModel:
     refitted_on: str | None = None
     learned: tuple[Learned, ...] = ()
     labels: list[Any] | None = None
+    profile: Profile | None = None
+    adaptation: Adaptation | None = None
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -79,9 +88,33 @@ class SensingModel:
 
         return SensingEvaluation(self, cases, settings)
 
+    def windows(self, features: ArrayLike, groups: ArrayLike | None = None) -> NDArray[np.float64]:
+        """The windows of rows in recording order, cut where `groups` change. Any method takes them as rows."""
+        return as_table(self.problem, features, groups=groups).features
+
+    def adapt(
+        self,
+        features: ArrayLike | Dataset,
+        labels: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        noise: "NoiseLike" = None,
+        seed: int = 0,
+    ) -> "SensingModel":
+        """A new model for a new day, from labelled rows in recording order. `noise` defaults to its own."""
+        from .adapt import Ensemble, adapt, training_noise
+
+        table = features if isinstance(features, Dataset) else as_table(self.problem, features, labels, groups)
+        old = Ensemble(self.problem, self.members, training_noise(self.noise, noise))
+        members, profile, rows, facts = adapt(old, self.profile, self.learned, table, sample_weight, seed)
+        learned = (*self.learned, Learned.of(rows))
+        model = replace(self, members=members, profile=profile, learned=learned, adaptation=facts)
+        return replace(model, noise=old.noise and old.noise.facts, refitted_on=None) if facts.adapted else model
+
     def requests(self, features: ArrayLike) -> list[Request]:
         """The circuits that a prediction runs, one request a member. `Backend.plan` prices them."""
-        scaled = torch.from_numpy(self.problem.scaler(self.problem.columns(features)))
+        scaled = torch.from_numpy(self.problem.scaler(as_cases(self.problem, features)))
         with torch.no_grad():
             return [
                 Request(member.circuit.experiment, member.angles(scaled), member.circuit.weight.detach())
@@ -180,6 +213,8 @@ class SensingModel:
             "target_scaler": to_data(self.problem.target_scaler),
             "class_weights": self.problem.class_weights,
             "missing": self.problem.missing,
+            "window": self.problem.window,
+            "adaptation": to_data(self.adaptation),
         }
         outlines = {
             f"learned.{index}.{name}": torch.tensor(array)
@@ -189,7 +224,9 @@ class SensingModel:
         scaler = {
             f"scaler.{name}": torch.tensor(getattr(self.problem.scaler, name)) for name in _SCALER_ARRAYS
         }
-        write_model(folder, "sensing", settings, scaler | outlines | _weights(self.members))
+        arrays = vars(self.profile) if self.profile else {}
+        profile = {f"profile.{name}": torch.tensor(array) for name, array in arrays.items()}
+        write_model(folder, "sensing", settings, scaler | outlines | profile | _weights(self.members))
 
     @classmethod
     def restore(cls, settings: Json, tensors: Mapping[str, Tensor]) -> "SensingModel":
@@ -203,6 +240,7 @@ class SensingModel:
             TargetScaler(np.array(targets["mean"]), targets["scale"]) if targets else None,
             tuple(class_weights) if class_weights else None,
             settings.get("missing"),
+            settings.get("window", 1),
         )
         members = [QNN(QNNArchitecture(**saved), *problem.shape) for saved in settings["members"]]
         for name, weight in _weights(members).items():
@@ -214,7 +252,9 @@ class SensingModel:
         data: DataOrigin | None = from_data(DataOrigin, settings["data"] or None)
         noise: NoiseFacts | None = from_data(NoiseFacts, settings.get("noise"))
         refitted_on, labels = settings.get("refitted_on"), settings.get("labels")
-        return cls(problem, members, data, noise, refitted_on, learned, labels)
+        profile = Profile(**arrays) if (arrays := _under("profile.", tensors)) else None
+        adaptation: Adaptation | None = from_data(Adaptation, settings.get("adaptation"))
+        return cls(problem, members, data, noise, refitted_on, learned, labels, profile, adaptation)
 
 
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:

@@ -31,6 +31,7 @@ from rholink.quantum.errors import InputError
 
 from .facts import DataOrigin, SplitOptions
 from .model import SensingModel
+from .profile import Profile
 
 _NOT_READING = ("data", "test", "test_sessions", "window")
 
@@ -72,12 +73,14 @@ def with_origin(model: SensingModel, split: Split) -> SensingModel:
     """The model, knowing the rows of the split that it was trained on, and where they came from."""
     if source := split.source:
         model = replace(model, data=_origin(source, split.train, digest(split.held_out)))
-    return replace(model, learned=(_outline(split), *split.inherited))
+    profile = Profile.of(model.problem.rows(split.train))
+    return replace(model, learned=(_outline(split), *split.inherited), profile=profile)
 
 
 def with_whole_origin(model: SensingModel, source: DataSource, table: Dataset) -> SensingModel:
     """The same for a model that was trained on every row, and so has no checksum of test rows."""
-    return replace(model, data=_origin(source, table, ""), learned=(Learned.of(table),))
+    profile = Profile.of(model.problem.rows(table))
+    return replace(model, data=_origin(source, table, ""), learned=(Learned.of(table),), profile=profile)
 
 
 def _origin(source: DataSource, train: Dataset, test_sha256: str) -> DataOrigin:
@@ -96,15 +99,15 @@ def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True)
     """A table as the model takes it. What its training was told of the columns need not be said again."""
     usual = model.data.options if model.data else SplitOptions()
     if source.data is None:
-        return windows(simulated_poses_for(model.feature_names), usual.window)
+        return windows(simulated_poses_for(model.feature_names), model.problem.window)
     if source.target is not None and model.classes:
         raise InputError("--target is for a regression, and this model predicts classes; use --label.")
     frames = read_features(
         source.data,
         model.feature_names,
         target=source.target,
-        usual_target=usual.target,
-        missing=usual.missing if source.missing is None else source.missing,
+        usual_target=usual.target or model.target_names or None,
+        missing=model.problem.missing if source.missing is None else source.missing,
         label=source.label,
         session=source.session,
         sender=source.sender,
@@ -113,7 +116,7 @@ def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True)
         usual_label=usual.label,
         usual_session=usual.session,
     )
-    return windows(frames, usual.window)
+    return windows(frames, model.problem.window)
 
 
 def recorded_split(model: SensingModel, sender: str | None = None) -> Split:

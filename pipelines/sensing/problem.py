@@ -31,6 +31,7 @@ class Problem:
         classes: Empty for a regression, which has `target_names` and a `target_scaler` instead.
         class_weights: What a row of each class counts in training, or None if all count alike.
         missing: What marked a missing reading in the training table.
+        window: How many rows a window has. `feature_names` are a row's, and the `scaler` is of windows.
     """
 
     feature_names: tuple[str, ...]
@@ -40,11 +41,13 @@ class Problem:
     target_scaler: TargetScaler | None = None
     class_weights: tuple[float, ...] | None = None
     missing: str | None = None
+    window: int = 1
 
     @classmethod
     def of(cls, train: Dataset, *, balanced: bool = True) -> "Problem":
         """If `balanced` and the classes are uneven, each is weighted by the inverse of its size."""
-        problem = cls(tuple(train.feature_names), (), Scaler.fit(train.features), missing=train.missing)
+        names = tuple(train.as_read.feature_names)
+        problem = cls(names, (), Scaler.fit(train.features), missing=train.missing, window=train.window)
         if train.targets is not None:
             return replace(
                 problem, target_names=train.target_names, target_scaler=TargetScaler.fit(train.targets)

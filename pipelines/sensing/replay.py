@@ -1,0 +1,98 @@
+"""Made-up rows like a model's old ones, which it practises beside a new day's so that it forgets nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .drift import drift
+from .profile import Profile, Values
+from .trainer import Rows
+
+_ROWS, _ROWS_PER_CLUSTER = 3000, 20
+_UNMOVED = 0.2
+_NEW_SHARE, _NEW_SHARE_IF_GUESSED = 0.3, 0.7
+# With this many new rows, a class gets half of its full share of them.
+_HALF_TRUSTED_ROWS = 3
+_GUESSES, _GUESSED_INDEPENDENCE = 6000, 0.5
+
+Teacher = Callable[[Values], NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A profile, moved to a new day.
+
+    Attributes:
+        teacher: The old model's class numbers, or standardised targets, for standardised rows.
+        guessed: Whether the profile is a `guessed_profile`.
+    """
+
+    profile: Profile
+    moves: Values
+    new: Rows
+    teacher: Teacher
+    guessed: bool
+
+    @classmethod
+    def of(cls, profile: Profile, new: Rows, teacher: Teacher, *, guessed: bool) -> "Replay":
+        return cls(profile, drift(profile, new), new, teacher, guessed)
+
+    @property
+    def new_share(self) -> float:
+        """How much of a class's practice its new rows get. A guessed profile covers them too, and must yield."""
+        return _NEW_SHARE_IF_GUESSED if self.guessed else _NEW_SHARE
+
+    @property
+    def moved(self) -> Profile:
+        return replace(self.profile, means=self.profile.means + self.moves)
+
+    def both_days(self) -> Profile:
+        """The profile of the adapted model."""
+        shares = self.profile.shares
+        share = _NEW_SHARE * np.average(np.isin(self.profile.strata, self.profile.strata_of(self.new)), weights=shares)
+        parts = [(self.moved, (1 - _NEW_SHARE) / shares.sum()), (Profile.of(self.new), share)]
+        return Profile.mixture(parts, regression=self.new.regression)
+
+    def lessons(self, rng: np.random.Generator) -> Rows:
+        """Rows to train on. Each class keeps its old share, whether or not it has new rows.
+
+        Made-up rows get the old model's answers, so a poor profile cannot unteach it. Most then move to the
+        new day, and the rest keep the old day in mind.
+        """
+        count = max(_ROWS, _ROWS_PER_CLUSTER * len(self.moves), len(self.new.targets))
+        table, clusters = self.profile.draw(count, rng)
+        width = self.new.features.shape[1]
+        moves = self.moves[clusters] * (rng.random((len(table), 1)) > _UNMOVED)
+        features, targets = table[:, :width] + moves[:, :width], self.teacher(table[:, :width])
+        if self.new.regression:
+            targets = targets + moves[:, width:]
+        strata, new_strata = self.profile.strata[clusters], self.profile.strata_of(self.new)
+        share = self.new_share * np.isin(strata, new_strata).mean()
+        weights = np.ones(len(new_strata)) if self.new.weights is None else self.new.weights.astype(float)
+        for stratum in np.unique(new_strata):
+            own, places = np.flatnonzero(new_strata == stratum), np.flatnonzero(strata == stratum)
+            places = places[: round(len(places) * share * len(own) / (len(own) + _HALF_TRUSTED_ROWS))]
+            chosen = rng.choice(own, len(places), p=weights[own] / weights[own].sum())
+            features[places], targets[places] = self.new.features[chosen], self.new.targets[chosen]
+        return Rows(features, targets)
+
+    def rest_of_day(self, rng: np.random.Generator) -> tuple[Rows, NDArray[np.int64]]:
+        """Made-up rows of the new day with their true answers, and each one's stratum."""
+        table, clusters = self.moved.draw(_ROWS, rng)
+        width, strata = self.new.features.shape[1], self.profile.strata[clusters]
+        return Rows(table[:, :width].copy(), table[:, width:] if self.new.regression else strata), strata
+
+
+def guessed_profile(new: Rows, teacher: Teacher, rng: np.random.Generator) -> Profile:
+    """For a model without one: standardised noise, partly correlated as the new rows are, as it answers it."""
+    sample = rng.permutation(new.features)[:_ROWS // 6]
+    centred = sample - sample.mean(axis=0)
+    centred /= np.sqrt(np.square(centred).sum(axis=0).mean()) or 1
+    correlated = rng.standard_normal((_GUESSES, len(centred)), np.float32) @ centred
+    independent = rng.standard_normal(correlated.shape, np.float32)
+    features = (1 - _GUESSED_INDEPENDENCE) ** 0.5 * correlated + _GUESSED_INDEPENDENCE**0.5 * independent
+    answers = teacher(features)
+    return Profile.of(Rows(features, answers, None if new.regression else 1 / np.bincount(answers)[answers]))
