@@ -20,7 +20,9 @@ from .scores import Score as Score
 from .scores import Scores as Scores
 from .sensing.cross_validation import cross_validate as cross_validate
 from .sensing.estimators import AutoAnsatzClassifier as AutoAnsatzClassifier
+from .sensing.estimators import AutoAnsatzRegressor as AutoAnsatzRegressor
 from .sensing.estimators import QNNClassifier as QNNClassifier
+from .sensing.estimators import QNNRegressor as QNNRegressor
 from .sensing.origin import recorded_split as recorded_split
 from .sensing.refit import refit_head as refit_head
 from .settings import EvaluationSettings as EvaluationSettings

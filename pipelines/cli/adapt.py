@@ -22,7 +22,9 @@ def _add_options(parser: ArgumentParser) -> None:
 
 def _check(args: Namespace) -> None:
     if args.kind not in (None, "sensing"):
-        raise InputError(f"{args.model} is a {args.kind} model, and only a sensing model adapts to a new day.")
+        raise InputError(
+            f"{args.model} is a {args.kind} model, and only a sensing model adapts to a new day."
+        )
 
 
 def _run(args: Namespace, run: Run) -> Shown:

@@ -33,8 +33,8 @@ from .trainer import Rows, RowTrainer, logits
 
 _RECIPE = QNNRecipe(learning_rate=0.007, max_steps=200)
 _GUESSED = (
-    "This model keeps no profile of its training rows, so the rows that it practised beside the new ones were "
-    "guessed from its weights. A model that is trained again adapts better."
+    "This model keeps no profile of its training rows, so the rows that it practised beside the new ones "
+    "were guessed from its weights. A model that is trained again adapts better."
 )
 
 
@@ -120,7 +120,9 @@ def training_noise(facts: NoiseFacts | None, given: NoiseLike = None) -> Trainin
     """The noise that a model was trained under, unless another is `given`."""
     if facts is None or given is not None:
         return TrainingNoise.of(given, facts and facts.shots)
-    lost = f"This model was trained under {facts.description}, which it cannot rebuild; give that noise again."
+    lost = (
+        f"This model was trained under {facts.description}, which it cannot rebuild; give that noise again."
+    )
     try:
         noise = TrainingNoise.of(facts.name, facts.shots)
     except (InputError, OSError):
@@ -138,12 +140,16 @@ def _usable(
     if not problem.regression and (unknown := problem.targets(labels_of(table)) < 0).any():
         names = listed(natural_order(set(labels_of(table)[unknown].tolist())))
         if not (usable := usable & ~unknown).any():
-            raise InputError(f"{table.source} has only the classes {names}; the model's are {listed(problem.classes)}.")
+            raise InputError(
+                f"{table.source} has only the classes {names}; the model's are {listed(problem.classes)}."
+            )
         notes.append(f"Rows left out, since adapting adds no class ({names}): {unknown.sum():,}.")
     if (seen := copied_rows(learned, table)).any():
         notes.append(f"Rows left out, since the model has already learned from them: {seen.sum():,}.")
     if not (usable := usable & ~seen).any():
-        raise InputError(f"{table.source} has no rows that are new to the model; give labelled rows of a new day.")
+        raise InputError(
+            f"{table.source} has no rows that are new to the model; give labelled rows of a new day."
+        )
     return replace(table.take(usable), notes=tuple(notes)), None if weights is None else weights[usable]
 
 

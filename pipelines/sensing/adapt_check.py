@@ -39,7 +39,7 @@ def trial_and_check_rows(new: Dataset) -> tuple[Indices, Indices]:
 
 
 def near_copies(profile: Profile, trial: Values, held: Values, rng: np.random.Generator) -> NDArray[np.bool_]:
-    """Rows that lie far nearer to a trial row than independent rows would, wherever they stand in the table."""
+    """Rows that lie far nearer to a trial row than independent rows would, in any order."""
 
     def nearest(rows: Values, others: Values) -> Values:
         return scipy.cluster.vq.vq(rows, others)[1]
@@ -52,7 +52,9 @@ def can_check(trial: Indices, held: Indices) -> bool:
     return len(trial) > 0 and len(held) >= _FEWEST_ROWS
 
 
-def check(replay: Replay, tried: Teacher, held: Rows, unit: float, rng: np.random.Generator) -> AdaptationCheck:
+def check(
+    replay: Replay, tried: Teacher, held: Rows, unit: float, rng: np.random.Generator
+) -> AdaptationCheck:
     """Compares a trial adaptation with the old model, on held-back rows and on the rest of the day.
 
     Held-back rows that share one moment with the trial's flatter it. So it is credited with no more than it
@@ -74,7 +76,9 @@ def check(replay: Replay, tried: Teacher, held: Rows, unit: float, rng: np.rando
 
     gains = after - (before if old >= chance else shuffled)
     blocks = np.arange(len(gains)) * min(_BLOCKS, len(gains)) // len(gains)
-    by_block = jackknife_error(gains, blocks) * (_BLOCK_ERRORS_IF_GUESSED if replay.guessed else _BLOCK_ERRORS)
+    by_block = jackknife_error(gains, blocks) * (
+        _BLOCK_ERRORS_IF_GUESSED if replay.guessed else _BLOCK_ERRORS
+    )
     margin = max(by_block, _ROW_ERRORS * gains.std() / np.sqrt(len(gains)))
     scale = -unit if held.regression else 1
     return AdaptationCheck(

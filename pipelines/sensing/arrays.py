@@ -14,7 +14,7 @@ from .problem import Problem
 
 
 def as_cases(problem: Problem, features: ArrayLike) -> NDArray[np.float64]:
-    """What the scaler takes. A model of windows cuts rows as one recording, unless they are windows already."""
+    """What the scaler takes. Rows are cut into windows as one recording, unless they are already."""
     if problem.window == 1:
         return problem.columns(features)
     if isinstance(features, np.ndarray) and features.shape[1:] == problem.shape[:1]:

@@ -1,24 +1,30 @@
-"""The QNN and the search as scikit-learn classifiers."""
+"""The QNN and the search as scikit-learn classifiers and regressors."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from qiskit import QuantumCircuit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rholink.hardware import get_backend
 from rholink.hardware.noise.models import NoiseLike
-from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.dataset import Dataset, whole_rows
 from rholink.pipelines.data.labels import check_classes
 from rholink.pipelines.data.learned import Learned
+from rholink.pipelines.data.missing import mark_text, readings
+from rholink.pipelines.data.windows import windows
 from rholink.pipelines.records import Json
 from rholink.quantum.backend import Backend
 
@@ -26,6 +32,8 @@ from .candidate import Candidate
 from .circuits import read_own_circuit, with_own_circuit
 from .model import SensingModel
 from .noise import TrainingNoise
+from .problem import checked_weights
+from .profile import Profile
 from .search.autoansatz import retrain_best
 from .search.settings import SearchSettings, Space
 from .search.study import run_study
@@ -34,13 +42,26 @@ from .settings import QNNArchitecture, QNNRecipe
 from .train import fit
 from .workers import open_workers
 
+_MAX_MEAN_REPEATS = 10
 
-class _Classifier(ClassifierMixin, BaseEstimator):
-    """Features need no scaling. NaN is a signal too weak to hear, and takes its column's lowest value."""
+
+class _Estimator(BaseEstimator):
+    """Features need no scaling. NaN is a signal too weak to hear, and takes its column's lowest value.
+
+    Rows stand in recording order. `groups` names each row's session, and no window crosses a change in it.
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    __metadata_request__predict: ClassVar[dict[str, bool]] = {"groups": True}
+    __metadata_request__predict_proba: ClassVar[dict[str, bool]] = {"groups": True}
+    __metadata_request__score: ClassVar[dict[str, bool]] = {"groups": True}
 
     model_: SensingModel
+    epochs: int | None
     noise: NoiseLike
     backend: Backend | None
+    window: int
+    missing: float | None
     random_state: Any
 
     def __sklearn_tags__(self) -> Tags:
@@ -48,33 +69,60 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def predict_proba(self, X: ArrayLike) -> NDArray[np.float32]:
+    def adapt(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """A new estimator for a new day. Its `model_.adaptation` says whether the weights changed."""
+        features, adapted = self._features(X), copy(self)
+        adapted.model_ = self.model_.adapt(
+            features, y, groups=groups, sample_weight=sample_weight, noise=self.noise, seed=self._seed()
+        )
+        return adapted
+
+    def _features(self, X: ArrayLike) -> NDArray[np.float64]:
         check_is_fitted(self, "model_")
-        features = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
-        backend = self.backend or get_backend("exact", noise=self.noise)
-        return self.model_.predict_proba(features, backend=backend)
+        return validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+    def _cases(self, X: ArrayLike, groups: ArrayLike | None) -> NDArray[np.float64]:
+        features = self._features(X)
+        return features if self.model_.problem.window == 1 else self.model_.windows(features, groups)
 
-    def _dataset(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Dataset:
-        features, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
-        check_classification_targets(labels)
+    def _backend(self) -> Backend:
+        return self.backend or get_backend("exact", noise=self.noise)
+
+    def _dataset(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> Dataset:
+        raise NotImplementedError
+
+    def _windows(self, features: NDArray[np.float64], groups: ArrayLike | None, **answers: Any) -> Dataset:
         check_consistent_length(features, groups)
-        self.classes_ = np.unique(labels)
-        check_classes(labels.astype(str), "y")
-        sessions = None if groups is None else column_or_1d(groups).astype(str)
-        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(features.shape[1])])
-        return Dataset(features, labels.astype(str), sessions, tuple(names), "X")
+        names, mark = getattr(self, "feature_names_in_", None), mark_text(self.missing)
+        frames = Dataset(
+            readings(features, mark),
+            sessions=None if groups is None else column_or_1d(groups).astype(str),
+            feature_names=tuple(
+                [f"x{index}" for index in range(features.shape[1])] if names is None else names
+            ),
+            source="X",
+            missing=mark,
+            **answers,
+        )
+        return windows(frames, self.window)
 
-    def _keep(self, model: SensingModel, train: Dataset) -> None:
-        given = dict(zip(self.classes_.astype(str), self.classes_.tolist(), strict=True))
-        labels = [given[name] for name in model.classes]
-        # A saved model holds what JSON can. Any other label, such as a date, comes back as text.
-        if not all(isinstance(label, str | int | float) for label in labels):
-            labels = list(model.classes)
-        self.model_ = replace(model, learned=(Learned.of(train),), labels=labels)
+    def _weights(self, train: Dataset, sample_weight: ArrayLike | None) -> ArrayLike | None:
+        return sample_weight
+
+    def _recipe(self, *apart: str) -> QNNRecipe:
+        values = self._values_for(QNNRecipe, "epochs", *apart)
+        balanced = getattr(self, "class_weight", "auto") == "auto"
+        return QNNRecipe(**values, balanced=balanced).with_epochs(self.epochs)
+
+    def _keep(self, model: SensingModel, train: Dataset, weights: ArrayLike | None, given: Dataset) -> None:
+        profile = Profile.of(model.problem.rows(train, weights))
+        self.model_ = replace(model, learned=(Learned.of(given),), profile=profile)
 
     def _values_for(self, settings: type, *apart: str) -> Json:
         """The arguments that are fields of `settings`. A grid search's NumPy numbers become Python's."""
@@ -90,23 +138,83 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return int(check_random_state(self.random_state).randint(2**31))
 
 
+class _Classifier(ClassifierMixin, _Estimator):
+    class_weight: Mapping[Any, float] | str | None
+
+    def predict_proba(self, X: ArrayLike, groups: ArrayLike | None = None) -> NDArray[np.float32]:
+        cases = self._cases(X, groups)
+        return self.model_.predict_proba(cases, backend=self._backend())
+
+    def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> NDArray[Any]:
+        likeliest = self.predict_proba(X, groups).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> float:
+        """The accuracy."""
+        return float(accuracy_score(y, self.predict(X, groups), sample_weight=sample_weight))
+
+    def _dataset(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> Dataset:
+        features, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        check_classes(labels.astype(str), "y")
+        return self._windows(features, groups, labels=labels.astype(str))
+
+    def _weights(self, train: Dataset, sample_weight: ArrayLike | None) -> ArrayLike | None:
+        if self.class_weight in (None, "auto"):
+            return sample_weight
+        numbers = pd.Index(self.classes_.astype(str)).get_indexer(train.labels)
+        weights = checked_weights(sample_weight, len(train))
+        return compute_sample_weight(self.class_weight, self.classes_[numbers]) * (
+            1 if weights is None else weights
+        )
+
+    def _keep(self, model: SensingModel, train: Dataset, weights: ArrayLike | None, given: Dataset) -> None:
+        self.classes_ = self.classes_[np.isin(self.classes_.astype(str), model.classes)]
+        by_name = dict(zip(self.classes_.astype(str), self.classes_.tolist(), strict=True))
+        labels = [by_name[name] for name in model.classes]
+        # A saved model holds what JSON can. Any other label, such as a date, comes back as text.
+        if not all(isinstance(label, str | int | float) for label in labels):
+            labels = list(model.classes)
+        super()._keep(replace(model, labels=labels), train, weights, given)
+
+
+class _Regressor(MultiOutputMixin, RegressorMixin, _Estimator):
+    def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> NDArray[np.float64]:
+        """One number a row, or a row of them, as `y` had."""
+        cases = self._cases(X, groups)
+        estimates = self.model_.predict(cases, backend=self._backend())
+        return estimates[:, 0] if self._flat else estimates
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> float:
+        """R², averaged over the targets."""
+        return float(r2_score(y, self.predict(X, groups), sample_weight=sample_weight))
+
+    def _dataset(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> Dataset:
+        features, targets = validate_data(
+            self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2, multi_output=True, y_numeric=True
+        )
+        self._flat, targets = targets.ndim == 1, targets.reshape(len(targets), -1).astype(float)
+        names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+        if not all(isinstance(name, str) for name in names):
+            names = [f"y{index}" for index in range(targets.shape[1])]
+        return self._windows(features, groups, labels=None, targets=targets, target_names=tuple(names))
+
+
 @dataclass(eq=False, repr=False)
-class QNNClassifier(_Classifier):
-    """Features → scaler → linear → embedding → ansatz → ⟨Z⟩ per qubit → head.
-
-    Args:
-        ansatz: A name, or a parameterised circuit, whose width then replaces `qubits`.
-        epochs: None is 100, or fewer on a large table.
-        noise: Trains under this noise: a name such as "fake_fez", or an Aer `NoiseModel`.
-        shots: Training also sees the noise of this many shots.
-        trajectories: Sampled for each training row where the density matrix costs too much; 0 never samples.
-        backend: Runs the circuits of predictions. The default is the exact engine, under `noise`.
-
-    Attributes:
-        model_: The `SensingModel`, which can `save` itself.
-        loss_curve_: The training loss of each epoch.
-    """
-
+class _QNN(_Estimator):
     ansatz: str | QuantumCircuit = QNNArchitecture.ansatz
     _: KW_ONLY
     embedding: str = QNNArchitecture.embedding
@@ -122,39 +230,47 @@ class QNNClassifier(_Classifier):
     shots: int | None = None
     trajectories: int = QNNRecipe.trajectories
     backend: Backend | None = None
+    window: int = 1
+    missing: float | None = None
     random_state: Any = 0
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        candidate, given = self._settings(), self._dataset(X, y, groups)
+        train, weights = _as_repeats(given, sample_weight)
+        weighted = self._weights(train, weights)
+        model, self.loss_curve_ = fit(train, candidate, sample_weight=weighted)
+        self._keep(model, train, weighted, given)
+        return self
+
+    def _settings(self) -> Candidate:
         shape = QNNArchitecture(**self._values_for(QNNArchitecture))
         if isinstance(self.ansatz, QuantumCircuit):
             shape = with_own_circuit(shape, read_own_circuit(self.ansatz))
-        recipe = QNNRecipe(**self._values_for(QNNRecipe, "epochs")).with_epochs(self.epochs)
-        candidate = Candidate(shape, recipe, self._seed(), TrainingNoise.of(self.noise, self.shots))
-        train = self._dataset(X, y)
-        model, self.loss_curve_ = fit(train, candidate)
-        self._keep(model, train)
-        return self
+        return Candidate(shape, self._recipe(), self._seed(), TrainingNoise.of(self.noise, self.shots))
+
+
+def _as_repeats(
+    table: Dataset, sample_weight: ArrayLike | None
+) -> tuple[Dataset, NDArray[np.float64] | None]:
+    """Small whole weights become repeats, and rows are sorted, so that either way gives the same model."""
+    checked_weights(sample_weight, len(table))
+    weights = np.ones(len(table)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    answers = np.unique(table.labels, return_inverse=True)[1] if table.targets is None else table.targets  # type: ignore[arg-type]
+    order = np.argsort(whole_rows(np.column_stack([table.features, answers])), kind="stable")
+    if weights.mean() <= _MAX_MEAN_REPEATS and not (weights % 1).any():
+        return table.take(order.repeat(weights[order].astype(int))), None
+    order = order[weights[order] > 0]
+    return table.take(order), weights[order]
 
 
 @dataclass(eq=False, repr=False)
-class AutoAnsatzClassifier(_Classifier):
-    """Searches for a QNN on part of the rows, then retrains the best trials on all of them.
-
-    The arguments are those of `Space` and `SearchSettings`, and:
-
-    Args:
-        circuit: A parameterised circuit that competes with `ansatzes`.
-        n_jobs: Worker processes; -1 is one a core. Their number changes no result.
-        noise, shots, trajectories, backend: As for `QNNClassifier`. Trials also validate under the noise.
-
-    Attributes:
-        model_: The `SensingModel`, which can `save` itself.
-        trials_: The table of `trials.csv`.
-        best_trials_: The numbers of the trials in the model, best first.
-    """
-
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-
+class _Search(_Estimator):
     trials: int = SearchSettings.trials
     _: KW_ONLY
     ansatzes: Sequence[str] = Space.ansatzes
@@ -177,15 +293,24 @@ class AutoAnsatzClassifier(_Classifier):
     shots: int | None = None
     trajectories: int = QNNRecipe.trajectories
     backend: Backend | None = None
+    window: int = 1
+    missing: float | None = None
     random_state: Any = 0
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Validates on the last quarter of the sessions in `groups`, or else of each class's rows."""
         train, settings = self._dataset(X, y, groups), self._settings()
+        weights = self._weights(train, sample_weight)
         with open_workers(effective_n_jobs(self.n_jobs)) as workers:
-            study = run_study(train, settings, workers)
-            winners = retrain_best(train, study, workers)
-        self._keep(winners.model, train)
+            study = run_study(train, settings, workers, sample_weight=weights)
+            winners = retrain_best(train, study, workers, sample_weight=weights)
+        self._keep(winners.model, train, weights, train)
         self.best_trials_ = winners.numbers
         self.trials_ = trials_frame(study.records)
         return self
@@ -194,10 +319,64 @@ class AutoAnsatzClassifier(_Classifier):
         qasm = None if self.circuit is None else read_own_circuit(self.circuit)
         return SearchSettings(
             space=Space(**self._values_for(Space), qasm=qasm),
-            recipe=QNNRecipe(trajectories=self._values_for(QNNRecipe)["trajectories"]).with_epochs(
-                self.epochs
-            ),
+            recipe=self._recipe(*vars(Space())),
             noise=TrainingNoise.of(self.noise, self.shots),
             seed=self._seed(),
             **self._values_for(SearchSettings, "noise"),
         )
+
+
+@dataclass(eq=False, repr=False)
+class QNNClassifier(_Classifier, _QNN):
+    """Features → scaler → linear → embedding → ansatz → ⟨Z⟩ per qubit → head.
+
+    Args:
+        ansatz: A name, or a parameterised circuit, whose width then replaces `qubits`.
+        epochs: None is 100, or fewer on a large table.
+        noise: Trains under this noise: a name such as "fake_fez", or an Aer `NoiseModel`.
+        shots: Training also sees the noise of this many shots.
+        trajectories: Sampled for each training row where the density matrix costs too much; 0 never samples.
+        backend: Runs the circuits of predictions. The default is the exact engine, under `noise`.
+        window: Predicts from the last so many rows.
+        missing: The number that marks a missing reading, besides NaN.
+        class_weight: "auto" balances uneven classes, as the command does. Else as in scikit-learn.
+
+    Attributes:
+        model_: The `SensingModel`, which can `save` itself.
+        loss_curve_: The training loss of each epoch.
+    """
+
+    _: KW_ONLY
+    class_weight: Mapping[Any, float] | str | None = "auto"
+
+
+@dataclass(eq=False, repr=False)
+class QNNRegressor(_Regressor, _QNN):
+    """`QNNClassifier` for one quantity or several, such as a position. It minimises the mean distance."""
+
+
+@dataclass(eq=False, repr=False)
+class AutoAnsatzClassifier(_Classifier, _Search):
+    """Searches for a QNN on part of the rows, then retrains the best trials on all of them.
+
+    The arguments are those of `Space` and `SearchSettings`, and:
+
+    Args:
+        circuit: A parameterised circuit that competes with `ansatzes`.
+        n_jobs: Worker processes; -1 is one a core. Their number changes no result.
+        noise, shots, trajectories, backend: As for `QNNClassifier`. Trials also validate under the noise.
+        window, missing, class_weight: As for `QNNClassifier`.
+
+    Attributes:
+        model_: The `SensingModel`, which can `save` itself.
+        trials_: The table of `trials.csv`.
+        best_trials_: The numbers of the trials in the model, best first.
+    """
+
+    _: KW_ONLY
+    class_weight: Mapping[Any, float] | str | None = "auto"
+
+
+@dataclass(eq=False, repr=False)
+class AutoAnsatzRegressor(_Regressor, _Search):
+    """`AutoAnsatzClassifier` for one quantity or several. Trials are ranked by their mean distance."""

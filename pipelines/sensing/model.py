@@ -89,7 +89,7 @@ class SensingModel:
         return SensingEvaluation(self, cases, settings)
 
     def windows(self, features: ArrayLike, groups: ArrayLike | None = None) -> NDArray[np.float64]:
-        """The windows of rows in recording order, cut where `groups` change. Any method takes them as rows."""
+        """The windows of rows in recording order, cut where `groups` change. `predict` takes them."""
         return as_table(self.problem, features, groups=groups).features
 
     def adapt(
@@ -105,12 +105,16 @@ class SensingModel:
         """A new model for a new day, from labelled rows in recording order. `noise` defaults to its own."""
         from .adapt import Ensemble, adapt, training_noise
 
-        table = features if isinstance(features, Dataset) else as_table(self.problem, features, labels, groups)
+        table = (
+            features if isinstance(features, Dataset) else as_table(self.problem, features, labels, groups)
+        )
         old = Ensemble(self.problem, self.members, training_noise(self.noise, noise))
         members, profile, rows, facts = adapt(old, self.profile, self.learned, table, sample_weight, seed)
         learned = (*self.learned, Learned.of(rows))
         model = replace(self, members=members, profile=profile, learned=learned, adaptation=facts)
-        return replace(model, noise=old.noise and old.noise.facts, refitted_on=None) if facts.adapted else model
+        return (
+            replace(model, noise=old.noise and old.noise.facts, refitted_on=None) if facts.adapted else model
+        )
 
     def requests(self, features: ArrayLike) -> list[Request]:
         """The circuits that a prediction runs, one request a member. `Backend.plan` prices them."""

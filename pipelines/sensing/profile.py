@@ -44,7 +44,9 @@ class Profile:
         classes = np.zeros(len(table), dtype=int) if rows.regression else rows.targets
         numbers = np.unique(classes[weights > 0])
         each = max(_CLUSTERS // len(numbers), 1)
-        most = max(min(_SAMPLE_VALUES // table.shape[1] // len(numbers), each * _SAMPLE_ROWS), 5 * _ROWS_PER_CLUSTER)
+        most = max(
+            min(_SAMPLE_VALUES // table.shape[1] // len(numbers), each * _SAMPLE_ROWS), 5 * _ROWS_PER_CLUSTER
+        )
         shares, strata, shapes = [], [], []
         for number in numbers:
             own = np.flatnonzero((classes == number) & (weights > 0))

@@ -42,7 +42,7 @@ class Replay:
 
     @property
     def new_share(self) -> float:
-        """How much of a class's practice its new rows get. A guessed profile covers them too, and must yield."""
+        """How much of a class's practice its new rows get. A guessed profile must yield to them."""
         return _NEW_SHARE_IF_GUESSED if self.guessed else _NEW_SHARE
 
     @property
@@ -52,7 +52,9 @@ class Replay:
     def both_days(self) -> Profile:
         """The profile of the adapted model."""
         shares = self.profile.shares
-        share = _NEW_SHARE * np.average(np.isin(self.profile.strata, self.profile.strata_of(self.new)), weights=shares)
+        share = _NEW_SHARE * np.average(
+            np.isin(self.profile.strata, self.profile.strata_of(self.new)), weights=shares
+        )
         parts = [(self.moved, (1 - _NEW_SHARE) / shares.sum()), (Profile.of(self.new), share)]
         return Profile.mixture(parts, regression=self.new.regression)
 
@@ -87,8 +89,8 @@ class Replay:
 
 
 def guessed_profile(new: Rows, teacher: Teacher, rng: np.random.Generator) -> Profile:
-    """For a model without one: standardised noise, partly correlated as the new rows are, as it answers it."""
-    sample = rng.permutation(new.features)[:_ROWS // 6]
+    """For a model without one: its own answers to noise that is partly correlated as the new rows are."""
+    sample = rng.permutation(new.features)[: _ROWS // 6]
     centred = sample - sample.mean(axis=0)
     centred /= np.sqrt(np.square(centred).sum(axis=0).mean()) or 1
     correlated = rng.standard_normal((_GUESSES, len(centred)), np.float32) @ centred

@@ -23,7 +23,9 @@ def summary(result: AdaptedModel) -> Table:
     )
     if result.targets:
         return Table(["Check", "Mean error"], rows, caption, remarks)
-    return Table(["Check", "Accuracy (%)"], [(name, f"{100 * each:.1f}") for name, each in rows], caption, remarks)
+    return Table(
+        ["Check", "Accuracy (%)"], [(name, f"{100 * each:.1f}") for name, each in rows], caption, remarks
+    )
 
 
 def sections(result: AdaptedModel) -> list[Section]:
@@ -45,7 +47,8 @@ def _answer(result: AdaptedModel) -> str:
 def _notes(result: AdaptedModel) -> list[str]:
     facts, noise = result.adaptation, result.model.training_noise
     notes = [
-        facts.absent_classes and f"Classes without new rows, which it still knows: {listed(facts.absent_classes)}.",
+        facts.absent_classes
+        and f"Classes without new rows, which it still knows: {listed(facts.absent_classes)}.",
         facts.check and noise and f"The circuits were simulated under {noise.description}.",
     ]
     return [*(str(note) for note in notes if note), *facts.notes]

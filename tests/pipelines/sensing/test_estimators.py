@@ -9,15 +9,28 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, c
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rholink.pipelines import AutoAnsatzClassifier, QNNClassifier, load_model
+from rholink.pipelines import (
+    AutoAnsatzClassifier,
+    AutoAnsatzRegressor,
+    QNNClassifier,
+    QNNRegressor,
+    load_model,
+)
 from rholink.quantum.errors import InputError
 
 SPACE = {"ansatzes": ("mps", "s2d"), "embeddings": ("angle",), "qubits": (3, 4), "layers": (1, 1)}
 QUICK = {"learning_rate": (0.08, 0.1), "epochs": 12, **SPACE}
 
 
+def order_matters(estimator):
+    reason = "It shuffles the rows, and a search validates on the last ones."
+    return {"check_sample_weight_equivalence_on_dense_data": reason} if hasattr(estimator, "trials") else {}
+
+
 @parametrize_with_checks(
-    [QNNClassifier(qubits=4, epochs=15, learning_rate=0.1), AutoAnsatzClassifier(2, **QUICK)]
+    [kind(qubits=4, epochs=15, learning_rate=0.1) for kind in (QNNClassifier, QNNRegressor)]
+    + [kind(2, **QUICK) for kind in (AutoAnsatzClassifier, AutoAnsatzRegressor)],
+    expected_failed_checks=order_matters,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -37,7 +50,7 @@ def test_groups_reach_the_search_and_hold_out_whole_sessions(split, monkeypatch)
 
     studies, run_study, data = [], estimators.run_study, split.train
     monkeypatch.setattr(
-        estimators, "run_study", lambda *args: studies.append(run_study(*args)) or studies[-1]
+        estimators, "run_study", lambda *args, **more: studies.append(run_study(*args, **more)) or studies[-1]
     )
     with sklearn.config_context(enable_metadata_routing=True):
         search = AutoAnsatzClassifier(3, **QUICK).set_fit_request(groups=True)
@@ -96,3 +109,25 @@ def test_the_default_dtype_changes_no_model(split):
         np.testing.assert_allclose(probabilities(), usual, atol=1e-5)
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize(
+    "estimator", [QNNClassifier(qubits=3, epochs=15, learning_rate=0.1), AutoAnsatzClassifier(2, **QUICK)]
+)
+def test_weights_decide_between_rows_that_disagree(estimator):
+    features = np.random.default_rng(0).normal(size=(200, 2))
+    truth, trusted = features[:, 0] > 0, np.arange(200) % 3 == 0
+    fitted = estimator.fit(features, truth == trusted, sample_weight=np.where(trusted, 1, 0.01))
+    assert fitted.score(features, truth) > 0.85
+
+
+def test_a_regressor_keeps_its_targets_names_and_runs_on_shots(split, tmp_path):
+    frame = pd.DataFrame(split.train.features, columns=list("abcd"))
+    places = pd.DataFrame({"east": 100 + frame["a"] - frame["b"], "north": frame["c"]})
+    fitted = QNNRegressor(qubits=3, epochs=40, learning_rate=0.1).fit(frame, places)
+    fitted.model_.save(tmp_path / "model")
+    loaded, exact = load_model(tmp_path / "model"), fitted.predict(frame[:5])
+    assert loaded.target_names == ("east", "north") and np.array_equal(loaded.predict(frame[:5]), exact)
+    assert fitted.score(frame, places) > 0.9
+    sampled = fitted.set_params(backend=get_backend("aer", shots=4000)).predict(frame[:5])
+    assert 0 < abs(sampled - exact).max() < 0.5
