@@ -31,7 +31,8 @@ from .settings import QNNRecipe
 from .steps import check_time
 from .trainer import Rows, RowTrainer, logits
 
-_RECIPE = QNNRecipe(learning_rate=0.007, max_steps=200)
+_RECIPE = QNNRecipe(max_steps=200)
+_GENTLEST_RATE, _BOLDEST_RATE = 0.005, 0.05
 _GUESSED = (
     "This model keeps no profile of its training rows, so the rows that it practised beside the new ones "
     "were guessed from its weights. A model that is trained again adapts better."
@@ -66,16 +67,21 @@ class Ensemble:
         return (each.mean(0) if self.problem.regression else each.softmax(2).mean(0).argmax(1)).numpy()
 
     def trained(self, rows: Rows, seed: int) -> "Ensemble":
-        members = deepcopy(list(self.members))
+        """Copies that have learned these rows, in larger steps the more of them it gets wrong."""
+        members, sample = deepcopy(list(self.members)), rows.take(np.arange(0, len(rows.targets), 10))
+        answers = self(sample.features)
+        wrong = abs(answers - sample.targets).clip(max=1) if rows.regression else answers != sample.targets
+        rate = _GENTLEST_RATE + (_BOLDEST_RATE - _GENTLEST_RATE) * float(wrong.mean()) ** 2
+        recipe = replace(_RECIPE, learning_rate=rate)
         for number, member in enumerate(members):
             generator = torch.Generator()
             if self.noise:
-                member.circuit.backend = self.noise.backend(generator, _RECIPE.trajectories)
+                member.circuit.backend = self.noise.backend(generator, recipe.trajectories)
                 if self.noise.channel:
-                    candidate = Candidate(member.architecture, _RECIPE, seed, self.noise)
+                    candidate = Candidate(member.architecture, recipe, seed, self.noise)
                     check_time(candidate, len(rows.targets), len(rows.targets))
-            trainer = RowTrainer(member, _RECIPE, rows, seed=seed + number, generator=generator)
-            trainer.train_until(_RECIPE.epochs_for(len(rows.targets)))
+            trainer = RowTrainer(member, recipe, rows, seed=seed + number, generator=generator)
+            trainer.train_until(recipe.epochs_for(len(rows.targets)))
             member.circuit.backend = Engine()
         return replace(self, members=members)
 

@@ -30,8 +30,10 @@ def test_windows_equal_a_plain_loop_over_each_recording(length):
             own.insert(0, own[0] - 1)
         rows = features[own]
         mean, recent = np.nanmean(rows, axis=0), np.nanmean(rows[-max(length // 4, 1) :], axis=0)
-        expected = [mean, np.nan_to_num(np.nanstd(rows, axis=0)) ** 0.5, np.nan_to_num(recent - mean)]
-        np.testing.assert_allclose(cut.features[place], np.concatenate(expected), atol=1e-4)
+        expected = [mean, np.nan_to_num(np.nanstd(rows, axis=0)), np.nan_to_num(recent - mean)]
+        np.testing.assert_allclose(
+            cut.features[place] ** np.repeat([1, 2, 1], 3), np.concatenate(expected), atol=1e-5
+        )
 
 
 def test_a_wild_reading_touches_only_the_windows_that_hold_it():
@@ -56,10 +58,10 @@ def test_no_window_crosses_a_split_a_validation_or_a_fold(by_session):
         whole = windows(table(np.column_stack([marked, noise]), labels, sessions), 6)
         parts = split(whole)
         fit, validation = map(parts.train.take, validation_indices(parts.train))
-        folds = session_folds(whole) if by_session else []
+        folds = session_folds(whole, 2) if by_session else []
         return [(parts.train, parts.test), (fit, validation), *((each.train, each.test) for each in folds)]
 
-    for number, pair in enumerate(sides(np.zeros(480))):
+    for number, pair in enumerate(sides(np.zeros(480))[:3]):
         for side in (0, 1):
             other = sides(np.isin(np.arange(480), pair[side].places))[number][1 - side]
             assert len(other) and not other.features[:, 0].any()

@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, c
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from rholink.hardware import get_backend
 from rholink.pipelines import (
     AutoAnsatzClassifier,
     AutoAnsatzRegressor,
