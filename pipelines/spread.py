@@ -54,12 +54,13 @@ class Groups:
         """The standard error of the mean of `values`, by the jackknife.
 
         The folds of a cross-validation share training rows, so their scores agree more than independent ones
-        would. Nadeau and Bengio's factor allows for that.
+        would. Nadeau and Bengio's factor allows for that. Two folds see one and the same shift between their
+        sessions, from either side, and simulation shows that they need twice the factor.
         """
         if len(self.sizes) < 2:
             return 0.0
         shared = math.sqrt(1 + self.folds / (self.folds - 1)) if self.folds else 1
-        return shared * jackknife_error(values, self.numbers)
+        return (1 + (self.folds == 2)) * shared * jackknife_error(values, self.numbers)
 
     def quantile(self, significance: float = SIGNIFICANCE) -> float:
         """Student's, for a two-sided interval. Groups of unequal size count as fewer (Kish)."""
@@ -77,22 +78,20 @@ def session_interval(by_row: NDArray[np.float64], groups: Groups, metric: Metric
     """The 95% interval of the mean score on new sessions. One session tells nothing of others.
 
     A bad session lies further from the usual than a good one can, and a few sessions often include none. So
-    Student's interval is joined with the same on a scale without bounds: log-odds, or for distances logs.
+    Student's interval reaches at least as far as one more session would move the mean, if it had half the
+    accuracy or twice the error. An accuracy's is also joined with the same interval in log-odds.
     """
     if not groups.are_sessions:
         return None
-    mean, alone = float(by_row.mean()), _independent(by_row, metric).error or 0
+    mean, alone, count = float(by_row.mean()), _independent(by_row, metric).error or 0, len(groups.sizes)
     reach = max(groups.quantile() * groups.error(by_row), scipy.special.ndtri(1 - SIGNIFICANCE / 2) * alone)
+    worse = max(float(reach), (mean if metric.distance else mean / 2) / (count + 1))
     if metric.distance:
-        # Past a factor of e, the logarithm would promise errors that no session hints at.
-        return [
-            max(mean - reach, 0),
-            mean + reach * (scipy.special.exprel(min(reach / mean, 1)) if mean else 1),
-        ]
+        return [max(mean - float(reach), 0), mean + worse]
     middle = (by_row.sum() + 2) / (len(by_row) + 4)
     odds = scipy.special.logit(middle) + np.array([-1, 1]) * reach / (middle * (1 - middle))
     low, high = scipy.special.expit(odds)
-    return [float(max(min(low, mean - reach), 0)), float(min(max(high, mean + reach), 1))]
+    return [float(max(min(low, mean - worse), 0)), float(min(max(high, mean + reach), 1))]
 
 
 def _independent(by_row: NDArray[np.float64], metric: Metric) -> Score:
