@@ -16,12 +16,14 @@ from rholink.pipelines.spread import Groups, session_interval
 
 CENTRES = 2 * np.array([[0, 1], [-0.866, -0.5], [0.866, -0.5]])
 ROWS, TRAIN_SESSIONS, MAX_FOLDS = 150, 4, 10
-SETTINGS = ((0.3, 1), (0.8, 1), (1.5, 1), (0.8, 0.3))
+SETTINGS = ((0.3, 1), (0.8, 1), (1.5, 1), (0.8, 0.3), (1.1, 0.3), (1, 0.1))
 _NEW_ROWS = 10_000
 Rows = tuple[NDArray[np.float64], NDArray[np.intp]]
 
 
-def coverage(sessions: int, drift: float, noise: float, *, folded: bool, uneven: bool = False, repeats: int = 1000) -> float:
+def coverage(
+    sessions: int, drift: float, noise: float, *, folded: bool, uneven: bool = False, repeats: int = 1000
+) -> float:
     """The share of the repeats whose interval holds the accuracy, on new sessions, of the model to be saved.
 
     Args:
@@ -70,10 +72,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=1000)
     repeats, counts = parser.parse_args().repeats, (2, 3, 5, 12)
-    print("| Sessions | Sizes | Drift, noise |", " | ".join(map(str, counts)), "|\n" + "|---" * (3 + len(counts)) + "|")
+    print(
+        "| Sessions | Sizes | Drift, noise |",
+        " | ".join(map(str, counts)),
+        "|\n" + "|---" * (3 + len(counts)) + "|",
+    )
     for folded, uneven, (drift, noise) in product((False, True), (False, True), SETTINGS):
-        shares = [coverage(count, drift, noise, folded=folded, uneven=uneven, repeats=repeats) for count in counts]
-        cells = ["Cross-validated" if folded else "Held out", "Uneven" if uneven else "Even", f"{drift}, {noise}"]
+        shares = [
+            coverage(count, drift, noise, folded=folded, uneven=uneven, repeats=repeats) for count in counts
+        ]
+        cells = [
+            "Cross-validated" if folded else "Held out",
+            "Uneven" if uneven else "Even",
+            f"{drift}, {noise}",
+        ]
         print("|", " | ".join([*cells, *(f"{share:.1%}" for share in shares)]), "|", flush=True)
 
 

@@ -85,7 +85,8 @@ def session_interval(by_row: NDArray[np.float64], groups: Groups, metric: Metric
         return None
     mean, alone, count = float(by_row.mean()), _independent(by_row, metric).error or 0, len(groups.sizes)
     reach = max(groups.quantile() * groups.error(by_row), scipy.special.ndtri(1 - SIGNIFICANCE / 2) * alone)
-    worse = max(float(reach), (mean if metric.distance else mean / 2) / (count + 1))
+    share = 1 if groups.folds == 2 else 1 / (count + 1)  # Two folds may agree however much sessions differ.
+    worse = max(float(reach), share * (mean if metric.distance else mean / 2))
     if metric.distance:
         return [max(mean - float(reach), 0), mean + worse]
     middle = (by_row.sum() + 2) / (len(by_row) + 4)

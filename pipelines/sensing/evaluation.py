@@ -113,7 +113,7 @@ class SensingEvaluation(Evaluation):
         )
 
     def pictures(self, stages: Mapping[str, Summary]) -> "list[Picture]":
-        from .views.mistakes import mistake_pictures
+        from .mistakes import mistake_pictures
 
         return mistake_pictures(cast(RowScores, list(stages.values())[-1]), "ibm-sensing")
 

@@ -13,10 +13,10 @@ from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.scores import ACCURACY, Score
 from rholink.pipelines.sensing.circuits import build_ansatz, build_circuit
 from rholink.pipelines.sensing.facts import ModelFacts, NoiseFacts
+from rholink.pipelines.sensing.mistakes import mistake_pictures
 from rholink.pipelines.sensing.results import BackendScores, RowScores, ScoredModel
 from rholink.pipelines.sensing.settings import QNNArchitecture
 
-from .mistakes import mistake_pictures
 from .sessions import interval_text, session_picture, session_table
 
 COUNT_COLUMNS = ("Circuit parameters", "All parameters")

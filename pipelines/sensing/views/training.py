@@ -9,11 +9,11 @@ from rholink.pipelines.data.splits import SplitFacts
 from rholink.pipelines.report.figures import learning_curves, paired_differences
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.scores import Metric, Score
+from rholink.pipelines.sensing.mistakes import mistake_pictures
 from rholink.pipelines.sensing.results import ControlScore, Fold, TrainedModel, Tuning
 from rholink.pipelines.verdicts import Verdict
 
 from . import scored
-from .mistakes import mistake_pictures
 from .sessions import interval_text, session_picture, session_table
 
 _SAVED = (

@@ -1,4 +1,4 @@
-"""Where a model goes wrong: which classes it confuses, or how far its estimates fall from the truth."""
+"""Figures of where a model goes wrong, in classes or in distance. A device's report shows them too."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +10,8 @@ from rholink.pipelines.report.figures import confusion_picture, percent_limits
 from rholink.pipelines.report.labels import labels_for
 from rholink.pipelines.report.page import Picture
 from rholink.pipelines.report.style import COLORS, add_legend, new_figure
-from rholink.pipelines.sensing.results import Answers, RowScores
+
+from .results import Answers, RowScores
 
 _MAX_MAPPED = 500
 _SHOWN_PERCENTILE = 98

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.coverage import coverage
+from rholink.pipelines.scores import ACCURACY, MEAN_ERROR, Score
+from rholink.pipelines.spread import Groups, session_interval
+
+
+@pytest.mark.parametrize("folded", [False, True])
+@pytest.mark.parametrize(("sessions", "drift", "noise"), [(2, 1.5, 1), (3, 0.8, 1), (5, 0.8, 0.3)])
+def test_the_interval_covers_the_accuracy_on_new_sessions(sessions, drift, noise, folded):
+    assert coverage(sessions, drift, noise, folded=folded, repeats=150) >= 0.9
+
+
+def test_with_many_sessions_the_interval_is_students():
+    errors = np.random.default_rng(0).gamma(4, size=(40, 1)) + np.zeros(25)
+    groups = Groups.of(np.repeat(np.arange(40), 25), errors.size)
+    wanted = stats.ttest_1samp(errors[:, 0], 0).confidence_interval()
+    assert session_interval(errors.ravel(), groups, MEAN_ERROR) == pytest.approx(list(wanted))
+
+
+@pytest.mark.parametrize("sessions", [None, np.full(100, "monday")])
+def test_one_session_gives_no_interval(sessions):
+    assert session_interval(np.arange(100) % 2.0, Groups.of(sessions, 100), ACCURACY) is None
+
+
+def test_a_distance_is_written_to_three_digits_in_any_unit():
+    scores = [Score(12.345, 0.61), Score(0.000123456), Score(4321.9, 120.0), Score(0.0)]
+    assert [each.text(MEAN_ERROR) for each in scores] == ["12.3 ± 0.6", "0.000123", "4322 ± 120", "0"]
