@@ -144,7 +144,8 @@ def main() -> None:
         right = found.labels == found.sent.labels
         print(
             f"{name}: {right.sum()} of {len(right)} right; {found.unfamiliar.sum()} marked as unfamiliar, "
-            f"{(right & found.unfamiliar).sum()} of them right; {(~right & ~found.unfamiliar).sum()} wrong and unmarked"
+            f"{(right & found.unfamiliar).sum()} of them right; "
+            f"{(~right & ~found.unfamiliar).sum()} wrong and unmarked"
         )
 
 

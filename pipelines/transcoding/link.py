@@ -143,7 +143,7 @@ class Transcoder(ImageLink):
     def predict(
         self, images: str | Path | Images | ArrayLike, epsilon: float, *, framing: bool = True, **sending: Any
     ) -> Reception:
-        """`transmit` for your own pictures: frames them like the training images, and marks unfamiliar ones."""
+        """`transmit` for your own pictures: it frames them like the training images, and marks odd ones."""
         return marked(self, self.transmit(read_for(self, images, framing=framing), epsilon, **sending))
 
     def evaluation(self, images: Images, settings: EvaluationSettings) -> TranscoderEvaluation:

@@ -24,7 +24,12 @@ _MAX_PIECES = 4
 
 @dataclass(frozen=True)
 class _Figure:
-    """`sharpness` sums the squared steps at its edges, which are large for ink and small for a shadow."""
+    """Marks that may be the figure.
+
+    Attributes:
+        sharpness: The sum of the squared steps at their edges, which is large for ink and small for a shadow.
+        alone: Whether they are a few pieces with plain ground around them.
+    """
 
     ink: Plane
     sharpness: float
@@ -39,7 +44,7 @@ def find_figure(picture: Plane, windows: Sequence[float]) -> Plane | None:
     side = max(picture.shape)
     picture = ndimage.gaussian_filter(resized(picture, np.clip(side, *_SIDES) / side), 0.7)
     found = [_best(each, windows) for each in (picture, 1 - picture)]
-    figure = max(filter(None, found), key=lambda each: each.sharpness, default=None)
+    figure = max(filter(None, found), key=lambda each: each.sharpness * (1 if each.alone else 0.2), default=None)
     return figure.ink if figure and figure.alone else None
 
 
@@ -68,16 +73,17 @@ def _without_ruling(picture: Plane) -> Plane:
 
 
 def _figures(picture: Plane, windows: Sequence[float]) -> Iterator[_Figure]:
-    steps = np.square(np.gradient(picture)).sum(axis=0)
+    steps = _squared_steps(picture)
     steps = (steps - 3 * np.median(steps[::3, ::3])).clip(0)
     for window in windows:
         ground = _ground(picture, window)
-        # Ink darkens paper by a factor, whatever the light. What lies on a dark desk counts for less.
         bright = max(float(np.quantile(ground[::4, ::4], 0.95)), _FAINTEST)
-        depth = (ground - picture) / np.maximum(ground, bright / 2)
+        depth = (ground - picture) / np.maximum(ground, bright / 2)  # Ink darkens by a factor, in any light.
         usual, noise = _usual(depth)
         depth -= usual
-        weights = steps * np.square(np.minimum(1, ground / (0.6 * bright)))
+        # The page's own edge is a step of the ground, and what lies on a dark desk counts for little.
+        on_page = (ground / (0.3 * bright) - 1).clip(0.1, 1)
+        weights = np.minimum(steps, _squared_steps(ground - picture)) * on_page**2
         marks = depth > max(_FAINTEST, 4 * noise)
         if not marks.any():
             continue
@@ -87,8 +93,13 @@ def _figures(picture: Plane, windows: Sequence[float]) -> Iterator[_Figure]:
                 np.quantile(depth[chosen], 0.9, weights=weights[chosen] + 1e-9, method="inverted_cdf")
             )
             marks = depth > max(_FAINTEST, 3 * noise, _INK * full)
-        if figure := _isolated(picture, steps, depth / full, chosen, sharpness):
+        if figure := _isolated(picture, weights, depth / full, chosen, sharpness):
             yield figure
+
+
+def _squared_steps(picture: Plane) -> Plane:
+    down, across = np.gradient(picture)
+    return down * down + across * across
 
 
 def _ground(picture: Plane, window: float) -> Plane:
