@@ -44,7 +44,9 @@ def find_figure(picture: Plane, windows: Sequence[float]) -> Plane | None:
     side = max(picture.shape)
     picture = ndimage.gaussian_filter(resized(picture, np.clip(side, *_SIDES) / side), 0.7)
     found = [_best(each, windows) for each in (picture, 1 - picture)]
-    figure = max(filter(None, found), key=lambda each: each.sharpness * (1 if each.alone else 0.2), default=None)
+    figure = max(
+        filter(None, found), key=lambda each: each.sharpness * (1 if each.alone else 0.4), default=None
+    )
     return figure.ink if figure and figure.alone else None
 
 
@@ -93,7 +95,7 @@ def _figures(picture: Plane, windows: Sequence[float]) -> Iterator[_Figure]:
                 np.quantile(depth[chosen], 0.9, weights=weights[chosen] + 1e-9, method="inverted_cdf")
             )
             marks = depth > max(_FAINTEST, 3 * noise, _INK * full)
-        if figure := _isolated(picture, weights, depth / full, chosen, sharpness):
+        if figure := _isolated(picture, ground, steps, depth / full, chosen, sharpness):
             yield figure
 
 
@@ -134,13 +136,15 @@ def _main_marks(marks: Mask, weights: Plane) -> tuple[Mask, float]:
     return marks & np.append(False, chosen)[groups], float(sharpness[chosen].sum())
 
 
-def _isolated(picture: Plane, steps: Plane, ink: Plane, chosen: Mask, sharpness: float) -> _Figure | None:
+def _isolated(
+    picture: Plane, ground: Plane, steps: Plane, ink: Plane, chosen: Mask, sharpness: float
+) -> _Figure | None:
     box = bounds(chosen)
     extent = max(side.stop - side.start for side in box)
     if extent < _SMALLEST * max(picture.shape):
         return None
     around = tuple(slice(max(0, side.start - extent // 4), side.stop + extent // 4) for side in box)
-    picture, steps, ink, chosen = (each[around] for each in (picture, steps, ink, chosen))
+    picture, ground, steps, ink, chosen = (each[around] for each in (picture, ground, steps, ink, chosen))
     away = ndimage.distance_transform_edt(~chosen)
     blur = max(2, extent / 25)
     outside, inside = away > blur, away <= 1.5
@@ -149,9 +153,13 @@ def _isolated(picture: Plane, steps: Plane, ink: Plane, chosen: Mask, sharpness:
         return None
     # A corner of the page or a gap between two strokes has its own shade on one side, as no stroke does.
     surrounded = float(np.mean(rim > np.quantile(rim, 0.75) / 3))
+    page = ndimage.minimum_filter(ground, 9) > 0.6 * np.quantile(ground[chosen], 0.1)
+    clutter, on_page = (
+        steps[each].sum() / max(steps[~outside].sum(), 1e-9) for each in (outside, outside & page)
+    )
     alone = (
         surrounded > 0.5
-        and steps[outside].sum() < _MAX_CLUTTER * steps[~outside].sum()
+        and (clutter < _MAX_CLUTTER or on_page < _MAX_CLUTTER / 4)
         and ndimage.label(away <= 0.6 * blur)[1] <= _MAX_PIECES
     )
     return _Figure((ink * inside).clip(0, 1)[bounds(inside)], sharpness * surrounded**4, alone)
