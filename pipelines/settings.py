@@ -28,6 +28,13 @@ class DataSource:
 
 
 @dataclass(frozen=True, kw_only=True)
+class InputSource(DataSource):
+    """What `predict` reads. With `no_framing`, pictures are not framed like the model's training images."""
+
+    no_framing: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class EvaluationSettings:
     """Which cases run, and with how many shots.
 

@@ -6,12 +6,12 @@ from functools import partial
 from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.files import public_name
 from rholink.pipelines.runs import Run
-from rholink.pipelines.settings import DataSource, EvaluationSettings
+from rholink.pipelines.settings import EvaluationSettings, InputSource
 
 from .backends import add_backends, check_backends
 from .command import Command, Shown
 from .link_options import add_sending
-from .options import MODEL, add_tables, path, updated
+from .options import MODEL, Options, add_tables, path, updated
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -20,13 +20,18 @@ def _add_options(parser: ArgumentParser) -> None:
     add_backends(parser)
 
 
+def _add_pictures(parser: ArgumentParser) -> None:
+    add_sending(parser)
+    Options(parser, "pictures").flag("--no-framing", "do not invert, crop or centre them to suit the model")
+
+
 def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.models import open_model
 
     where, settings = updated(BackendSettings(), args), updated(EvaluationSettings(use="input"), args)
     kind, model = open_model(args.model)
     backend = None if where.on_ibm else where.open_unless_exact()
-    cases = kind.input_cases(model, updated(DataSource(data=args.input), args))
+    cases = kind.input_cases(model, updated(InputSource(data=args.input), args))
     if not where.on_ibm:
         return Shown(kind.predict(model, cases, settings, backend, run), kind.prediction_views)
     from rholink.pipelines.device.run import DeviceRun
@@ -46,5 +51,5 @@ COMMAND = Command(
     _add_options,
     _run,
     check_backends,
-    {"sensing": partial(add_tables, splitting=False), "transcoder": add_sending},
+    {"sensing": partial(add_tables, splitting=False), "transcoder": _add_pictures},
 )

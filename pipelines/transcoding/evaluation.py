@@ -1,12 +1,13 @@
 """A transcoder on some images, as circuits to run and as scores."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
 from rholink.pipelines.data.images import Images
@@ -22,6 +23,7 @@ from rholink.quantum.states.symbols import information_of
 
 from .coded_link import PILOT_SYMBOLS, SymbolCircuits
 from .findings import describe_images, show
+from .judging import judge
 from .measurement import Circuits
 from .results import CircuitDelivery, CodeFacts, Delivery, LinkRunFacts, Price, Received
 from .scores import score_images
@@ -108,13 +110,17 @@ class TranscoderEvaluation(Evaluation):
         return score_images(self.cases, reception.squares, reception.labels, similarity=False)
 
     def summary(self, outcomes: Sequence[Result]) -> Received:
-        return self._judge(self._received(outcomes[0]))
+        return self.judge([self._received(outcomes[0])])
 
-    def transmit(self, backend: Backend | None = None) -> Reception:
-        """Without a backend in closed form, which equals the noiseless circuits and costs far less."""
-        return self._as_set(self.model.transmit)(
-            self.cases, self.epsilon, backend=backend, assumed_epsilon=self.assumed
-        )
+    def transmissions(self, backend: Backend | None = None) -> Iterator[Reception]:
+        """All at once on a backend. Otherwise part by part in closed form, which costs far less."""
+        send = partial(self._as_set(self.model.transmit), epsilon=self.epsilon, assumed_epsilon=self.assumed)
+        if backend is not None:
+            return iter([send(self.cases, backend=backend)])
+        return map(partial(send, seed=as_generator(self.settings.seed)), self.cases.parts())
+
+    def judge(self, receptions: Iterable[Reception], scored: NDArray[np.bool_] | None = None) -> Received:
+        return judge(self.cases, receptions, self.code_facts, scored)
 
     def code_facts(self, reception: Reception) -> CodeFacts | None:
         if reception.trusted is None:
@@ -215,15 +221,7 @@ class TranscoderEvaluation(Evaluation):
 
     @cached_property
     def _by_formula(self) -> Received:
-        return self._judge(self.transmit())
-
-    def _judge(self, reception: Reception) -> Received:
-        squares, labels = reception.squares, reception.labels
-        scores = score_images(self.cases, squares, labels).means()
-        received = show(self.cases, squares, labels)
-        return Received(
-            origin=reception.outcomes.origin, **scores, received=received, digital=self.code_facts(reception)
-        )
+        return self.judge(self.transmissions())
 
     @cached_property
     def _latents(self) -> Tensor:

@@ -3,10 +3,13 @@
 import base64
 import io
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
+from rholink.pipelines.data.dataset import Indices
 from rholink.pipelines.data.images import Images
 from rholink.pipelines.data.images.originals import by_box
 from rholink.pipelines.data.names import listed, natural_order
@@ -40,15 +43,20 @@ def describe_model(model: ImageLink) -> LinkFacts:
     )
 
 
-def describe_images(model: ImageLink, images: Images) -> ImageFacts:
+def describe_images(model: ImageLink, images: Images, *, framing: bool = True) -> ImageFacts:
+    """With `framing`, a note names the images that are framed unlike the model's."""
     return ImageFacts(
         model=describe_model(model),
         source=images.source,
         images=len(images),
         left_out=images.left_out,
-        notes=(*images.notes, *_cautions(model, images)),
+        notes=(*images.notes, *_cautions(model, images, framing)),
         sent=show(images, images.pixels, images.labels),
     )
+
+
+def named(images: Images, which: NDArray[np.bool_]) -> str:
+    return listed([public_name(name) for name in images.names[which]])
 
 
 def with_notes_of(train: Images, test: Images) -> Images:
@@ -60,16 +68,30 @@ def closed_form_price(dimension: int, epsilon: float, copies: int | None) -> Pri
     return Price(epsilon=epsilon, copies=copies, capacity_bits=bits)
 
 
-def show(images: Images, pictures: Pixels | None, labels: Labels) -> Strip:
+def shown_places(images: Images) -> Indices:
     """The pictures are picked by class, not by quality."""
-    places = np.unique(np.linspace(0, len(images) - 1, SHOWN_IMAGES).round().astype(int))
-    if images.labels is not None:
-        places = stratified_subset(images.labels, SHOWN_IMAGES, 0)
-        places = places[np.argsort(images.labels[places], kind="stable")]
-    png = (
-        None if pictures is None else base64.b64encode(_strip(images.take(places), pictures[places])).decode()
+    if images.labels is None:
+        return np.unique(np.linspace(0, len(images) - 1, SHOWN_IMAGES).round().astype(int))
+    places = stratified_subset(images.labels, SHOWN_IMAGES, 0)
+    return places[np.argsort(images.labels[places], kind="stable")]
+
+
+def show(
+    images: Images, pictures: Pixels | None, labels: Labels, marked: NDArray[np.bool_] | None = None
+) -> Strip:
+    places = shown_places(images)
+    return strip(
+        images.take(places), *(each if each is None else each[places] for each in (pictures, labels, marked))
     )
-    return Strip(png=png, labels=None if labels is None else labels[places].tolist())
+
+
+def strip(images: Images, pictures: Any, labels: Any, marked: Any) -> Strip:
+    """All of a few images. Each of the others is an array with an entry for each image, or None."""
+    return Strip(
+        png=None if pictures is None else base64.b64encode(_side_by_side(images, pictures)).decode(),
+        labels=None if labels is None else labels.tolist(),
+        marked=marked.tolist() if marked is not None and marked.any() else None,
+    )
 
 
 def png_bytes(picture: Pixels) -> bytes:
@@ -80,19 +102,20 @@ def png_bytes(picture: Pixels) -> bytes:
     return buffer.getvalue()
 
 
-def _strip(images: Images, squares: Pixels) -> bytes:
+def _side_by_side(images: Images, squares: Pixels) -> bytes:
     shown = np.full_like(squares, _BLANK)
     for places, box in by_box(images.originals, squares.shape[-1]):
         shown[places, :, *box] = squares[places, :, *box]
     return png_bytes(np.concatenate(list(shown), axis=-1))
 
 
-def _cautions(model: ImageLink, images: Images) -> Iterator[str]:
-    brightness = images.pixels.mean(axis=(1, 2, 3))
-    odd = images.names[abs(brightness - brightness.clip(*model.brightness_range)) > _BRIGHTNESS_MARGIN]
-    if len(odd):
-        names = listed([public_name(name) for name in odd])
-        yield f"Far lighter or darker than any training image, perhaps inverted: {names}."
+def _cautions(model: ImageLink, images: Images, framing: bool) -> Iterator[str]:
+    if not model.look.framing:
+        brightness = images.pixels.mean(axis=(1, 2, 3))
+        if (odd := abs(brightness - brightness.clip(*model.brightness_range)) > _BRIGHTNESS_MARGIN).any():
+            yield f"Far lighter or darker than any training image, perhaps inverted: {named(images, odd)}."
+    elif framing and (odd := ~model.look.framing.fits(images.pixels)).any():
+        yield f"Framed unlike the training images, which only predict corrects: {named(images, odd)}."
     unknown = set() if images.labels is None else set(images.labels) - set(model.classes)
     if model.classes and unknown:
         yield f"Classes that the model does not know, and cannot get right: {listed(natural_order(unknown))}."

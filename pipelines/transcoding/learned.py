@@ -33,8 +33,8 @@ class LearnedImages:
         same = np.isin([images.fingerprints, images.grey_fingerprints], self.fingerprints).any(axis=0)
         return same | near_copies(images.pixels, self.sketches)
 
-    def leave_out(self, images: Images) -> Images:
-        """The other images, with a count and a note of those that went."""
+    def leave_out(self, images: Images, *, in_place: bool = False) -> Images:
+        """The other images, with a count and a note of those that went. `in_place` spoils `images`."""
         known = self.include(images)
         if known.all():
             raise InputError(
@@ -43,5 +43,6 @@ class LearnedImages:
             )
         if not (count := int(known.sum())):
             return images
-        others = replace(images.take(np.flatnonzero(~known)), left_out=images.left_out + count)
+        take = images.thinned if in_place else images.take
+        others = replace(take(np.flatnonzero(~known)), left_out=images.left_out + count)
         return others.noting(LEFT_OUT.format(count))

@@ -13,10 +13,11 @@ from .settings import Architecture, Recipe
 
 
 class Strip(Record):
-    """A few pictures side by side in one PNG, in base 64, and their classes."""
+    """A few pictures side by side in one PNG, in base 64, their classes, and which of them are in doubt."""
 
     png: str | None
     labels: list[str] | None
+    marked: list[bool] | None = optional()
 
 
 class CodeFacts(Record):
@@ -62,9 +63,14 @@ class CodeFacts(Record):
 
 
 class Received(Summary):
-    """What arrived of some images. A score is None where it does not apply."""
+    """What arrived of some images. A score is None where it does not apply.
+
+    Attributes:
+        psnr, pooled_psnr: The mean of the images' PSNRs, and as in the paper the PSNR of their mean MSE.
+    """
 
     psnr: Score | None = None
+    pooled_psnr: Score | None = None
     ssim: Score | None = None
     test_accuracy: Score | None = None
     received: Strip
@@ -178,13 +184,20 @@ class ScoredLink(Record):
 
 
 class SentImages(Record):
-    """`delivery` scores the images that are new to the model, and `about` counts them all."""
+    """`delivery` scores the images that are new to the model, and `about` counts them all.
+
+    Attributes:
+        reframed: How many were inverted or redrawn. Those are scored against the picture that was sent.
+        unfamiliar: The names of those that are unlike the training images.
+    """
 
     delivery: Delivery = inline()
     about: ImageFacts = inline()
     closed_form: bool
     finite_copies: list[Delivery]
     labels: list[str] | None
+    reframed: int
+    unfamiliar: list[str]
 
 
 class ComparedPoint(Received, Price):

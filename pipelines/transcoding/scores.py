@@ -1,5 +1,7 @@
 """How well pictures and labels arrived. Pixels run from 0 to 1, in shape `(images, colours, size, size)`."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
@@ -7,7 +9,7 @@ from scipy.ndimage import uniform_filter
 from rholink.pipelines.data.images import Images
 from rholink.pipelines.data.images.originals import by_box
 from rholink.pipelines.data.images.pixels import Pixels
-from rholink.pipelines.scores import ACCURACY, PSNR, SSIM, Scores
+from rholink.pipelines.scores import ACCURACY, PSNR, SSIM, Score, Scores
 
 Labels = NDArray[np.str_] | None
 MAX_PSNR = 100  # A perfect picture would score infinity, and take every mean with it.
@@ -30,6 +32,20 @@ def image_psnr(images: Images, squares: Pixels) -> NDArray[np.float64]:
         if original.overlap is not None:
             errors[place] = original.squared_error(squares[place])
     return _decibels(errors)
+
+
+def pooled_psnr(by_image: NDArray[np.floating]) -> Score:
+    """The PSNR of the images' mean MSE, from their own PSNRs. The worst images weigh more than in a mean."""
+    mse = Score.mean(10 ** (-by_image.astype(float) / 10))
+    return Score(
+        float(-10 * np.log10(mse.value)), mse.error and 10 / float(np.log(10)) * mse.error / mse.value
+    )
+
+
+def mean_scores(scores: Scores) -> dict[str, Any]:
+    """The scores of a `Received`."""
+    by_image = scores.by_case.get(PSNR.key)
+    return {**scores.means(), "pooled_psnr": None if by_image is None else pooled_psnr(by_image)}
 
 
 def mean_image_psnr(train: Images, test: Images) -> float:

@@ -21,7 +21,7 @@ from rholink.quantum.backend import Backend, Result
 from rholink.quantum.errors import InputError, check_count
 from rholink.quantum.states.channels import check_epsilon
 from rholink.quantum.states.families import ChannelLike, LinkChannel, get_channel
-from rholink.quantum.states.outcomes import as_frequencies, as_generator, check_histograms
+from rholink.quantum.states.outcomes import Seed, as_frequencies, as_generator, check_histograms
 from rholink.quantum.states.symbols import SymbolLink, Transitions
 
 from .coded_link import (
@@ -163,7 +163,7 @@ class ImageLink:
         epsilon: float,
         *,
         copies: float | None = None,
-        seed: int | None = None,
+        seed: Seed | None = None,
         preparation: str = "columns",
         **link: Unpack[LinkOptions],
     ) -> Circuits | SymbolCircuits:
@@ -187,7 +187,7 @@ class ImageLink:
         *,
         backend: Backend | None = None,
         copies: float | None = None,
-        seed: int | None = None,
+        seed: Seed | None = None,
         preparation: str = "columns",
         **link: Unpack[LinkOptions],
     ) -> Result:
@@ -243,7 +243,7 @@ class ImageLink:
         *,
         backend: Backend | None = None,
         copies: float | None = None,
-        seed: int | None = None,
+        seed: Seed | None = None,
         preparation: str = "columns",
         assumed_epsilon: float | None = None,
         **link: Unpack[LinkOptions],
@@ -407,7 +407,7 @@ class ImageLink:
         images: int,
         epsilon: float,
         copies: float | None,
-        seed: int | None,
+        seed: Seed | None,
         link: LinkOptions,
     ) -> Result:
         measurement = self.measurement(**link)
@@ -424,7 +424,7 @@ class ImageLink:
         batch = batch.to(self.network.receiver.project.weight.device)
         return batch, batch.new_full((len(batch),), epsilon)
 
-    def _generator(self, seed: int | None) -> np.random.Generator:
+    def _generator(self, seed: Seed | None) -> np.random.Generator:
         return self._random if seed is None else as_generator(seed)
 
 

@@ -1,7 +1,7 @@
 """How a model knows an image again: by a hash of its pixels, or by a sketch that survives compression."""
 
 import hashlib
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ SKETCH_LENGTH = 32
 # A JPEG of quality 75 moves a digit by 3 grey levels, which is 5% of its contrast and an eighth of the way to
 # the next digit. No test digit of MNIST comes nearer to a training digit than 5.6 levels, 10% and a half.
 _MAX_DISTANCE, _MAX_SHARE_OF_CONTRAST, _ISOLATION = 5 / 255, 0.08, 3
-_PAIRS_AT_ONCE = 2**22
+_ROWS_AT_ONCE, _PAIRS_AT_ONCE = 2**14, 2**22
 _PILLOW_LUMA = np.array([19595, 38470, 7471], np.uint32)  # In 65,536ths.
 
 
@@ -38,7 +38,7 @@ def as_grey_bytes(images: Stored) -> Stored:
 def sketch(pixels: Pixels) -> Sketches:
     """`(images, 32)` random sums of pixels. Two sketches lie about their images' RMS difference apart."""
     rows = pixels.reshape(len(pixels), -1)
-    return (rows @ _signs(rows.shape[1])).astype(np.float16)
+    return np.concatenate([(part @ _signs(rows.shape[1])).astype(np.float16) for part in _parts(rows)])
 
 
 def near_copies(pixels: Pixels, known: Sketches) -> NDArray[np.bool_]:
@@ -53,8 +53,8 @@ def near_copies(pixels: Pixels, known: Sketches) -> NDArray[np.bool_]:
 
     tree, own = KDTree(known, balanced_tree=False), sketch(pixels)
     # The search may settle for a neighbour three times too far. A copy has no second one so near.
-    distances = tree.query(own, k=2, eps=_ISOLATION - 1, distance_upper_bound=_ISOLATION * _MAX_DISTANCE)[0]
-    nearest, second = distances.T
+    query = partial(tree.query, k=2, eps=_ISOLATION - 1, distance_upper_bound=_ISOLATION * _MAX_DISTANCE)
+    nearest, second = np.concatenate([query(part)[0] for part in _parts(own)]).T
     found = nearest <= np.minimum(_MAX_DISTANCE, second / _ISOLATION)
     for place in np.flatnonzero(found):
         found[place] = (
@@ -82,6 +82,10 @@ def nearest_distances(
 
 def distinct(sketches: Sketches) -> Sketches:
     return np.unique(whole_rows(sketches)).view(np.float16).reshape(-1, SKETCH_LENGTH)
+
+
+def _parts(rows: NDArray) -> list[NDArray]:
+    return np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
 
 
 @lru_cache(maxsize=1)

@@ -30,7 +30,6 @@ from .squares import Images
 TEST_SHARE = 0.2
 MAX_PIXEL_BYTES = 8 * 2**30
 _TO_COLOUR = "Grey repeated in three channels"
-_MOVED_AT_ONCE = 256
 
 
 def as_images(
@@ -86,12 +85,10 @@ def load_image_split(
             f"{images.source} has too few images to hold any out. Give each class several that differ."
         )
     # Both parts share the one array, which may fill most of the memory.
-    pixels, held_pixels = images.pixels, images.pixels[held]
-    front, back = pixels[: len(kept)], pixels[len(kept) :]
-    for start in range(0, len(kept), _MOVED_AT_ONCE):
-        front[start : start + _MOVED_AT_ONCE] = pixels[kept[start : start + _MOVED_AT_ONCE]]
+    held_pixels, back = images.pixels[held], images.pixels[len(kept) :]
+    train = images.thinned(kept)
     back[:] = held_pixels
-    return images.take(kept, pixels=front), images.take(held, pixels=back)
+    return train, images.take(held, pixels=back)
 
 
 def _parts(path: str | Path) -> list[ImagePart]:

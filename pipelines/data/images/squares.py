@@ -12,6 +12,9 @@ from rholink.pipelines.data.splits import stratified_subset
 
 from .pixels import Pixels
 
+_MOVED_AT_ONCE = 256
+_PART_VALUES = 2**22
+
 
 @dataclass(frozen=True)
 class Images:
@@ -62,6 +65,22 @@ class Images:
             grey_fingerprints=self.grey_fingerprints[places],
             originals=self.originals[places],
         )
+
+    def parts(self) -> Iterator["Images"]:
+        """Runs of images that share these pixels. Their length is a multiple of the networks' batches."""
+        step = 256 * max(1, _PART_VALUES // (256 * self.pixels[0].size))
+        for start in range(0, len(self), step):
+            yield self.take(np.arange(start, min(start + step, len(self))), pixels=self.pixels[start:][:step])
+
+    def thinned(self, kept: Indices) -> "Images":
+        """`take` for ascending positions, within the same pixels, which may fill most of the memory.
+
+        These images must not be used afterwards.
+        """
+        front = self.pixels[: len(kept)]
+        for start in range(0, len(kept), _MOVED_AT_ONCE):
+            front[start : start + _MOVED_AT_ONCE] = self.pixels[kept[start : start + _MOVED_AT_ONCE]]
+        return self.take(kept, pixels=front)
 
     def in_original_shapes(self, squares: Pixels) -> Iterator[Pixels]:
         """Takes a received square for each image, and yields `(channels, height, width)` pictures."""

@@ -1,24 +1,53 @@
 """How `rholink predict` is shown for a transcoder."""
 
+from dataclasses import replace
+
 from rholink.pipelines.report.page import Section, Table
 from rholink.pipelines.transcoding.results import SentImages
 
-from .parts import cells
-from .scored import closed_form_rows, finite_remark, link_section, link_table, with_notes
+from .parts import cells, in_words
+from .scored import closed_form_rows, conditions, finite_remark, link_section, link_table
 
 
 def summary(result: SentImages) -> Table:
-    return with_notes(_score_table(result), result.about)
+    about, delivery = result.about, result.delivery
+    remarks = [_answer(result) + delivery.remark(), " ".join(about.notes)]
+    return replace(_score_table(result), remarks="\n".join(filter(None, remarks)))
 
 
 def sections(result: SentImages) -> list[Section]:
-    return [link_section(result.about, _score_table(result), [result.delivery])]
+    return [
+        link_section(_answer(result), result.about, _score_table(result), result.delivery, [result.delivery])
+    ]
+
+
+def _answer(result: SentImages) -> str:
+    delivery, count, odd = result.delivery, result.about.images, len(result.unfamiliar)
+    text = f"{'One image was' if count == 1 else f'{count:,} images were'} sent {conditions(delivery)}."
+    if count == odd == 1:
+        text += " It is unlike the training images, so the model cannot tell what it shows."
+    elif count == 1 and result.labels:
+        doubt = ", but its block was not decoded with confidence" * bool(
+            delivery.digital and delivery.digital.untrusted
+        )
+        text += f" Received as class {result.labels[0]}{doubt}."
+    elif odd:
+        text += f" Marked as unlike the training images: {odd:,}."
+    if scores := in_words(delivery):
+        text += f" What arrived has {scores}."
+    if result.reframed:
+        which = (
+            "The image was"
+            if count == 1
+            else f"{result.reframed:,} of the images {'was' if result.reframed == 1 else 'were'}"
+        )
+        text += f" {which} first framed like the training images."
+    return text
 
 
 def _score_table(result: SentImages) -> Table:
     delivery, finite = result.delivery, result.finite_copies
     rows = [["Received", delivery.images, *cells(delivery, delivery)], *closed_form_rows(finite)]
-    remarks = f" From {delivery.origin}.{delivery.remark()}"
-    if result.labels is not None and result.about.images == 1:
-        remarks += f" Received as class {result.labels[0]}."
-    return link_table(result.about, rows, remarks + finite_remark(finite), closed_form=result.closed_form)
+    against = "each picture as it was sent" if result.reframed else "each picture as it was given"
+    remarks = f" Scores are taken against {against}. From {delivery.origin}.{finite_remark(finite)}"
+    return link_table(result.about, rows, remarks, closed_form=result.closed_form)

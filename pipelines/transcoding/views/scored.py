@@ -11,41 +11,59 @@ from rholink.pipelines.transcoding.results import (
     ImageFacts,
     LinkFacts,
     LinkHistory,
+    Price,
     ScoredLink,
 )
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
 
-from .parts import CAPACITY, HEADINGS, cells, grid_picture, score_plots
+from .parts import CAPACITY, CAPACITY_HEADING, HEADINGS, POOLED, cells, grid_picture, in_words, score_plots
+
+_CHANNELS = {"depolarizing": "depolarizing, ρ → (1−ε)ρ + εI/n", "kraus": "your Kraus operators"}
 
 
 def summary(result: ScoredLink) -> Table:
-    return with_notes(_score_table(result), result.about)
+    remarks = [_answer(result) + result.delivery.remark(), " ".join(result.about.notes)]
+    return replace(_score_table(result), remarks="\n".join(filter(None, remarks)))
 
 
 def sections(result: ScoredLink) -> list[Section]:
-    first = link_section(result.about, _score_table(result), result.sweep)
+    first = link_section(_answer(result), result.about, _score_table(result), result.delivery, result.sweep)
     found = [replace(first, items=[*first.items, _scores_against_epsilon(result)])]
     if result.circuits:
-        found.append(_circuits(result.circuits))
+        found.append(_circuits(result.circuits, digital=result.about.model.architecture.digital))
     if result.training:
-        found.append(_training(result.training))
+        found.append(_training(result.training, digital=result.about.model.architecture.digital))
     return found
 
 
-def with_notes(table: Table, about: ImageFacts) -> Table:
-    return replace(table, caption=" ".join([table.caption, *about.notes]))
-
-
-def link_section(about: ImageFacts, scores: Table, deliveries: Sequence[Delivery]) -> Section:
-    rows = {f"ε = {each.epsilon:g}": each.received for each in deliveries}
+def link_section(
+    answer: str, about: ImageFacts, scores: Table, chosen: Delivery, shown: Sequence[Delivery]
+) -> Section:
+    rows = {f"Received, {each.strength}": each.received for each in shown}
     caption = (
-        "Sent and received pictures, with their classes; a wrong class is orange. Each row shows what "
-        f"survives its ε. From {deliveries[0].origin}."
+        f"Sent and received pictures, with their classes; a wrong class is orange. From {shown[0].origin}."
     )
-    items: list[Table | Picture] = [scores, grid_picture("transcoder-received", about.sent, rows, caption)]
+    notes = Table(["Notes"], [[note] for note in about.notes])
     return Section(
-        "Images through a noisy quantum channel", "\n\n".join([_describe(about.model), *about.notes]), items
+        "Images through a noisy quantum channel",
+        answer,
+        [
+            scores,
+            *[notes] * bool(about.notes),
+            grid_picture("transcoder-received", about.sent, rows, caption),
+        ],
+        [_describe(about.model, chosen) + chosen.remark()],
     )
+
+
+def conditions(delivery: Delivery) -> str:
+    """Such as "through a channel of ε = 0.5, in 4,096 copies each"."""
+    copies = f"in {delivery.copies:,} copies an image" if delivery.copies else "with exact expectation values"
+    code = delivery.digital
+    if code and code.pairs:
+        kind = "dephased" if code.dephased_pairs else "noiseless"
+        copies += f", on {code.pairs:,} shared {kind} Bell pairs"
+    return f"through the channel ({delivery.strength}), {copies}"
 
 
 def closed_form_rows(deliveries: Sequence[Delivery]) -> list[list[object]]:
@@ -62,17 +80,45 @@ def finite_remark(finite: Sequence[Delivery]) -> str:
 
 
 def link_table(about: ImageFacts, rows: list[list[object]], remarks: str, *, closed_form: bool) -> Table:
-    caption = f"Images: {about.source}. ± is the standard error over images.{remarks}"
+    pooled = f" {POOLED}" * (about.model.architecture.task != "classify")
+    caption = f"Images: {about.source}. ± is the standard error over images.{pooled}{remarks}"
     columns = ["Transcoder", "Images", *HEADINGS]
     if closed_form:
         return Table(columns, rows, f"{caption} {CAPACITY}")
     # The formula's capacity is not that of a channel to which a backend adds its noise.
-    columns.pop(place := columns.index("Capacity (bits)"))
+    columns.pop(place := columns.index(CAPACITY_HEADING))
     return Table(columns, [row[:place] + row[place + 1 :] for row in rows], caption)
 
 
-def _describe(model: LinkFacts) -> str:
+def _answer(result: ScoredLink) -> str:
+    delivery = result.delivery
+    text = (
+        f"Sent {conditions(delivery)}, {delivery.images:,} unseen image{'s' * (delivery.images > 1)} arrived"
+    )
+    text += f" with {scores}." if (scores := in_words(delivery)) else "."
+    text += f" That is from {delivery.origin}."
+    if finite := [
+        each for each in result.finite_copies if each.epsilon == delivery.epsilon and in_words(each)
+    ]:
+        text += f" From {finite[0].copies:,} copies, as a real link might have, it is {in_words(finite[0])}."
+    if delivery.digital and delivery.digital.untrusted:
+        text += f" The scores include {delivery.digital.untrusted:,} marked as not decoded with confidence."
+    return text
+
+
+def _describe(model: LinkFacts, price: Price) -> str:
     shape = model.architecture
+    image, channel = f"Each {shape.size} × {shape.size} image", _CHANNELS.get(price.channel, price.channel)
+    ending = f"The channel is {channel}. One model of {model.parameters:,} parameters serves every ε."
+    if shape.digital:
+        symbol = (
+            "a Pauli operator on the sender's halves of Bell pairs" if price.entangled else "a basis state"
+        )
+        return (
+            f"{image} becomes {shape.bits:,} bits, the most important first. An error-correcting code "
+            f"carries as many as ε and the copies allow. Each copy has n = {model.dimension} levels, and its "
+            f"symbol is {symbol}. {ending}"
+        )
     states = "one state" if shape.states == 1 else f"B = {shape.states} states"
     if shape.in_one_basis:
         read = "the histogram of each state's outcomes in one basis"
@@ -80,18 +126,17 @@ def _describe(model: LinkFacts) -> str:
         kept = "histograms" if shape.histograms else "mean outcomes"
         read = f"the {kept} of K = {shape.observables} learned observables"
     return (
-        f"Each {shape.size} × {shape.size} image becomes {states} of n = {model.dimension} levels, "
-        f"made of N = {shape.latent_size} numbers. The channel is ρ → (1−ε)ρ + εI/n. The receiver sees ε "
-        f"and {read}. The compression ratio is {model.latent_compression:.3g} pixel values for each "
-        f"latent number, and {model.outcome_compression:.3g} for each number received. One model of "
-        f"{model.parameters:,} parameters serves every ε."
+        f"{image} becomes {states} of n = {model.dimension} levels, made of N = {shape.latent_size} numbers. "
+        f"The receiver sees ε and {read}. The compression ratio is {model.latent_compression:.3g} pixel "
+        f"values for each latent number, and {model.outcome_compression:.3g} for each number received. {ending}"
     )
 
 
 def _score_table(result: ScoredLink) -> Table:
     circuits, swept = result.circuits, result.sweep[0].images
     whole = [result.delivery] if result.delivery.images > swept and not circuits else []
-    rows = closed_form_rows([*result.sweep, *whole, *result.finite_copies])
+    closed = [*result.sweep, *whole, *result.finite_copies]
+    rows = closed_form_rows(closed)
     remarks = finite_remark(result.finite_copies)
     if circuits:
         variants = {
@@ -102,45 +147,54 @@ def _score_table(result: ScoredLink) -> Table:
         }
         rows += [[name, circuits.images, *cells(circuits, each)] for name, each in variants.items() if each]
         remarks += f" Circuits: {circuits.origin}."
-    return link_table(result.about, rows, remarks + result.delivery.remark(), closed_form=not circuits)
+    table = link_table(result.about, rows, remarks, closed_form=not circuits)
+    if not result.delivery.digital:
+        return table
+    codes = [
+        each.digital for each in [*closed, *(variants.values() if circuits else ())] if each and each.digital
+    ]
+    return replace(
+        table,
+        columns=[*table.columns, "Bits sent", "Marked"],
+        rows=[[*row, code.carried_bits, code.untrusted] for row, code in zip(table.rows, codes, strict=True)],
+        caption=f"{table.caption} Marked blocks were not decoded with confidence, and count in the scores.",
+    )
 
 
 def _scores_against_epsilon(result: ScoredLink) -> Picture:
-    curves = {"": result.sweep}
+    first = result.sweep[0]
+    curves = {f"{first.copies:,} copies" if first.copies else "Exact values": result.sweep}
     if finite := result.finite_copies:
-        curves = {"Exact values": result.sweep, f"{finite[0].copies:,} copies": finite}
-    if copies := result.sweep[0].copies:
-        caption = (
-            f"Scores against ε, from {copies:,} sampled copies an image. The signal shrinks by 1 − ε while "
-            "the shot noise stays, so halving 1 − ε costs as much as losing three quarters of the copies."
-        )
-    else:
-        caption = (
-            "Scores against ε, from exact expectation values. With those, a division would undo any ε "
-            "below 1. A real link has a finite number of copies, and follows the other curve."
-        )
-    return Picture("transcoder-scores", score_plots(curves), caption)
+        curves[f"{finite[0].copies:,} copies"] = finite
+    source = f"{first.copies:,} sampled copies an image" if first.copies else "exact expectation values"
+    caption = f"Scores against the strength of {_CHANNELS.get(first.channel, first.channel)}, from {source}."
+    if (assumed := result.delivery.assumed_epsilon) is not None:
+        caption += f" Both ends take ε for {assumed:g} throughout."
+    if finite:
+        caption += " A real link has a finite number of copies, and follows the other curve."
+    return Picture("transcoder-scores", score_plots(curves), f"{caption} Bars are standard errors.")
 
 
-def _circuits(circuits: CircuitDelivery) -> Section:
+def _circuits(circuits: CircuitDelivery, *, digital: bool) -> Section:
     how = "sampled columns" if circuits.preparation == "columns" else "purification"
+    prepared = "symbols were prepared" if digital else f"states were prepared by {how}"
     text = (
-        f"The states of {circuits.images:,} images were prepared by {how}, depolarized at "
-        f"ε = {circuits.epsilon:g} and measured by circuits: {circuits.origin}. Their outcomes differ "
-        f"from the exact values by {circuits.outcome_rms_difference:.2g} (root mean square)."
+        f"For {circuits.images:,} images, the {prepared}, sent through the channel ({circuits.strength}) and "
+        f"measured by circuits: {circuits.origin}. The {'frequencies' if digital else 'outcomes'} "
+        f"differ from the exact values by {circuits.outcome_rms_difference:.2g} (root mean square)."
     )
     if circuits.outcome_rms_error is not None:
         text += f" Shot noise alone accounts for {circuits.outcome_rms_error:.2g}."
     rows = {"Closed form": circuits.closed_form.received, "Circuits": circuits.received}
     caption = (
         "The same images with the same number of copies, from the formula and from circuits. Beyond shot "
-        f"noise, any difference is the backend's noise. Circuits: {circuits.origin}."
+        f"noise, any difference is the backend's own ({circuits.origin})."
     )
     picture = grid_picture("transcoder-circuits", circuits.sent, rows, caption)
     return Section("The transcoder as circuits", text, [picture])
 
 
-def _training(training: LinkHistory) -> Section:
+def _training(training: LinkHistory, *, digital: bool) -> Section:
     curves = {
         "Loss": ("Training", training.loss),
         "PSNR (dB)": ("Validation", training.validation_psnr),
@@ -151,8 +205,10 @@ def _training(training: LinkHistory) -> Section:
         f"Trained for {len(training.loss):,} epochs on {training.images:,} images from "
         f"{training.source}, less a few kept aside for these curves. The test images chose nothing."
     )
+    loss, where = ("log MSE", "on all its bits") if digital else ("MSE", f"at ε = {DEFAULT_EPSILON}")
     caption = (
-        f"The loss is MSE plus weighted cross-entropy. Validation is at ε = {DEFAULT_EPSILON}. "
+        f"The loss is {loss} plus weighted cross-entropy. The model is validated {where}. "
         "If its scores still climb steeply at the end, more epochs will help."
     )
-    return Section("Training the transcoder", text, [Picture("transcoder-learning", figure, caption)])
+    picture = Picture("transcoder-learning", figure, caption)
+    return Section("Training the transcoder", text, [picture], folded=True)

@@ -96,11 +96,15 @@ def test_predict_writes_each_picture_and_label(run, digits):
     table = pd.read_csv("out/predictions.csv", dtype=str)
     assert table["image"].tolist() == names
     assert table["prediction"].tolist() == result["labels"]
-    assert result["labels"][:2] == digits.labels[[0, 100]].tolist()
+    assert result["labels"] == digits.labels[[0, 100, 200]].tolist()
     received = np.asarray(Image.open(Path("out") / table["received"][1])) / 255
     assert np.square(received - digits.pixels[100, 0]).mean() < 0.005
     assert table["received"].is_unique
-    assert result["notes"][-1].endswith("perhaps inverted: 'a.png'.")
+    assert table["sent"].notna().tolist() == [False, False, True]
+    sent = np.asarray(Image.open(Path("out") / table["sent"][2])) / 255
+    np.testing.assert_allclose(sent, digits.pixels[200, 0], atol=0.005)
+    as_given = run("predict", "digits", "in", "--no-framing")
+    assert (as_given["reframed"], as_given["unfamiliar"]) == (0, ["a.png"])
 
 
 @pytest.mark.parametrize(
