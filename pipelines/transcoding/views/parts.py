@@ -114,19 +114,18 @@ def grid_picture(name: str, sent: Strip, received: Mapping[str, Strip], caption:
         for place in range(count):
             label = row.labels[place] if row.labels else None
             text = "" if label is None else shown_as.texts[classes.index(label)]
-            text += "?" if row.marked and row.marked[place] else ""
+            text += "?" if any(each.marked and each.marked[place] for each in (sent, row)) else ""
             color = COLORS[1] if sent.labels and label not in (None, sent.labels[place]) else "black"
             axes.text(
                 edges[place] + side / 2, top, text, ha="center", va="top", size=SMALL_POINTS, color=color
             )
-        top += _LINE_INCHES * bool(row.labels or row.marked) + 0.02
+        top += _LINE_INCHES * bool(row.labels or row.marked or sent.marked) + 0.02
     figure.set_layout_engine("none")
     figure.set_figheight(top)
     axes.set(position=(0, 0, 1, 1), xlim=(0, COLUMN_INCHES), ylim=(top, 0))
     axes.set_axis_off()
     marks = [
-        " A question mark under a sent picture says that it is unlike the training images."
-        * bool(sent.marked),
+        " A column of question marks shows a picture that is unlike the training images." * bool(sent.marked),
         " A question mark under a received picture says that its block was not decoded with confidence."
         * any(row.marked for row in received.values()),
     ]

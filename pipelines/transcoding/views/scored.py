@@ -128,7 +128,8 @@ def _describe(model: LinkFacts, price: Price) -> str:
     return (
         f"{image} becomes {states} of n = {model.dimension} levels, made of N = {shape.latent_size} numbers. "
         f"The receiver sees ε and {read}. The compression ratio is {model.latent_compression:.3g} pixel "
-        f"values for each latent number, and {model.outcome_compression:.3g} for each number received. {ending}"
+        f"values for each latent number, and {model.outcome_compression:.3g} for each number "
+        f"received. {ending}"
     )
 
 
