@@ -50,6 +50,14 @@ def readings(features: ArrayLike, mark: str | None) -> NDArray[np.float64]:
     return values if mark is None else np.where(is_marked(values, mark), np.nan, values)
 
 
+def unannounced_mark(mark: str, source: str) -> InputError:
+    """For a table whose evident mark the training rows did not have."""
+    return InputError(
+        f"in {source}, {mark} seems to mean 'not heard', which it did not in training; "
+        f"say --missing {mark}, or --missing {NO_MARK} if it is a reading"
+    )
+
+
 def evident_mark(features: NDArray[np.float64], source: str) -> str | None:
     """A whole number that cannot be a reading: 100 or 0 far above levels in dBm, or -999 far below all."""
     low = np.fmin.reduce(features, axis=0)

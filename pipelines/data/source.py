@@ -9,6 +9,7 @@ from typing import Any
 from rholink.pipelines.data.beams import FEATURE_NAMES, simulate_poses
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
+from rholink.pipelines.data.missing import evident_mark, is_marked, unannounced_mark
 from rholink.pipelines.data.splits import Split, describe_split, split
 from rholink.pipelines.data.tables import read_features, read_table
 from rholink.pipelines.data.windows import windows
@@ -54,6 +55,8 @@ def load_split(
     held_out = read_features(
         test, dataset.feature_names, labelled=True, classes=classes, missing=mark, **roles
     )
+    if missing is None and (other := evident_mark(held_out.features, held_out.source)) and not is_marked(dataset.features, other).any():
+        raise unannounced_mark(other, held_out.source)
     return describe_split(windows(dataset, window), windows(held_out, window), method="file", learned=learned)
 
 

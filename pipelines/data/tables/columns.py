@@ -101,7 +101,10 @@ def matching_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
     except InputError:  # Rows to be predicted often have a label column that is yet to be filled in.
         if request.labelled:
             raise
-        incomplete = [f"The labels and sessions of {sheet.source} are incomplete, and are not used."]
+        with suppress(InputError):  # Windows must end with their session all the same.
+            sessions = _labels_and_sessions(sheet, roles._replace(label=None), request)[1]
+        unused = "labels and sessions" if sessions is None else "labels"
+        incomplete = [f"The {unused} of {sheet.source} are incomplete, and are not used."]
     missing = [name for name in names if column_key(name) not in sheet.keys]
     # A table with x0, x1 and x3 lacks x2, while one with x1, x2 and x3 only counts from 1.
     shares_names = len(missing) < len(names) and missing != ["x0"]
