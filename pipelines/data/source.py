@@ -55,7 +55,11 @@ def load_split(
     held_out = read_features(
         test, dataset.feature_names, labelled=True, classes=classes, missing=mark, **roles
     )
-    if missing is None and (other := evident_mark(held_out.features, held_out.source)) and not is_marked(dataset.features, other).any():
+    if (
+        missing is None
+        and (other := evident_mark(held_out.features, held_out.source))
+        and not is_marked(dataset.features, other).any()
+    ):
         raise unannounced_mark(other, held_out.source)
     return describe_split(windows(dataset, window), windows(held_out, window), method="file", learned=learned)
 

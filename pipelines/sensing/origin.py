@@ -11,6 +11,7 @@ import numpy as np
 from rholink.pipelines.data.copies import Mask, copied_rows
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
+from rholink.pipelines.data.missing import NO_MARK, evident_mark, readings, unannounced_mark
 from rholink.pipelines.data.source import load_split, load_table, simulated_poses_for
 from rholink.pipelines.data.splits import (
     Split,
@@ -34,6 +35,7 @@ from .model import SensingModel
 from .profile import Profile
 
 _NOT_READING = ("data", "test", "test_sessions", "window")
+_FAR_SQUARE = 4
 
 
 def digest(dataset: Dataset) -> str:
@@ -102,12 +104,13 @@ def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True)
         return windows(simulated_poses_for(model.feature_names), model.problem.window)
     if source.target is not None and model.classes:
         raise InputError("--target is for a regression, and this model predicts classes; use --label.")
+    mark, window = model.problem.missing, model.problem.window
     frames = read_features(
         source.data,
         model.feature_names,
         target=source.target,
-        usual_target=usual.target or model.target_names or None,
-        missing=model.problem.missing if source.missing is None else source.missing,
+        usual_target=usual.target or model.problem.target_names or None,
+        missing=mark if source.missing is None else source.missing,
         label=source.label,
         session=source.session,
         sender=source.sender,
@@ -116,7 +119,18 @@ def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True)
         usual_label=usual.label,
         usual_session=usual.session,
     )
-    return windows(frames, model.problem.window)
+    if source.missing is not None:  # The model's own mark holds beside it, as in `predict`.
+        return windows(replace(frames, features=readings(frames.features, mark)), window)
+    rows = windows(frames, window)
+    _refuse_new_mark(model, rows)
+    return rows
+
+
+def _refuse_new_mark(model: SensingModel, rows: Dataset) -> None:
+    """Scaled, the training rows had a mean square of 1, with any mark that the model took for a reading."""
+    far = np.square(model.problem.scaler(rows.features[:: 1 + len(rows) // 1000])).mean() > _FAR_SQUARE
+    if far and rows.missing != NO_MARK and (mark := evident_mark(rows.as_read.features, rows.source)):
+        raise unannounced_mark(mark, rows.source)
 
 
 def recorded_split(model: SensingModel, sender: str | None = None) -> Split:

@@ -43,6 +43,9 @@ def test_a_mark_is_guessed_only_from_the_training_file(tmp_path):
     np.testing.assert_array_equal(load_split(train, test=test).test.features, LEVELS[20:])
     assert load_split(train, test=test, missing="none").test.features.max() == 100
     assert read_features(test, NAMES).features.max() == 100
+    FRAME[:20].to_csv(train, index=False)
+    with pytest.raises(InputError, match="which it did not in training; say --missing 100"):
+        load_split(train, test=test)
 
 
 @pytest.mark.parametrize(
