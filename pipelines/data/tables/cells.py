@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rholink.pipelines.data.dataset import Texts
 from rholink.pipelines.data.missing import USUAL_MARKS, is_marked, mark_value
 from rholink.pipelines.data.names import lookalike_problem, lookalikes, quoted
-from rholink.pipelines.data.tables.layout import ARRAY, is_number
+from rholink.pipelines.data.tables.layout import ARRAY, SPREADSHEET_ERRORS, is_number
 from rholink.pipelines.data.tables.sheet import Sheet
 from rholink.quantum.errors import InputError
 
@@ -131,7 +131,7 @@ def to_names(
     all_numbers = all(map(is_number, names))
     twins = lookalikes(names)
     for code, name in enumerate(names):
-        if not name or (all_numbers and name.casefold() == "nan"):
+        if not name or name in SPREADSHEET_ERRORS or (all_numbers and name.casefold() == "nan"):
             problem = f"the {role} is missing; fill it in or remove the row"
         elif len(name) > MAX_NAME_LENGTH:
             problem = f"the {role} is longer than {MAX_NAME_LENGTH} characters; shorten it"

@@ -159,7 +159,7 @@ def _cells_of(record: str) -> tuple[str, ...]:
 
 
 def _check_comment(line: str, row: int, layout: TextLayout, source: str) -> None:
-    """A row may start with a class such as #1, or with a spreadsheet's #N/A. Neither may vanish."""
+    """A row may start with a class such as #1, which must not vanish."""
     cells = line.strip(" \n").split(None if layout.separator == SPACES else layout.separator)
     first = cells[0].lstrip("#%/")
     if len(cells) >= max(layout.width, 2) and any(map(is_number, cells[1:])) and first[:1].strip():

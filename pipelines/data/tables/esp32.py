@@ -22,8 +22,8 @@ from rholink.quantum.errors import InputError
 _MARK = "CSI_DATA"
 _TOP_BYTES = 2**16
 _SIGNATURE = re.compile(rb"CSI_DATA\"?,[^\n\[]{0,400}\[")
-_PACKET = re.compile(rb"([^\[\0]*)\[[-\d ,.]*\]([^\[\0]*)")
-_HEADER = re.compile(rb"[^\[\0]*,\"?(rssi|mac|len|data|CSI_DATA)\"?(,[^\[\0]*)?", re.IGNORECASE)
+_PACKET = re.compile(rb"([^\[\0]*)\[[-+e\d ,.]*\]([^\[\0]*)")
+_HEADER = re.compile(rb',[ "]*(rssi|mac|len|data|CSI_DATA)[ "]*(,|$)', re.IGNORECASE)
 _MAX_TORN_SHARE = 0.1
 # Of the receiver and the packet, without their underscores.
 _FIELDS = re.compile(
@@ -49,9 +49,7 @@ def packet_lines(path: Path, source: str) -> tuple[bytes, list[str]]:
     widths = [_cells_in_packet(line) if line.count(mark) == 1 else 0 for line in lines]
     usual = max(counts := Counter(filter(None, widths)), key=counts.__getitem__, default=-1)
     first = widths.index(usual) if counts else 0
-    headers = [
-        row for row in range(first) if mark + b"," not in lines[row][:12] and _HEADER.fullmatch(lines[row])
-    ]
+    headers = [row for row in range(first) if b"\0" not in lines[row] and _HEADER.search(lines[row])]
     header = lines[headers[-1]] if headers else None
     kept = [
         line if width == usual or line == header else b"" for line, width in zip(lines, widths, strict=True)

@@ -5,15 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, zip_longest
 from statistics import mode
 
+from rholink.pipelines.data.missing import USUAL_MARKS
 from rholink.pipelines.data.names import column_key, tidy
 from rholink.quantum.errors import InputError
 
 SPACES = " "  # As a separator: any run of spaces and tabs.
 SEPARATORS = ("\t", ";", "|", ",", SPACES)  # Of two that do equally well, the earlier is taken.
 COMMENT_MARKS = ("#", "%", "//")
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _PART = r"(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?"
@@ -48,7 +50,8 @@ def is_number(cell: str) -> bool:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip(" ").startswith(COMMENT_MARKS)
+    text = line.lstrip(" ")
+    return text.startswith(COMMENT_MARKS) and not text.startswith(SPREADSHEET_ERRORS)
 
 
 def split_line(
@@ -141,8 +144,14 @@ class _TopRows:
     def are_units(self, row: int) -> bool:
         """Whether the row has no number, and units such as dBm or [ms] above most columns of numbers."""
         cells, below = self.records[row], self.records.get(self.row_after(row), [])
-        pairs = zip(cells, below, strict=False) if self.separator != SPACES else ((c, "0") for c in cells)
-        filled = [cell.strip() for cell, value in pairs if is_number(value) and cell.strip(" -–")]
+        pairs = (
+            zip_longest(cells, below, fillvalue="") if self.separator != SPACES else ((c, "0") for c in cells)
+        )
+        filled = [
+            cell.strip() for cell, value in pairs if (is_number(value) or not value) and cell.strip(" -–")
+        ]
+        if not "".join(cells).strip(" -–"):  # A dash is the unit of a plain number.
+            return True
         units = sum(_UNIT.fullmatch(cell) is not None for cell in filled)
         return not _numbers(cells) and 2 * units >= len(filled) > 0
 
@@ -178,7 +187,12 @@ class _TopRows:
         )
 
     def _is_data(self, cells: Sequence[str]) -> bool:
-        return any(map(is_number, cells)) and not self._known_names(cells) and not _are_positions(cells)
+        unheard = len(cells) > 1 and {cell.strip().lower() for cell in cells} <= set(USUAL_MARKS)
+        return (
+            (unheard or any(map(is_number, cells)))
+            and not self._known_names(cells)
+            and not _are_positions(cells)
+        )
 
 
 def _numbers(cells: Iterable[str]) -> int:

@@ -44,7 +44,7 @@ def joined(first, second):
         name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("features", "labels")
     }
     sessions = None if first.sessions is None else np.concatenate([first.sessions, second.sessions])
-    return replace(first, **parts, sessions=sessions)
+    return replace(first, **parts, sessions=sessions, places=None)
 
 
 def changed(table, trained, kind, change, rng):

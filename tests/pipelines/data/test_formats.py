@@ -117,12 +117,14 @@ FORMATS = {
     "spaced.csv": with_cells(lambda z: f"{z.real:.3e} + {z.imag:.3e}i", sep=";"),
     "units.csv": text(f"{HEADER}\n{','.join(UNITS)}\n{BODY}"),
     "brackets.csv": text(f"Beams\n{HEADER}\n{'[dB],' * 6}[-],[-]\n{BODY}"),
+    "dashes.csv": text(f"{HEADER}\n{'-,' * 6},\n{BODY}"),
     "lists.csv": text(with_arrays(np.ndarray.tolist).to_csv()),
     "bare.csv": text(with_arrays(np.ndarray.tolist).to_csv().replace('"', "")),
     "wrapped.csv": text(with_arrays(lambda row: np.array2string(row, 30, 14)).to_csv()),
     "complex_lists.csv": text(with_arrays(np.ndarray.tolist, CSI).to_csv()),
     "lists.parquet": lambda path: with_arrays(list).to_parquet(path),
     "esp32.csv": text("\n".join(LOG)),
+    "esp32_spaced.csv": text("\n".join(LOG).replace(",", ", ")),
     "esp32.xlsx": lambda path: pd.read_csv(io.StringIO("\n".join(LOG))).to_excel(path, index=False),
 }
 

@@ -67,6 +67,12 @@ def test_a_mark_that_is_also_a_reading_is_left_to_the_user(tmp_path):
         read_table(tmp_path / "a.csv")
 
 
+def test_a_first_row_that_heard_nothing_is_no_header(tmp_path):
+    (tmp_path / "a.csv").write_text("near,far\nNA,NA\n#N/A,\n-50,-60\n-51,-62\n")
+    features = read_features(tmp_path / "a.csv", ["x0", "x1"]).features
+    np.testing.assert_array_equal(features, [[np.nan] * 2, [np.nan] * 2, [-50, -60], [-51, -62]])
+
+
 def test_a_mark_is_known_in_single_precision(tmp_path):
     np.savez(tmp_path / "a.npz", X=np.nan_to_num(LEVELS, nan=-99.9).astype("f4"), y=FRAME.label.to_numpy(str))
     np.testing.assert_array_equal(read_table(tmp_path / "a.npz", missing=-99.9).features, LEVELS)
