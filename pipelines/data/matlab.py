@@ -47,7 +47,8 @@ def open_matlab(path: Path, source: str) -> Iterator[Arrays]:
 
 class _Version7(Arrays):
     def __init__(self, file: IO[bytes], source: str, *, compressible: bool) -> None:
-        self.source, self._arrays = source, {}
+        self.source = source
+        self._arrays: dict[str, NDArray[Any]] = {}
         with damage_named(source, KIND), warnings.catch_warnings():
             warnings.simplefilter("error", scipy.io.matlab.MatReadWarning)
             declared = [(prod(shape), kind) for _, shape, kind in scipy.io.whosmat(file) if kind != "sparse"]

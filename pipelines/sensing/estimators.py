@@ -23,7 +23,7 @@ from rholink.hardware.noise.models import NoiseLike
 from rholink.pipelines.data.dataset import Dataset, whole_rows
 from rholink.pipelines.data.labels import check_classes
 from rholink.pipelines.data.learned import Learned
-from rholink.pipelines.data.missing import mark_text, readings
+from rholink.pipelines.data.missing import evident_mark, mark_text, readings
 from rholink.pipelines.data.windows import windows
 from rholink.pipelines.records import Json
 from rholink.quantum.backend import Backend
@@ -99,7 +99,8 @@ class _Estimator(BaseEstimator):
 
     def _windows(self, features: NDArray[np.float64], groups: ArrayLike | None, **answers: Any) -> Dataset:
         check_consistent_length(features, groups)
-        names, mark = getattr(self, "feature_names_in_", None), mark_text(self.missing)
+        names = getattr(self, "feature_names_in_", None)
+        mark = mark_text(self.missing) or evident_mark(np.asarray(features, dtype=np.float64), "X")
         frames = Dataset(
             readings(features, mark),
             sessions=None if groups is None else column_or_1d(groups).astype(str),
@@ -338,7 +339,7 @@ class QNNClassifier(_Classifier, _QNN):
         trajectories: Sampled for each training row where the density matrix costs too much; 0 never samples.
         backend: Runs the circuits of predictions. The default is the exact engine, under `noise`.
         window: Predicts from the last so many rows.
-        missing: The number that marks a missing reading, besides NaN.
+        missing: The number that marks a missing reading. None takes an evident one, and NaN none.
         class_weight: "auto" balances uneven classes, as the command does. Else as in scikit-learn.
 
     Attributes:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rholink.pipelines import load_model
+from rholink.pipelines import QNNRegressor, load_model
 from rholink.pipelines.sensing.model import SensingModel
 from rholink.pipelines.sensing.network import QNN
 from rholink.pipelines.sensing.origin import read_rows, read_split, recorded_split, unseen_rows, with_origin
@@ -56,3 +56,9 @@ def test_a_mark_that_training_never_saw_is_not_read_as_a_level(tmp_path):
     assert read_rows(model, table(tmp_path, SURVEY.fillna(100), missing="none")).features.max() == 100
     model, _ = saved_model(tmp_path, SURVEY.fillna(100), missing="none")
     assert read_rows(model, table(tmp_path, SURVEY.fillna(100))).features.max() == 100
+
+
+def test_an_estimator_takes_an_evident_mark_as_a_reader_does():
+    raw, targets = SURVEY[NAMES].fillna(100), SURVEY[["x", "y"]]
+    marked, clean = (QNNRegressor(qubits=2, epochs=1).fit(X, targets) for X in (raw, SURVEY[NAMES]))
+    np.testing.assert_allclose(marked.predict(raw), clean.predict(SURVEY[NAMES]), atol=1e-5)
