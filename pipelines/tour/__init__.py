@@ -46,7 +46,9 @@ def simulate(source: DataSource, where: BackendSettings, run: Run) -> Tour:
 
     _announce("1/3 Measuring Aer's depolarizing channel")
     noise = study_depolarizing(shots=for_rows.shots or 0, seed=seed)
-    _announce(f"2/3 Searching for a QNN on {split.train.source}, beside an SVM and the DNN; then on Aer")
+    _announce(
+        f"2/3 Searching for a QNN on {split.train.source}, beside a tuned rival and the DNN; then on Aer"
+    )
     if (scores := run.folder / "sensing" / RESULTS).exists():
         earlier = search_model(scores.parent)
         if earlier.data != with_origin(earlier, split).data:  # A folder of logs may have changed since.

@@ -146,7 +146,7 @@ def _changes_picture(model: MeasuredModel) -> Iterator[Picture]:
     }
     label = difference_label(metric, "stage − exact")
     figure = paired_differences(rows, label, interval="Mean ± two standard errors")
-    caption = f"What each stage loses of the exact {metric.name}, paired over the same {subject.noun}."
+    caption = f"How far each stage is from the exact {metric.name}, paired over the same {subject.noun}."
     yield Picture(f"ibm-{subject.kind}-changes", figure, caption)
 
 
