@@ -21,7 +21,11 @@ PHONE_WIDTH = 360
 PROBE = f"""<script id="probe">onload = () => {{
   document.documentElement.style.width = "{PHONE_WIDTH}px";
   const all = selector => [...document.querySelectorAll(selector)];
+  const folded = document.body.innerText;
+  all("details").forEach(each => each.open = true);
   document.documentElement.dataset.seen = JSON.stringify({{
+    folded,
+    links: all("figcaption a").map(link => link.getAttribute("href")),
     title: document.title,
     pictureWidths: all("img").map(picture => picture.naturalWidth),
     text: document.body.innerText,
@@ -57,6 +61,9 @@ def test_pictures_load_and_names_that_look_like_html_stay_text(tmp_path, monkeyp
 
     seen = seen_in_browser(Path("run/report.html"), tmp_path)
     assert len(seen["pictureWidths"]) == len(list(Path("run").glob("*.png"))) > 0
+    saved = [path.name for end in ("png", "pdf", "csv") for path in Path("run").glob(f"sensing-*.{end}")]
+    assert sorted(seen["links"]) == sorted(saved)
+    assert "Versions" in seen["text"] and "Versions" not in seen["folded"]
     assert min(seen["pictureWidths"]) > 0
     assert all(name in seen["text"] for name in CLASSES[1:])
     assert (seen["title"], seen["strangers"]) == ("rholink train sensing", 0)

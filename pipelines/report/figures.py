@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from rholink.pipelines.scores import Metric
 
 from .circuits import circuit_diagram as circuit_diagram
-from .labels import labels_for, shown_as
+from .labels import NamedTicks, labels_for, shown_as
 from .page import Picture
 from .style import COLORS as COLORS
 from .style import COLUMN_INCHES, SMALL_POINTS, add_legend, text_inches
@@ -119,6 +119,8 @@ def confusion_matrix(counts: ArrayLike, classes: Sequence[str]) -> Figure:
     counts = np.asarray(counts)
     totals = counts.sum(axis=1, keepdims=True)
     shares = 100 * counts / np.where(totals, totals, np.nan)
+    if len(classes) > _MAX_KEYED_CLASSES:  # Nearly all cells are empty, and would swell the plotted numbers.
+        shares[counts == 0] = np.nan
     across = down = labels_for(classes).texts
     if max(map(text_inches, down)) > _SHORT_NAME_INCHES:  # Upright, such names would take half the figure.
         across = [shown_as(str(number), name) for number, name in enumerate(down, start=1)]
@@ -133,10 +135,10 @@ def confusion_matrix(counts: ArrayLike, classes: Sequence[str]) -> Figure:
     axes.grid(visible=False)
     axes.spines[:].set_visible(True)
     axes.set(xlabel="Predicted class", ylabel="True class")
-    # Every class has its tick, for the plotted numbers, though only some have room for their names.
-    for axis, names, rotation in ((axes.xaxis, across, 90 * turned), (axes.yaxis, down, 0)):
-        shown = [shown_as("", name) if place % step else name for place, name in enumerate(names)]
-        axis.set_ticks(range(len(names)), shown, rotation=rotation)
+    for axis, names in ((axes.xaxis, across), (axes.yaxis, down)):
+        axis.set_ticks(range(0, len(names), step))
+        axis.set_major_formatter(NamedTicks(names))
+    axes.tick_params("x", labelrotation=90 * turned)
     axes.tick_params(length=0)
     if cell > text_inches("100"):
         for row, column in np.argwhere(counts):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.ticker import Formatter
 
 from .text import printable
 
@@ -33,13 +34,23 @@ class _Label(str):
         return self
 
 
+class NamedTicks(Formatter):
+    """Has a name for each whole place on an axis, even where there is no room for a tick."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.names[round(x)]
+
+
 def full_name(label: str) -> str:
     """The name behind a label from `plain` or `labels_for`. Any other label, on one line."""
     return label.name if isinstance(label, _Label) else label.replace("\n", " ")
 
 
 def shown_as(text: str, label: str) -> str:
-    """Other text, such as a number or a blank, in place of a label for which there is no room."""
+    """Other text, such as a number, in place of a label for which there is no room."""
     return _Label(text, full_name(label))
 
 

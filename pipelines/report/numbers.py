@@ -18,7 +18,7 @@ from matplotlib.ticker import FixedLocator
 
 from rholink.pipelines.runs import spreadsheet_text
 
-from .labels import full_name
+from .labels import NamedTicks, full_name
 
 Row = dict[str, Any]
 _COLUMNS = (
@@ -143,22 +143,25 @@ def _collection(artist: Any, axes: Axes) -> Iterator[Row]:
     elif isinstance(artist, PathCollection):
         values = [] if artist.get_array() is None else _values(artist)
         for place, row in enumerate(_points(artist.get_offsets())):
-            yield row | (values[place] if values else {})
+            yield row | ({"value": values[place], "value_axis": _value_name(artist)} if len(values) else {})
     elif isinstance(artist, QuadMesh) or (artist in axes.images and artist.colorbar):
-        texts = {text.get_position(): text.get_text() for text in axes.texts}
-        for (x, y), value in zip(_cell_centres(artist), _values(artist), strict=True):
-            yield {"x": x, "y": y, **value, "text": texts.get((x, y), "")}
+        texts, name = {text.get_position(): text.get_text() for text in axes.texts}, _value_name(artist)
+        cells = np.column_stack([_cell_centres(artist).round(9), _values(artist)])
+        for x, y, value in cells[~np.isnan(cells[:, 2])].tolist():
+            yield {"x": x, "y": y, "value": value, "value_axis": name, "text": texts.get((x, y), "")}
 
 
-def _values(artist: Any) -> list[Row]:
+def _values(artist: Any) -> np.ndarray:
     """What the colours stand for."""
+    return np.ravel(np.ma.filled(artist.get_array().astype(float), np.nan))
+
+
+def _value_name(artist: Any) -> str:
     bar = artist.colorbar
-    name = bar.ax.get_ylabel() or bar.ax.get_xlabel() if bar else ""
-    values = np.ma.filled(artist.get_array().astype(float), np.nan).ravel().tolist()
-    return [{"value": value, "value_axis": name} for value in values]
+    return str(bar.ax.get_ylabel() or bar.ax.get_xlabel()) if bar else ""
 
 
-def _cell_centres(matrix: Artist) -> list[list[float]]:
+def _cell_centres(matrix: Artist) -> np.ndarray:
     if isinstance(matrix, QuadMesh):
         corners = np.asarray(matrix.get_coordinates())
     else:
@@ -166,8 +169,7 @@ def _cell_centres(matrix: Artist) -> list[list[float]]:
         (left, right, bottom, top), (rows, columns) = image.get_extent(), image.get_size()
         down = (top, bottom) if image.origin == "upper" else (bottom, top)
         corners = np.dstack(np.meshgrid(np.linspace(left, right, columns + 1), np.linspace(*down, rows + 1)))
-    centres: list[list[float]] = ((corners[:-1, :-1] + corners[1:, 1:]) / 2).reshape(-1, 2).tolist()
-    return centres
+    return np.reshape((corners[:-1, :-1] + corners[1:, 1:]) / 2, (-1, 2))
 
 
 def _axis_name(axes: Axes, key: str) -> str:
@@ -179,9 +181,11 @@ def _axis_name(axes: Axes, key: str) -> str:
 
 def _categories(axis: Any) -> Callable[[float], Any]:
     """From a place to its name, on an axis whose ticks are names. Points may be nudged off their tick."""
+    if isinstance(formatter := axis.get_major_formatter(), NamedTicks):
+        return lambda place: full_name(formatter(place))
     if isinstance(axis.get_major_locator(), FixedLocator | StrCategoryLocator):
         places = list(axis.get_majorticklocs())
-        names = dict(zip(places, axis.get_major_formatter().format_ticks(places), strict=True))
+        names = dict(zip(places, formatter.format_ticks(places), strict=True))
         in_a_row = bool(places) and set(places) == set(range(len(places)))
         if in_a_row and any(name != f"{place:g}" for place, name in names.items()):
             return lambda place: full_name(names.get(np.round(place), ""))

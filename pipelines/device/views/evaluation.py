@@ -54,9 +54,10 @@ def _answer(model: MeasuredModel) -> str:
         return ""
     metric = METRICS[key := next(iter(change))]
     found, exact = (stages[each].summary.scores()[key].text(metric, error=False) for each in (name, "exact"))
+    cases = f"{len(model.evaluation.cases):,} {'simulated ' * subject.simulated_data}{subject.noun}"
     return (
-        f"On {len(model.evaluation.cases):,} {subject.noun}, the {subject.title}'s {name} {metric.name} is "
-        f"{found}, against {exact} without the device's noise: {change[key].text(metric, difference=True)}."
+        f"On {cases}, the {subject.title}'s {name} {metric.name} is {found}, against {exact} without the "
+        f"device's noise: a change of {change[key].text(metric, difference=True)}."
     )
 
 
@@ -102,7 +103,8 @@ def _verdict(model: MeasuredModel) -> str:
     else:
         sentences = [loss_verdict(fit, predicted.epsilon)]
     if fit.p_value is not None and fit.rejected:
-        sentences.append(f"One ε does not describe all of this noise ({p_text(fit.p_value)}).")
+        title = model.evaluation.subject.title
+        sentences.append(f"One ε does not describe all of the {title}'s noise ({p_text(fit.p_value)}).")
     if refitted := stages.get("refitted"):
         sentences.append(f"The head refitted on {refitted.training_rows:,} training rows is in model/.")
     return " ".join(sentences)

@@ -80,14 +80,15 @@ def _listed(names: Sequence[str]) -> str:
 
 def _largest_cost(task: TaskFacts, costs: Mapping[str, NoiseCost]) -> str:
     metric = METRICS[key := next(iter(task.clean))]
-    subject = f"The {task.subject.title}'s {metric.name}"
+    cases = f"{task.cases:,} {'simulated ' * task.subject.simulated_data}{task.subject.noun}"
+    subject = f"On {cases}, the {task.subject.title}'s {metric.name}"
     clear = {
         name: change
         for name, cost in costs.items()
         if task.cases > 1 and abs((change := cost.change[key]).value) > half_interval(change, task.cases)
     }
     if not clear:
-        return f"{subject} shows no clear change on {task.cases:,} {task.subject.noun}."
+        return f"{subject} shows no clear change."
     name = max(clear, key=lambda each: abs(clear[each].value))
     most = " most" * (len(costs) > 1)
     return f"{subject} changes{most} under {name}, by {clear[name].text(metric, difference=True)}."

@@ -80,6 +80,13 @@ def test_a_confusion_matrix_shows_shares_and_saves_them_under_whole_names(classe
     )
 
 
+def test_a_matrix_of_many_classes_saves_only_the_cells_that_hold_rows():
+    classes = [f"place {number}" for number in range(900)]
+    figure = confusion_matrix(np.roll(np.eye(900), 1, axis=1), classes)
+    saving.figure_files(figure)
+    assert numbers(figure, "y", "x") == list(zip(classes, np.roll(classes, -1), strict=True))
+
+
 def test_paired_differences_keep_their_intervals_and_single_pairs():
     long = "A random forest, tuned on the validation rows"
     figure = paired_differences(
