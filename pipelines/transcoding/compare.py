@@ -1,9 +1,10 @@
 """`rholink compare transcoder`: the paper's experiments, and every method at the same price in copies."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, islice, product
+from itertools import chain, groupby, product
 from operator import itemgetter
 from pathlib import Path
 
@@ -13,19 +14,20 @@ from tqdm import tqdm
 
 from rholink.pipelines.data.images import Images
 from rholink.pipelines.data.images.originals import by_box
-from rholink.pipelines.scores import METRICS, Score
+from rholink.pipelines.scores import METRICS, PSNR, Score
 from rholink.pipelines.storage import read_model
 from rholink.quantum.states.bloch import invalid_share
 from rholink.quantum.states.channels import check_epsilon
 from rholink.quantum.states.outcomes import as_generator
 
-from .claims import judge_claims, judge_copies
-from .findings import closed_form_price, describe_model, show, with_notes_of
+from .claims import judge_claims, judge_codes, judge_copies
+from .compare_codes import score_digital, score_pca
+from .findings import closed_form_price, compared_point, describe_model, show, with_notes_of
 from .learned import LearnedImages
 from .link import Transcoder
 from .qpie import send_qpie
-from .results import ComparedMethod, ComparedPoint, InvalidShares, LinkComparison, Price, Received
-from .scores import Labels, Pixels, mean_image_psnr, score_images
+from .results import ComparedMethod, ComparedPoint, InvalidShares, LinkComparison
+from .scores import mean_image_psnr, pooled_psnr
 from .settings import (
     COPY_FACTORS,
     DEFAULT_STEPS,
@@ -43,6 +45,7 @@ REFERENCE = Architecture(latent_size=64, observables=32)
 RICHER = (8, 16)
 # Fewer observables get more copies each, so at our price the paper's link also tries this K.
 FEWER_OBSERVABLES = 8
+CODED_COPY_FACTORS = (1 / 16, 1 / 4, 1 / 2, 1, 4)
 BLOCH_DIMENSIONS = (2, 3, 4, 5, 6, 8)
 _SUFFIXES = {"reconstruct": "", "classify": "-classify"}
 # One transmission: the channel's ε, and the copies or None for exact values.
@@ -66,17 +69,27 @@ def compare_transcoder(
     test = LearnedImages.of(train).leave_out(test)
     if settings.samples is not None:
         test = test.sample(settings.samples, settings.seed)
+    if "copies" in settings.experiments:  # At one price, the analog links never stand without the digital.
+        settings = replace(settings, experiments=[*settings.experiments, "codes"])
     methods = _methods(settings, train)
     seeds = range(settings.seed, settings.seed + settings.seeds)
     jobs = [
-        joblib.delayed(_train_and_score)(method, seed, train, test, folder / f"{key}-{seed}")
+        joblib.delayed(_train_and_score)(key, method, seed, train, test, folder / f"{key}-{seed}")
         for (key, method), seed in product(methods.items(), seeds)
     ]
+    if (digital := methods.get("digital")) and settings.task != "classify":
+        levels = digital.architecture.dimension
+        jobs.append(joblib.delayed(score_pca)(train, test, digital.points, levels, settings.seed))
     finished = joblib.Parallel(workers or -1, return_as="generator", mmap_mode="c")(jobs)
-    runs = iter(list(tqdm(finished, "Training", len(jobs), unit="model")))
-    models = {key: _over_seeds(list(islice(runs, settings.seeds))) for key in methods}
-    if settings.task != "classify":
-        points = dict.fromkeys(point for method in methods.values() for point in method.points)
+    runs = defaultdict(list)
+    for scored in tqdm(finished, "Training", len(jobs), unit="model"):
+        for key, run in scored.items():
+            runs[key].append(run)
+    models = {key: _over_seeds(each) for key, each in runs.items()}
+    points = dict.fromkeys(
+        point for method in methods.values() if method is not digital for point in method.points
+    )
+    if points and settings.task != "classify":
         models |= _qpie(test, list(points), settings.seed)
     result = LinkComparison(
         source=test.source,
@@ -93,6 +106,8 @@ def compare_transcoder(
         sent=show(test, test.pixels, test.labels),
         models=models,
     )
+    if "codes" in settings.experiments:
+        result = replace(result, codes=judge_codes(models, settings.epsilon, settings.copies))
     if "copies" in settings.experiments:
         rivals = [key for key in methods if key.startswith("noisy")]
         result = replace(result, prices=judge_copies(models, rivals, settings.epsilon, settings.copies))
@@ -112,6 +127,8 @@ def _methods(settings: LinkComparisonSettings, train: Images) -> dict[str, _Meth
     recipe = Recipe.paper() if settings.paper else Recipe().noiseless()
     recipe = replace(recipe, epochs=settings.epochs or recipe.epochs)
     methods = _at_one_price(settings, shape, recipe) if "copies" in settings.experiments else {}
+    if "codes" in settings.experiments:
+        methods["digital"] = _digital(settings, shape)
     epochs = recipe.epochs or math.ceil(DEFAULT_STEPS[0] * recipe.batch_size / len(train))
     short, tasks = replace(recipe, epochs=epochs), _separate_tasks(settings, train)
     sizes = list(product(tasks, chain(*_series().values()))) if "trends" in settings.experiments else []
@@ -125,6 +142,13 @@ def _methods(settings: LinkComparisonSettings, train: Images) -> dict[str, _Meth
         methods["no-echonet"] = _Method("Without EchoNet", replace(whole, echo_subnets=0), short)
         methods["no-epsilon"] = _Method("Without the ε input", replace(whole, epsilon_input=False), short)
     return methods
+
+
+def _digital(settings: LinkComparisonSettings, shape: Architecture) -> _Method:
+    priced = [(settings.epsilon, math.ceil(factor * settings.copies)) for factor in CODED_COPY_FACTORS]
+    points = dict.fromkeys([*priced, *((each, settings.copies) for each in SWEPT_EPSILONS)])
+    coded = Architecture.coded(size=shape.size, channels=shape.channels, task=shape.task)
+    return _Method("Digital", coded, Recipe.coded(epochs=settings.epochs), list(points))
 
 
 def _at_one_price(
@@ -169,7 +193,9 @@ def _key(dimension: int, observables: int, task: str) -> str:
     return f"n{dimension}-k{observables}{_SUFFIXES[task]}"
 
 
-def _train_and_score(method: _Method, seed: int, train: Images, test: Images, folder: Path) -> ComparedMethod:
+def _train_and_score(
+    key: str, method: _Method, seed: int, train: Images, test: Images, folder: Path
+) -> dict[str, ComparedMethod]:
     model = Transcoder(method.architecture, method.recipe, seed=seed)
     stored = read_model(folder) if folder.exists() else None
     saved = Transcoder.restore(stored.settings, stored.tensors()) if stored else None
@@ -184,6 +210,8 @@ def _train_and_score(method: _Method, seed: int, train: Images, test: Images, fo
         checkpoint = folder.with_suffix(".checkpoint")
         model.fit(train, checkpoint=checkpoint).save(folder)
         checkpoint.unlink(missing_ok=True)
+    if model.architecture.digital:
+        return score_digital(model, test, method.points)
     rows = []
     for epsilon, group in groupby(sorted(method.points, key=itemgetter(0)), key=itemgetter(0)):
         latents = model.encode(test, epsilon)
@@ -191,18 +219,9 @@ def _train_and_score(method: _Method, seed: int, train: Images, test: Images, fo
             outcomes = model.measure(latents, epsilon, copies=copies or math.inf, seed=model.seed)
             received = model.decode(outcomes, epsilon)
             price = closed_form_price(model.dimension, epsilon, copies)
-            rows.append(_point(test, received.squares, received.labels, outcomes.origin, price))
+            rows.append(compared_point(test, received.squares, received.labels, outcomes.origin, price))
     epochs = len(model.history["loss"])
-    return ComparedMethod(label=method.label, model=describe_model(model), epochs=epochs, points=rows)
-
-
-def _point(
-    images: Images, squares: Pixels | None, labels: Labels, origin: str, price: Price
-) -> ComparedPoint:
-    scores = score_images(images, squares, labels)
-    received = Received(origin=origin, **scores.means(), received=show(images, squares, labels))
-    by_image = {key: values[None].astype(np.float32) for key, values in scores.by_case.items()}
-    return ComparedPoint(**vars(price), **vars(received), by_image=by_image)
+    return {key: ComparedMethod(label=method.label, model=describe_model(model), epochs=epochs, points=rows)}
 
 
 def _over_seeds(runs: Sequence[ComparedMethod]) -> ComparedMethod:
@@ -215,7 +234,8 @@ def _over_seeds(runs: Sequence[ComparedMethod]) -> ComparedMethod:
             means[key] = Score(float(np.mean(values)), first.error)
             spreads[f"{key}_spread"] = float(np.std(values, ddof=1)) if len(values) > 1 else None
             by_image[key] = np.vstack([point.by_image[key] for point in seeds])
-        points.append(replace(seeds[0], **means, spreads=spreads, by_image=by_image))
+        pooled = pooled_psnr(by_image[PSNR.key]) if PSNR.key in by_image else None
+        points.append(replace(seeds[0], **means, pooled_psnr=pooled, spreads=spreads, by_image=by_image))
     return replace(runs[0], points=points)
 
 
@@ -231,7 +251,7 @@ def _qpie(images: Images, points: Sequence[Point], seed: int) -> dict[str, Compa
                 received[places, :, *box] = getattr(sent, name)
         price = closed_form_price(levels, epsilon, copies)
         for name, found in rows.items():
-            found.append(_point(images, squares[name], None, sent.origin, price))
+            found.append(compared_point(images, squares[name], None, sent.origin, price))
     return {f"qpie-{name}": ComparedMethod(label=f"QPIE, {name}", points=each) for name, each in rows.items()}
 
 

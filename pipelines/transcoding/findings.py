@@ -18,8 +18,8 @@ from rholink.pipelines.files import public_name
 from rholink.quantum.states.channels import capacity_bits
 from rholink.quantum.states.density import qubits_for
 
-from .results import ImageFacts, LinkFacts, Price, Strip
-from .scores import Labels, Pixels
+from .results import ComparedPoint, ImageFacts, LinkFacts, Price, Received, Strip
+from .scores import Labels, Pixels, mean_scores, score_images
 from .sending import ImageLink
 
 SHOWN_IMAGES = 10
@@ -66,6 +66,15 @@ def with_notes_of(train: Images, test: Images) -> Images:
 def closed_form_price(dimension: int, epsilon: float, copies: int | None) -> Price:
     bits = copies * capacity_bits(dimension, epsilon) if copies else None
     return Price(epsilon=epsilon, copies=copies, capacity_bits=bits)
+
+
+def compared_point(
+    images: Images, squares: Pixels | None, labels: Labels, origin: str, price: Price
+) -> ComparedPoint:
+    scores = score_images(images, squares, labels)
+    received = Received(origin=origin, **mean_scores(scores), received=show(images, squares, labels))
+    by_image = {key: values[None].astype(np.float32) for key, values in scores.by_case.items()}
+    return ComparedPoint(**vars(price), **vars(received), by_image=by_image)
 
 
 def shown_places(images: Images) -> Indices:

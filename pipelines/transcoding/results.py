@@ -205,10 +205,12 @@ class ComparedPoint(Received, Price):
 
     Attributes:
         spreads: The standard deviation of each score over seeds, as in `psnr_spread`.
+        usable_bits: The finite-length limit of a digital method: the best code's bits at 1% block error.
         by_image: Each score as `(seeds, images)`, so that two methods can be paired.
     """
 
     spreads: Mapping[str, float | None] | None = inline(default=None)
+    usable_bits: float | None = optional()
     by_image: Mapping[str, NDArray[np.floating]] = unsaved()
 
     def scores(self) -> dict[str, Score]:
@@ -217,7 +219,7 @@ class ComparedPoint(Received, Price):
 
 
 class ComparedMethod(Record):
-    """QPIE has no `model`."""
+    """QPIE, PCA and the finite-length limit have no `model`."""
 
     label: str
     model: LinkFacts | None = optional()
@@ -229,10 +231,11 @@ class ComparedMethod(Record):
 
 
 class PaperClaim(Record):
-    """`reproduced` is None where the test cannot tell."""
+    """`reproduced` is None where the test cannot tell. `by_epsilon` has the verdict at each swept ε."""
 
     claim: str
     reproduced: bool | None
+    by_epsilon: dict[str, bool | None]
     evidence: str
 
 
@@ -246,7 +249,7 @@ class InvalidShares(Record):
 
 
 class LinkComparison(ScoredImages):
-    """`prices` come from the experiment on copies; `series`, `claims` and `bloch` from that on trends."""
+    """`codes` and `prices` are verdicts on codes and copies; `series`, `claims` and `bloch` on trends."""
 
     training_images: int
     epsilon: float
@@ -256,6 +259,7 @@ class LinkComparison(ScoredImages):
     experiments: list[str]
     mean_image_psnr: float
     models: dict[str, ComparedMethod]
+    codes: list[str] | None = optional()
     prices: list[str] | None = optional()
     series: dict[str, list[str]] | None = optional()
     claims: list[PaperClaim] | None = optional()

@@ -35,8 +35,8 @@ def image_psnr(images: Images, squares: Pixels) -> NDArray[np.float64]:
 
 
 def pooled_psnr(by_image: NDArray[np.floating]) -> Score:
-    """The PSNR of the images' mean MSE, from their own PSNRs. The worst images weigh more than in a mean."""
-    mse = Score.mean(10 ** (-by_image.astype(float) / 10))
+    """The PSNR of the images' mean MSE, from their own PSNRs, which may have a row for each seed."""
+    mse = Score.mean(np.atleast_2d(10 ** (-by_image.astype(float) / 10)).mean(axis=0))
     return Score(
         float(-10 * np.log10(mse.value)), mse.error and 10 / float(np.log(10)) * mse.error / mse.value
     )

@@ -15,7 +15,7 @@ SWEPT_EPSILONS = (0.0, 0.25, 0.5, 0.75, 0.9, 0.95)
 # What is shown beside a score from exact values, which no real link could deliver.
 FINITE_COPIES = 4096
 MNIST = "mnist"
-EXPERIMENTS = ("copies", "trends", "ablations")
+EXPERIMENTS = ("codes", "copies", "trends", "ablations")
 TASKS = ("both", "reconstruct", "classify")
 CODES = ("analog", "digital")
 MAX_BITS = 4096

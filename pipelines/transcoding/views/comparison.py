@@ -1,56 +1,99 @@
 """How `rholink compare transcoder` is shown."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from rholink.pipelines.report.figures import new_figure
+from rholink.pipelines.report.figures import paired_differences
 from rholink.pipelines.report.page import Picture, Section, Table
-from rholink.pipelines.transcoding.results import (
-    ComparedMethod,
-    ComparedPoint,
-    InvalidShares,
-    LinkComparison,
-    PaperClaim,
-)
+from rholink.pipelines.report.style import add_legend, new_figure, series_style
+from rholink.pipelines.scores import METRICS
+from rholink.pipelines.transcoding.claims import leads_over_digital
+from rholink.pipelines.transcoding.results import ComparedMethod, ComparedPoint, InvalidShares, LinkComparison
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON, SWEPT_EPSILONS
 
-from .parts import CAPACITY, HEADINGS, cells, grid_picture, score_plots
+from .parts import CAPACITY, HEADINGS, POOLED, cells, grid_picture, score_plots
 
 _QPIE = ("qpie-plain", "qpie-corrected")
+_CODED = ("digital", "digital-entangled", "pca", "pca-entangled", "limit", "limit-entangled")
 _PRICED = ("spread", "published", "noisy", "noisy-fewer", "noisy-8x", "noisy-16x", *_QPIE)
+_HEADLINE = {
+    "digital": "the digital link",
+    "digital-entangled": "the same on shared noiseless Bell pairs",
+    "pca": "PCA under the same code",
+    "spread": "analog states read in one basis",
+    "noisy": "the paper's link",
+}
+_VERDICTS = {True: "reproduced", False: "not reproduced", None: "cannot tell"}
 _MAX_PSNR = 40
 
 
 def summary(result: LinkComparison) -> Table:
-    rows, remarks = [], [_method(result)]
-    if "copies" in result.experiments:
-        for model in _models(result, _PRICED):  # Each with the copies that it was trained for.
-            copies = model.model.trained_copies if model.model else result.copies
-            rows += _rows([model], [(result.epsilon, copies)])
-        remarks += result.prices or []
-    exact = [key for key in result.models if key not in _PRICED]
-    rows += _rows(_models(result, exact), [(DEFAULT_EPSILON, None)])
-    remarks += [f"{each.claim}: {_verdict(each)}." for each in result.claims or []]
-    return Table(["Method", *HEADINGS], rows, "\n".join([*remarks, *result.notes]))
+    claims = [f"{each.claim}: {_VERDICTS[each.reproduced]}." for each in result.claims or []]
+    remarks = [_answer(result), *(result.codes or []), *(result.prices or []), *claims, _method(result)]
+    return replace(_score_table(result), remarks="\n".join([*remarks, *result.notes]))
 
 
 def sections(result: LinkComparison) -> list[Section]:
-    parts = {"copies": _copies, "trends": _trends, "ablations": _ablations}
-    found = [Section("Summary", "", [summary(result), _compression(result)])]
+    parts = {"codes": _codes, "copies": _copies, "trends": _trends, "ablations": _ablations}
+    details: list[str | Table | Picture] = [_method(result), _compression(result), *result.notes]
+    found = [Section("Summary", _answer(result), [_score_table(result)], details)]
     found += [parts[name](result) for name in result.experiments]
     return [*found, _bloch(result.bloch)] if result.bloch else found
 
 
+def _answer(result: LinkComparison) -> str:
+    sentences = []
+    if result.codes is not None:
+        points = {
+            name: result.models[key].at(result.epsilon, result.copies)
+            for key, name in _HEADLINE.items()
+            if key in result.models
+        }
+        scores = "; ".join(f"{name}, {_first_score(point)}" for name, point in points.items())
+        sentences.append(f"From {result.copies:,} copies an image at ε = {result.epsilon:g}: {scores}.")
+    if result.claims:
+        counts = Counter(each.reproduced for each in result.claims)
+        sentences.append(
+            f"Of {len(result.claims)} claims about the paper's link, {counts[True]} hold at every ε, "
+            f"{counts[False]} fail at some, and for {counts[None]} the test cannot tell."
+        )
+    if "ablations" in result.experiments:
+        whole, *others = (_first_score(each.at(DEFAULT_EPSILON)) for each in _ablated(result))
+        sentences.append(
+            f"The paper's link scores {whole}; without EchoNet {others[0]}, and without ε {others[1]}."
+        )
+    return " ".join([*sentences, f"These are simulated in closed form, on {result.images:,} test images."])
+
+
+def _first_score(point: ComparedPoint) -> str:
+    key, score = next(iter(point.scores().items()))
+    return score.text(METRICS[key], error=False)
+
+
+def _score_table(result: LinkComparison) -> Table:
+    rows = _rows(_models(result, _CODED), [(result.epsilon, result.copies)])
+    if "copies" in result.experiments:
+        for model in _models(result, _PRICED):  # Each with the copies that it was trained for.
+            copies = model.model.trained_copies if model.model else result.copies
+            rows += _rows([model], [(result.epsilon, copies)])
+    exact = [key for key in result.models if key not in (*_PRICED, *_CODED)]
+    rows += _rows(_models(result, exact), [(DEFAULT_EPSILON, None)])
+    spread = f" and the spread over {result.seeds} seeds, in quadrature" * (result.seeds > 1)
+    return Table(
+        ["Method", *HEADINGS], rows, f"± is the standard error over images{spread}. {POOLED} {CAPACITY}"
+    )
+
+
 def _method(result: LinkComparison) -> str:
-    seeds = result.seeds
-    spread = f" and the spread over {seeds} seeds, in quadrature" if seeds > 1 else "; each model is one seed"
     recipe = "the paper's optimiser and rate" if result.paper_recipe else "rholink's recipe, not the paper's"
-    pairing = "images and seeds" if seeds > 1 else "images, so it holds for these trained models alone"
+    pairing = "images and seeds" if result.seeds > 1 else "images, so it holds for these trained models alone"
     return (
-        f"Every network is trained with {recipe}. A verdict is a paired difference at 95%, over {pairing}. "
-        f"{result.images:,} test images from {result.source}, in closed form. ± is the standard error "
-        f"over images{spread}. The mean image scores {result.mean_image_psnr:.1f} dB. {CAPACITY}"
+        f"Every analog network is trained with {recipe}. A verdict is a paired difference at 95%, over "
+        f"{pairing}. The test images are from {result.source}, and the mean training image scores "
+        f"{result.mean_image_psnr:.1f} dB on them."
     )
 
 
@@ -85,6 +128,70 @@ def _compression(result: LinkComparison) -> Table:
     return Table(["Model", "Epochs", "Parameters", *ratios], rows, caption)
 
 
+def _codes(result: LinkComparison) -> Section:
+    models, epsilon, copies = _models(result, _CODED), result.epsilon, result.copies
+    text = (
+        "The digital link sends bits under an error-correcting code, and its scores include the blocks that "
+        "failed. PCA is the plain classical rival, with the best share of the bits for each component. On "
+        "Bell pairs, which are assumed to be shared without noise, a copy carries more than any classical "
+        "signal could. The finite-length limit gives the digital networks as many faultless bits as the best "
+        "code could carry at 1% block error, up to the length of their string."
+    )
+    score, leads = leads_over_digital(result.models, epsilon, copies)
+    metric, price = METRICS[score], f"{copies:,} copies at ε = {epsilon:g}"
+    intervals = {
+        label: (metric.scale * lead.mean, metric.scale * lead.low, metric.scale * lead.high)
+        for label, lead in leads.items()
+    }
+    real = {model.label: model.at(epsilon, copies) for model in models if model.points[0].digital}
+    curves = {model.label: _against_copies(model, epsilon) for model in models}
+    items = [
+        Picture(
+            "codes",
+            score_plots(curves, "copies"),
+            f"Quality against copies at ε = {epsilon:g}, for the digital methods.",
+        ),
+        Picture(
+            "codes-differences",
+            paired_differences(
+                intervals, f"{metric.name} less the digital link's ({metric.difference_unit.strip()})"
+            ),
+            f"Paired differences on the same images, each from {price}.",
+        ),
+        Picture(
+            "codes-epsilon",
+            score_plots(_against_epsilon(models, copies)),
+            f"Quality against ε, from {copies:,} copies.",
+        ),
+        grid_picture(
+            "codes-pictures",
+            result.sent,
+            {label: point.received for label, point in real.items()},
+            f"What the codes make of {price}. A wrong class is orange.",
+        ),
+    ]
+    rows = [
+        [
+            model.label,
+            *cells(row, row),
+            f"{row.usable_bits:,.0f}",
+            code.carried_bits,
+            code.pairs,
+            code.untrusted,
+        ]
+        for model in models
+        for row in model.points
+        if (code := row.digital)
+    ]
+    columns = ["Method", *HEADINGS, "Limit (bits)", "Bits sent", "Bell pairs", "Marked"]
+    table = Table(
+        columns, rows, "Marked blocks were not decoded with confidence; the count is the first seed's."
+    )
+    return Section(
+        "Digital codes, with and without entanglement", text, items, [*(result.codes or []), table]
+    )
+
+
 def _copies(result: LinkComparison) -> Section:
     models, epsilon, copies = _models(result, _PRICED), result.epsilon, result.copies
     text = (
@@ -102,8 +209,7 @@ def _copies(result: LinkComparison) -> Section:
         Picture(
             "copies",
             score_plots(curves, "copies", max_psnr=_MAX_PSNR),
-            f"Quality against copies at ε = {epsilon:g}; further left is cheaper. "
-            + " ".join(result.prices or []),
+            f"Quality against copies at ε = {epsilon:g}; further left is cheaper.",
         ),
         grid_picture(
             "copies-pictures",
@@ -114,21 +220,29 @@ def _copies(result: LinkComparison) -> Section:
         Picture(
             "copies-epsilon",
             score_plots(_against_epsilon(models, copies), max_psnr=_MAX_PSNR),
-            f"With {copies:,} copies no method can undo the channel. The highest curve is the one to choose.",
+            f"With {copies:,} copies no method can undo the channel.",
         ),
-        Table(["Method", *HEADINGS], _rows(models, [*points, (DEFAULT_EPSILON, None)]), CAPACITY),
     ]
-    return Section("The same picture from fewer copies", text, items)
+    table = Table(["Method", *HEADINGS], _rows(models, [*points, (DEFAULT_EPSILON, None)]))
+    return Section("Analog links at the same price", text, items, [*(result.prices or []), table])
 
 
 def _trends(result: LinkComparison) -> Section:
     text = (
         "The paper's setting: one state, exact expectation values, and a model of its own for each task. A "
-        f"trend is reproduced if, at ε = {DEFAULT_EPSILON}, its last model is clearly ahead of its first, "
-        "and no step between them goes clearly the other way."
+        "trend holds at an ε if its last model is clearly ahead of its first, and no step between them goes "
+        "clearly the other way. It is reproduced if it holds at every ε."
     )
-    claims = [[each.claim, _verdict(each), each.evidence] for each in result.claims or []]
-    items: list[Table | Picture] = [Table(["The paper's claim", "Verdict", "Evidence"], claims)]
+    claims, strengths = result.claims or [], [f"{epsilon:g}" for epsilon in SWEPT_EPSILONS]
+    words = {True: "yes", False: "no", None: "cannot tell"}
+    verdicts = [
+        [each.claim, *(words[each.by_epsilon[key]] if key in each.by_epsilon else None for key in strengths)]
+        for each in claims
+    ]
+    items: list[Table | Picture] = [
+        Table(["The paper's claim", *(f"ε = {key}" for key in strengths)], verdicts)
+    ]
+    evidence = Table(["The paper's claim", "Evidence"], [[each.claim, each.evidence] for each in claims])
     lessons = {
         "dimension": "A state holds n² − 1 numbers, so a larger n can help only until that reaches K.",
         "observables": "The receiver gets K numbers, so K limits what it can recover.",
@@ -146,37 +260,36 @@ def _trends(result: LinkComparison) -> Section:
         received = {model.label: model.at(SWEPT_EPSILONS[-1]).received for model in models}
         caption = f"Received at ε = {SWEPT_EPSILONS[-1]}, with exact values. {lessons[name]}"
         items.append(grid_picture(f"trend-{name}-pictures", result.sent, received, caption))
-    return Section("The paper's trends", text, items)
+    return Section("The paper's trends", text, items, [evidence])
+
+
+def _ablated(result: LinkComparison) -> list[ComparedMethod]:
+    return [_models(result, ("n8-k32", "n8-k32-classify"))[0], *_models(result, ("no-echonet", "no-epsilon"))]
 
 
 def _ablations(result: LinkComparison) -> Section:
-    whole = _models(result, ("n8-k32", "n8-k32-classify"))[0]
-    models = [whole, *_models(result, ("no-echonet", "no-epsilon"))]
+    models = _ablated(result)
     table = Table(["Model", *HEADINGS], _rows(models, [(0.0, None), (DEFAULT_EPSILON, None), (0.9, None)]))
     caption = "The gap between the first curve and each other is what the missing part adds."
     picture = Picture("ablations", score_plots(_against_epsilon(models)), caption)
     text = "The same model and training without Channel EchoNet, and with neither end told ε."
-    return Section("What EchoNet and the ε input add", text, [picture, table])
+    return Section("What EchoNet and the ε input add", text, [picture], [table])
 
 
 def _bloch(rows: Sequence[InvalidShares]) -> Section:
-    figure, axes = new_figure(height=3.4)
+    figure, axes = new_figure()
     labels = {"sphere": "Unit vectors", "ball": "Uniform in the unit ball", "half": "Vectors of length 0.5"}
     dimensions = [row.dimension for row in rows]
-    for key, label in labels.items():
+    for number, (key, label) in enumerate(labels.items()):
         shares, errors = 100 * np.array([getattr(row, key) for row in rows]).T
-        axes.errorbar(dimensions, shares, errors, marker="o", markersize=4, label=label)
+        axes.errorbar(dimensions, shares, errors, label=label, **series_style(number))
     axes.plot(
         dimensions, [0] * len(rows), color="black", linestyle="--", label="Cholesky map, by construction"
     )
-    axes.set(xlabel="Dimension n (levels)", ylabel="Vectors that give no valid state (%)")
-    axes.legend(frameon=False)
+    axes.set(xlabel="Dimension n (levels)", ylabel="No valid state (%)")
+    add_legend(figure)
     caption = (
         "Beyond a qubit, most Bloch vectors give a matrix with a negative eigenvalue. LL† never has one."
     )
     text = "The generalised Bloch map would be the obvious way from a vector to a state."
-    return Section("Why not the Bloch map", text, [Picture("bloch", figure, caption)])
-
-
-def _verdict(claim: PaperClaim) -> str:
-    return {True: "reproduced", False: "not reproduced", None: "cannot tell"}[claim.reproduced]
+    return Section("Why not the Bloch map", text, [Picture("bloch", figure, caption)], folded=True)

@@ -144,6 +144,7 @@ def test_a_comparison_gives_every_method_the_same_copies_and_resumes(run, digits
     )
     monkeypatch.setattr(compare, "DIMENSIONS", (2, 8))
     monkeypatch.setattr(compare, "RICHER", (8,))
+    monkeypatch.setattr(compare, "CODED_COPY_FACTORS", (1 / 4, 1))
     monkeypatch.setattr(compare, "OBSERVABLES", (1, 32))
     argv = [
         "compare",
@@ -174,4 +175,12 @@ def test_a_comparison_gives_every_method_the_same_copies_and_resumes(run, digits
         assert tasks == {"classify" if "classify" in name else "reconstruct"}
     assert "trained at 4,096 copies, from 1×" in result["prices"][0]
     assert "trained at 32,768 copies, from 8×" in result["prices"][1]
-    assert {"copies.png", "trend-dimension.png", "ablations.png", "bloch.png"} <= set(result["figures"])
+    assert [len(each["by_epsilon"]) for each in result["claims"]] == [6, 6, 5, 5, 5, 6, 6, 6]
+    for key, (capacity, limit) in {"": (176, 126), "-entangled": (788, 651)}.items():
+        for method in ("digital", "pca", "limit"):
+            point = result["models"][method + key]["points"][1]
+            assert (point["capacity_bits"], point["usable_bits"]) == pytest.approx((capacity, limit), abs=1)
+            assert point["pooled_psnr"] <= point["psnr"]
+    assert {"codes.png", "copies.png", "trend-dimension.png", "ablations.png", "bloch.png"} <= set(
+        result["figures"]
+    )
