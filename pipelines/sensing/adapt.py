@@ -26,7 +26,7 @@ from .network import QNN
 from .noise import TrainingNoise
 from .problem import Problem, checked_weights
 from .profile import Profile, Values
-from .replay import Replay, guessed_profile
+from .replay import Replay, guessed_profile, wrong_share
 from .settings import QNNRecipe
 from .steps import check_time
 from .trainer import Rows, RowTrainer, logits
@@ -68,10 +68,8 @@ class Ensemble:
 
     def trained(self, rows: Rows, seed: int) -> "Ensemble":
         """Copies that have learned these rows, in larger steps the more of them it gets wrong."""
-        members, sample = deepcopy(list(self.members)), rows.take(np.arange(0, len(rows.targets), 10))
-        answers = self(sample.features)
-        wrong = abs(answers - sample.targets).clip(max=1) if rows.regression else answers != sample.targets
-        rate = _GENTLEST_RATE + (_BOLDEST_RATE - _GENTLEST_RATE) * float(wrong.mean()) ** 2
+        members = deepcopy(list(self.members))
+        rate = _GENTLEST_RATE + (_BOLDEST_RATE - _GENTLEST_RATE) * wrong_share(self, rows) ** 2
         recipe = replace(_RECIPE, learning_rate=rate)
         for number, member in enumerate(members):
             generator = torch.Generator()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from .profile import Profile, Values
 from .trainer import Rows
 
 _ROWS, _ROWS_PER_CLUSTER = 3000, 20
+_SAMPLE_ROWS = 500
 _UNMOVED = 0.2
-_NEW_SHARE, _NEW_SHARE_IF_GUESSED = 0.3, 0.7
+_FEWEST_NEW, _MOST_NEW = 0.2, 0.75
 # With this many new rows, a class gets half of its full share of them.
 _HALF_TRUSTED_ROWS = 3
 _GUESSES, _GUESSED_INDEPENDENCE = 6000, 0.5
@@ -40,10 +42,14 @@ class Replay:
     def of(cls, profile: Profile, new: Rows, teacher: Teacher, *, guessed: bool) -> "Replay":
         return cls(profile, drift(profile, new), new, teacher, guessed)
 
-    @property
+    @cached_property
     def new_share(self) -> float:
-        """How much of a class's practice its new rows get. A guessed profile must yield to them."""
-        return _NEW_SHARE_IF_GUESSED if self.guessed else _NEW_SHARE
+        """How much of a class's practice its new rows get: more, the less a shift explains the new day."""
+        if self.guessed:
+            return _MOST_NEW
+        shift = np.average(self.moves, axis=0, weights=self.profile.shares)[: self.new.features.shape[1]]
+        wrong = wrong_share(self.teacher, self.new._replace(features=self.new.features - shift))
+        return _FEWEST_NEW + (_MOST_NEW - _FEWEST_NEW) * wrong**2
 
     @property
     def moved(self) -> Profile:
@@ -52,10 +58,10 @@ class Replay:
     def both_days(self) -> Profile:
         """The profile of the adapted model."""
         shares = self.profile.shares
-        share = _NEW_SHARE * np.average(
+        share = self.new_share * np.average(
             np.isin(self.profile.strata, self.profile.strata_of(self.new)), weights=shares
         )
-        parts = [(self.moved, (1 - _NEW_SHARE) / shares.sum()), (Profile.of(self.new), share)]
+        parts = [(self.moved, (1 - self.new_share) / shares.sum()), (Profile.of(self.new), share)]
         return Profile.mixture(parts, regression=self.new.regression)
 
     def lessons(self, rng: np.random.Generator) -> Rows:
@@ -88,9 +94,18 @@ class Replay:
         return Rows(table[:, :width].copy(), table[:, width:] if self.new.regression else strata), strata
 
 
+def wrong_share(answer: Teacher, rows: Rows) -> float:
+    """The error rate, or a regression's error in standard deviations but at most 1."""
+    sample = rows.take(np.arange(0, len(rows.targets), 1 + len(rows.targets) // _SAMPLE_ROWS))
+    answers = answer(sample.features)
+    return float(
+        np.mean(abs(answers - sample.targets).clip(max=1) if rows.regression else answers != sample.targets)
+    )
+
+
 def guessed_profile(new: Rows, teacher: Teacher, rng: np.random.Generator) -> Profile:
     """For a model without one: its own answers to noise that is partly correlated as the new rows are."""
-    sample = rng.permutation(new.features)[: _ROWS // 6]
+    sample = rng.permutation(new.features)[:_SAMPLE_ROWS]
     centred = sample - sample.mean(axis=0)
     centred /= np.sqrt(np.square(centred).sum(axis=0).mean()) or 1
     correlated = rng.standard_normal((_GUESSES, len(centred)), np.float32) @ centred
