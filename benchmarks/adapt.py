@@ -92,9 +92,7 @@ def _summarise(ours: pd.DataFrame, rivals: pd.Series) -> None:
     if len(rivals):
         print(rivals.sort_values(ascending=False).round(1).to_string())
         lead = means["fifth"] - rivals.max()
-        print(
-            f"Lead over the rival that tests best ({rivals.idxmax()}): {lead:+.1f} points (target: -1 or more)"
-        )
+        print(f"Lead over the best rival ({rivals.idxmax()}): {lead:+.1f} points (target: -1 or more)")
 
 
 def _line(values: dict[str, float]) -> str:

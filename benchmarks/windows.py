@@ -1,4 +1,4 @@
-"""Windows against single frames, and against the rivals on the same windows: `python -m benchmarks.windows`."""
+"""Windows against single frames, and the rivals on the same windows: `python -m benchmarks.windows`."""
 
 import argparse
 from pathlib import Path
@@ -38,7 +38,7 @@ def main() -> None:
     print(means.T.round(1).to_string())
     print(f"Gain over single frames: {ours[args.window] - ours[1]:+.1f} points (target: +8 or more)")
     print(
-        f"Lead over the rival that tests best, {rivals.idxmax()}: {ours[args.window] - rivals.max():+.1f} points "
+        f"Lead over the best rival, {rivals.idxmax()}: {ours[args.window] - rivals.max():+.1f} points "
         "(target: -1 or more)"
     )
 

@@ -96,6 +96,7 @@ def adapt(
     problem, rng, old = old.problem, np.random.default_rng(seed), replace(old, members=deepcopy(old.members))
     new, weights = _usable(problem, learned, table, checked_weights(sample_weight, len(table)))
     rows = problem.rows(new, weights)
+    profile = profile if profile and len(profile.strata) else None
     memory = _completed(profile, problem, rows, old, rng)
     trial, held = trial_and_check_rows(new)
     if profile and can_check(trial, held):
@@ -123,7 +124,7 @@ def adapt(
 def training_noise(facts: NoiseFacts | None, given: NoiseLike = None) -> TrainingNoise | None:
     """The noise that a model was trained under, unless another is `given`."""
     if facts is None or given is not None:
-        return TrainingNoise.of(given, facts and facts.shots)
+        return TrainingNoise.of(given, facts.shots if facts else None)
     lost = (
         f"This model was trained under {facts.description}, which it cannot rebuild; give that noise again."
     )
@@ -160,11 +161,11 @@ def _usable(
 def _completed(
     profile: Profile | None, problem: Problem, new: Rows, old: Ensemble, rng: np.random.Generator
 ) -> Profile:
-    """A class of under five training rows has no profile, so that is guessed, or else taken from new rows."""
-    if profile and len(profile.strata) and np.isin(range(len(problem.classes)), profile.strata).all():
+    """A class of under five training rows has no profile, so that is guessed too."""
+    if profile and np.isin(range(len(problem.classes)), profile.strata).all():
         return profile
     guessed = guessed_profile(new, old, rng)
-    if not (profile and len(profile.strata)):
+    if not profile:
         return guessed
     lacking = guessed.take(~np.isin(guessed.strata, profile.strata))
     return Profile.mixture([(profile, 1), (lacking, 1)], regression=False)

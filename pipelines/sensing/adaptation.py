@@ -26,7 +26,10 @@ class AdaptationCheck(Record):
 
 
 class Adaptation(Record):
-    """`adapted` is False if the old weights were kept. There is no `check` if no rows could be held back."""
+    """`adapted` is False if the old weights were kept. There is no `check` if no rows could be held back.
+
+    `generation` counts the model's adaptations, this one included.
+    """
 
     adapted: bool
     source: str
@@ -34,3 +37,4 @@ class Adaptation(Record):
     check: AdaptationCheck | None
     absent_classes: list[str]
     notes: list[str]
+    generation: int = 1

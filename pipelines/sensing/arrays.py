@@ -35,7 +35,7 @@ def as_table(
     table = Dataset(frames, None, sessions, names, "X", missing=problem.missing)
     if answers is not None and problem.regression:
         if set(problem.target_names) <= set(getattr(answers, "columns", ())):
-            answers = answers[list(problem.target_names)]  # type: ignore[index,call-overload]
+            answers = answers[list(problem.target_names)]  # type: ignore[index]
         targets = np.asarray(answers)
         targets = targets[:, None] if targets.ndim == 1 else targets
         shape = (len(frames), problem.outputs)

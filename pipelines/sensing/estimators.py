@@ -24,6 +24,7 @@ from rholink.pipelines.data.dataset import Dataset, whole_rows
 from rholink.pipelines.data.labels import check_classes
 from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.missing import evident_mark, mark_text, readings
+from rholink.pipelines.data.splits import labels_of
 from rholink.pipelines.data.windows import windows
 from rholink.pipelines.records import Json
 from rholink.quantum.backend import Backend
@@ -262,7 +263,7 @@ def _as_repeats(
     """Small whole weights become repeats, and rows are sorted, so that either way gives the same model."""
     checked_weights(sample_weight, len(table))
     weights = np.ones(len(table)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    answers = np.unique(table.labels, return_inverse=True)[1] if table.targets is None else table.targets  # type: ignore[arg-type]
+    answers = np.unique(labels_of(table), return_inverse=True)[1] if table.targets is None else table.targets
     order = np.argsort(whole_rows(np.column_stack([table.features, answers])), kind="stable")
     if weights.mean() <= _MAX_MEAN_REPEATS and not (weights % 1).any():
         return table.take(order.repeat(weights[order].astype(int))), None

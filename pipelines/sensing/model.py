@@ -111,9 +111,12 @@ class SensingModel:
         old = Ensemble(self.problem, self.members, training_noise(self.noise, noise))
         members, profile, rows, facts = adapt(old, self.profile, self.learned, table, sample_weight, seed)
         learned = (*self.learned, Learned.of(rows))
+        facts = replace(facts, generation=self.adaptation.generation + 1) if self.adaptation else facts
         model = replace(self, members=members, profile=profile, learned=learned, adaptation=facts)
         return (
-            replace(model, noise=old.noise and old.noise.facts, refitted_on=None) if facts.adapted else model
+            replace(model, noise=old.noise.facts if old.noise else None, refitted_on=None)
+            if facts.adapted
+            else model
         )
 
     def requests(self, features: ArrayLike) -> list[Request]:

@@ -201,9 +201,10 @@ def _seen(
 ) -> tuple[tuple[Learned, ...], Mask]:
     """What the model learned from, and which rows are of that. `own` are known to be."""
     learned = learned_by(model, sender)
-    if own.any() and not learned:
-        learned = (Learned.of(table.take(own)),)
-    return learned, own | copied_rows(learned, table)
+    new_days = model.adaptation.generation if model.adaptation else 0
+    if own.any() and len(learned) <= new_days:
+        learned = (Learned.of(table.take(own)), *learned)
+    return learned if len(learned) > new_days else (), own | copied_rows(learned, table)
 
 
 def _outline(split: Split) -> Learned:

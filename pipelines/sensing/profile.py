@@ -47,7 +47,7 @@ class Profile:
         most = max(
             min(_SAMPLE_VALUES // table.shape[1] // len(numbers), each * _SAMPLE_ROWS), 5 * _ROWS_PER_CLUSTER
         )
-        shares, strata, shapes = [], [], []
+        shares, strata, shapes = [], list[int](), []
         for number in numbers:
             own = np.flatnonzero((classes == number) & (weights > 0))
             sample = rng.permutation(own)[:most]
@@ -58,13 +58,17 @@ class Profile:
                 shapes.append(_gaussian(table[sample[members]], rng))
         shaped = np.array(shapes, np.float32).reshape(len(shapes), _DIRECTIONS + 2, table.shape[1])
         parts = (shaped[:, 0], shaped[:, 2:], shaped[:, 1])
-        return cls(np.float32(shares / weights.sum()), np.array(strata, np.int64), *map(np.copy, parts))
+        return cls(
+            np.array(shares / weights.sum(), np.float32), np.array(strata, np.int64), *map(np.copy, parts)
+        )
 
     @classmethod
     def mixture(cls, parts: Sequence[tuple["Profile", float]], *, regression: bool) -> "Profile":
         """Several profiles in one, each with its weight."""
-        weighted = [vars(part) | {"shares": part.shares * np.float32(weight)} for part, weight in parts]
-        whole = cls(**{name: np.concatenate([part[name] for part in weighted]) for name in weighted[0]})
+        weighted: list[dict[str, Any]] = [
+            vars(part) | {"shares": part.shares * np.float32(weight)} for part, weight in parts
+        ]
+        whole = cls(*(np.concatenate([part[name] for part in weighted]) for name in weighted[0]))
         return replace(whole, strata=np.arange(len(whole.strata))) if regression else whole
 
     def take(self, clusters: NDArray[Any]) -> "Profile":

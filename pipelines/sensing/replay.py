@@ -85,7 +85,10 @@ class Replay:
             places = places[: round(len(places) * share * len(own) / (len(own) + _HALF_TRUSTED_ROWS))]
             chosen = rng.choice(own, len(places), p=weights[own] / weights[own].sum())
             features[places], targets[places] = self.new.features[chosen], self.new.targets[chosen]
-        return Rows(features, targets)
+        unprofiled = self.new.take(~np.isin(new_strata, strata))
+        return Rows(
+            np.concatenate([features, unprofiled.features]), np.concatenate([targets, unprofiled.targets])
+        )
 
     def rest_of_day(self, rng: np.random.Generator) -> tuple[Rows, NDArray[np.int64]]:
         """Made-up rows of the new day with their true answers, and each one's stratum."""
@@ -112,4 +115,5 @@ def guessed_profile(new: Rows, teacher: Teacher, rng: np.random.Generator) -> Pr
     independent = rng.standard_normal(correlated.shape, np.float32)
     features = (1 - _GUESSED_INDEPENDENCE) ** 0.5 * correlated + _GUESSED_INDEPENDENCE**0.5 * independent
     answers = teacher(features)
-    return Profile.of(Rows(features, answers, None if new.regression else 1 / np.bincount(answers)[answers]))
+    weights = None if new.regression else 1 / np.bincount(answers)[answers].astype(np.float32)
+    return Profile.of(Rows(features, answers, weights))

@@ -10,6 +10,8 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 from rholink.hardware import get_backend
 from rholink.pipelines import QNNClassifier, QNNRegressor, load_model
 from rholink.pipelines.cli import main
+from rholink.pipelines.sensing.arrays import as_table
+from rholink.pipelines.sensing.origin import leave_out_learned
 from rholink.pipelines.sensing.profile import Profile
 from rholink.pipelines.sensing.trainer import Rows
 from rholink.quantum.errors import InputError
@@ -141,8 +143,10 @@ def test_the_command_needs_no_old_table_and_no_score_counts_its_rows(rholink, tm
 
 
 def test_a_model_without_a_profile_guesses_one(qnn):
-    adapted = replace(qnn.model_, profile=None).adapt(*day(1, GAIN, rows=20))
+    adapted = replace(qnn.model_, profile=None, learned=()).adapt(*day(1, GAIN, rows=20))
     assert "guessed" in adapted.adaptation.notes[0] and adapted.score(*day(2, GAIN)) > 0.9
+    later = leave_out_learned(adapted, as_table(adapted.problem, *day(2, GAIN)))
+    assert "does not know which rows" in later.facts.notes[0]
 
 
 def test_a_model_of_format_1_adapts(rholink, tmp_path):
@@ -156,6 +160,9 @@ def test_a_model_of_format_1_adapts(rholink, tmp_path):
     adapted, _ = rholink("adapt", folder, tmp_path / "day.csv", "--label", "label")
     later = frame[1::2]
     assert load_model(adapted).score(later, later["label"]) > model.score(later, later["label"]) + 0.2
+    frame.to_csv(tmp_path / "whole.csv", index=False)
+    _, scored = rholink("evaluate", adapted, tmp_path / "whole.csv", "--label", "label")
+    assert scored["left_out"] == len(frame) / 2
 
 
 def test_a_transcoder_is_refused(table, tmp_path, capsys):

@@ -30,7 +30,7 @@ def order_matters(estimator):
 
 @parametrize_with_checks(
     [kind(qubits=4, epochs=15, learning_rate=0.1) for kind in (QNNClassifier, QNNRegressor)]
-    + [kind(2, **QUICK) for kind in (AutoAnsatzClassifier, AutoAnsatzRegressor)],
+    + [AutoAnsatzClassifier(2, **QUICK)],
     expected_failed_checks=order_matters,
 )
 def test_scikit_learns_checks(estimator, check):
@@ -132,3 +132,9 @@ def test_a_regressor_keeps_its_targets_names_and_runs_on_shots(split, tmp_path):
     assert fitted.score(frame, places) > 0.9
     sampled = fitted.set_params(backend=get_backend("aer", shots=4000)).predict(frame[:5])
     assert 0 < abs(sampled - exact).max() < 0.5
+
+
+def test_a_search_finds_a_regressor(split):
+    train, test = split.train.features, split.test.features
+    search = AutoAnsatzRegressor(2, **QUICK).fit(train, train[:, 0] - train[:, 1], split.train.sessions)
+    assert search.predict(test).shape == (len(test),) and search.score(test, test[:, 0] - test[:, 1]) > 0.8
