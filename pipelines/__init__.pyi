@@ -26,6 +26,8 @@ from .sensing.estimators import QNNRegressor as QNNRegressor
 from .sensing.origin import recorded_split as recorded_split
 from .sensing.refit import refit_head as refit_head
 from .settings import EvaluationSettings as EvaluationSettings
+from .transcoding.export import Export as Export
+from .transcoding.export import export_circuits as export_circuits
 from .transcoding.link import Transcoder as Transcoder
 from .transcoding.settings import Architecture as Architecture
 from .transcoding.settings import Recipe as Recipe

@@ -60,7 +60,7 @@ def result_line(circuit: QuantumCircuit | str, qubits: Sequence[int], counts: Co
 def read_results(path: str | Path, target: Target) -> list[MeasuredCircuit]:
     """Reads JSON Lines, plain or gzipped, and checks each circuit against the device."""
     path, circuits = Path(path), list[MeasuredCircuit]()
-    for number, line in enumerate(_lines(path), 1):
+    for number, line in enumerate(read_lines(path), 1):
         if not line.strip():
             continue
         try:
@@ -75,7 +75,7 @@ def read_results(path: str | Path, target: Target) -> list[MeasuredCircuit]:
     return circuits
 
 
-def _lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path) -> Iterator[str]:
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
             yield from iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
@@ -85,7 +85,7 @@ def _lines(path: Path) -> Iterator[str]:
         ) from error
 
 
-def _fields(line: str) -> dict[str, Any]:
+def parse_line(line: str) -> dict[str, Any]:
     if len(line) > MAX_LINE_CHARACTERS:
         raise InputError(f"It is longer than {MAX_LINE_CHARACTERS:,} characters, which is the limit.")
     try:
@@ -94,6 +94,11 @@ def _fields(line: str) -> dict[str, Any]:
         raise InputError(f"It is not JSON ({error}). Write one whole object on each line.") from error
     if not isinstance(fields, dict):
         raise InputError("It is not a JSON object. Write one object for each circuit, on a line of its own.")
+    return fields
+
+
+def _fields(line: str) -> dict[str, Any]:
+    fields = parse_line(line)
     for key in ("qasm", "qubits", *(() if fields.get("counts") is not None else ("z", "shots"))):
         if fields.get(key) is None:
             raise InputError(f"It has no {key!r}. Give qasm, qubits, and either counts or z with shots.")
@@ -118,7 +123,7 @@ def _measured(fields: dict[str, Any], target: Target) -> MeasuredCircuit:
                 f"'qubits' is {list(qubits)}, and the circuit measures {list(read)} into its bits. "
                 "List the qubits in the order of the bits, starting from bit 0."
             )
-        counts = _counts(fields["counts"], len(qubits), sorted(bits.values()))
+        counts = checked_counts(fields["counts"], len(qubits), sorted(bits.values()))
         shots, signs = int(counts.counts.sum()), 1.0 - 2 * counts.bits
         weighted = signs.T * (counts.counts / shots)
         return MeasuredCircuit(circuit, qubits, shots, weighted.sum(axis=1), weighted @ signs, job, simulated)
@@ -138,7 +143,7 @@ def _is_count(value: Any) -> bool:
     return _is_number(value) and 0 <= value < 2**53 and value == int(value)
 
 
-def _counts(tally: object, width: int, written: list[int]) -> Counts:
+def checked_counts(tally: object, width: int, written: list[int]) -> Counts:
     """`written` has the bits that the circuit measures into, if it does."""
     if not (isinstance(tally, dict) and all(map(_is_count, tally.values())) and any(tally.values())):
         raise InputError("'counts' must give each outcome's shots as a whole number, not its frequency.")

@@ -37,13 +37,11 @@ class CodedEvaluation(TranscoderEvaluation):
 
     def owners(self) -> list[list[Json]]:
         """A circuit belongs to the symbol that it prepares, with any error drawn for the channel."""
+        bits = ((request.inputs > 0).numpy() for request in self.requests)
+        prepared = (each @ (1 << np.arange(each.shape[1])) for each in bits)
         return [
-            [
-                {"circuit": number + 1, "symbol": symbol}
-                for symbol in np.unique(choices).tolist()[: len(each.inputs)]
-            ]
-            for number, (each, choices) in enumerate(self._symbols.transmission.groups)
-            if len(each.inputs)
+            [{"circuit": number, "symbol": symbol} for symbol in symbols.tolist()]
+            for number, symbols in enumerate(prepared, 1)
         ]
 
     def expected(self, engine: Backend | None = None) -> list[Result]:
@@ -60,7 +58,7 @@ class CodedEvaluation(TranscoderEvaluation):
         return None
 
     def depolarized(self, epsilons: Sequence[float], generator: np.random.Generator) -> list[Result]:
-        shots = np.concatenate([np.array(request.shots) for request in self.requests])
+        shots = self._symbols.transmission.dealer.shots
         values = draw_frequencies(
             self.expected()[0].values.lerp(self.mixed()[0], epsilons[0]), shots, generator
         )
@@ -68,7 +66,7 @@ class CodedEvaluation(TranscoderEvaluation):
 
     @property
     def _symbols(self) -> SymbolCircuits:
-        return cast(SymbolCircuits, self._circuits)
+        return cast(SymbolCircuits, self.circuits)
 
     def _received(self, outcome: Result) -> Reception:
         parts = outcome.values.split([len(request.inputs) for request in self.requests])

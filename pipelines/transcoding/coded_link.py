@@ -12,7 +12,8 @@ from rholink.classical.coding import Decoded, TrellisCode
 from rholink.hardware.shots.backend import ShotBackend
 from rholink.quantum.backend import Backend, Request, Result
 from rholink.quantum.errors import InputError
-from rholink.quantum.states.symbols import SymbolLink, Symbols, SymbolTransmission, Transitions
+from rholink.quantum.states.dealing import Symbols, SymbolTransmission, Transitions
+from rholink.quantum.states.symbols import SymbolLink
 
 # They find a backend's rate of wrong symbols to within half a percent.
 PILOT_SYMBOLS = 4096
@@ -74,11 +75,9 @@ class SymbolCircuits:
     def requests(self) -> list[Request]:
         return self.transmission.requests
 
-    def outcomes(
-        self, results: Sequence[Result], shots: Sequence[Sequence[int]] | None = None
-    ) -> SymbolResult:
-        """From `backend.run(requests)` to what `Transcoder.decode` takes. `shots` is as in `received`."""
-        received, errors = self.transmission.received(results, shots)
+    def outcomes(self, results: Sequence[Result]) -> SymbolResult:
+        """From `backend.run(requests)` to what `Transcoder.decode` takes."""
+        received, errors = self.transmission.received(results)
         origin = f"{source_of(results)}, {describe_symbols(self.link, received.shape[1])}"
         return SymbolResult(torch.from_numpy(received), origin, device_errors=errors)
 

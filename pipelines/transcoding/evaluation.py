@@ -100,10 +100,10 @@ class TranscoderEvaluation(Evaluation):
 
     @property
     def requests(self) -> list[Request]:
-        return self._circuits.requests
+        return self.circuits.requests
 
     def outcomes(self, results: Sequence[Result]) -> list[Result]:
-        return [self._circuits.outcomes(results)]
+        return [self.circuits.outcomes(results)]
 
     def score(self, outcomes: Sequence[Result]) -> Scores:
         reception = self._received(outcomes[0])
@@ -189,7 +189,7 @@ class TranscoderEvaluation(Evaluation):
         ]
         return [
             [{**states[state], "observable": part.basis + 1} for state in np.asarray(part.states).tolist()]
-            for part in cast(Circuits, self._circuits).transmission.parts
+            for part in cast(Circuits, self.circuits).transmission.parts
         ]
 
     def expected(self, engine: Backend | None = None) -> list[Result]:
@@ -228,7 +228,7 @@ class TranscoderEvaluation(Evaluation):
         return self.model.encode(self.cases, self.assumed, copies=self.copies or math.inf, **self.link)
 
     @cached_property
-    def _circuits(self) -> Circuits | SymbolCircuits:
+    def circuits(self) -> Circuits | SymbolCircuits:
         return self._as_set(self.model.circuits)(self._latents, self.epsilon)
 
     @property

@@ -20,9 +20,10 @@ from rholink.pipelines.settings import EvaluationSettings
 from rholink.quantum.backend import Backend, Result
 from rholink.quantum.errors import InputError, check_count
 from rholink.quantum.states.channels import check_epsilon
+from rholink.quantum.states.dealing import Transitions
 from rholink.quantum.states.families import ChannelLike, LinkChannel, get_channel
 from rholink.quantum.states.outcomes import Seed, as_frequencies, as_generator, check_histograms
-from rholink.quantum.states.symbols import SymbolLink, Transitions
+from rholink.quantum.states.symbols import SymbolLink
 
 from .coded_link import (
     PILOT_SYMBOLS,

@@ -1,7 +1,5 @@
 """`SymbolLink`: whole numbers → levels, or Pauli operators on Bell pairs → a channel → whole numbers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from math import isqrt, log2, pi
 
 import numpy as np
@@ -12,17 +10,15 @@ from qiskit.circuit import ParameterVector
 from scipy.linalg import hadamard
 from scipy.special import ndtri, xlogy
 
-from rholink.quantum.backend import Backend, Request, Result
+from rholink.quantum.backend import Backend, Request
 from rholink.quantum.errors import InputError
 from rholink.quantum.experiment import Experiment
 
 from .channel_names import DEPOLARIZING
 from .channels import check_epsilon
+from .dealing import NO_CIRCUIT, ShotDealer, Symbols, SymbolTransmission, Transitions, pilot_symbols
 from .families import ChannelLike, DephasingChannel, DepolarizingChannel, ErasureChannel, get_channel
 from .outcomes import Seed, as_generator
-
-Symbols = NDArray[np.int16]
-Transitions = NDArray[np.float64]
 
 MAX_SYMBOLS = 1024
 _MAX_LEVELS = 256
@@ -109,7 +105,7 @@ class SymbolLink:
 
     def circuits(
         self, symbols: ArrayLike, epsilon: float, seed: Seed = 0, *, pilots: int = 0
-    ) -> "SymbolTransmission":
+    ) -> SymbolTransmission:
         """The few distinct circuits, each with a shot for every copy that needs it.
 
         Args:
@@ -123,14 +119,19 @@ class SymbolLink:
         else:
             phases = random.integers(self.dimension, size=sent.shape, dtype=np.int16) * self.dephase_pairs
             choices = sent ^ phases * np.int16(self.dimension)
-        known = (np.arange(pilots) % self.symbols).astype(np.int16)
-        groups = [np.concatenate([choices.ravel(), known])] if self._drawn else [choices.ravel(), known]
-        requests = [
-            self._request(group, None if self._drawn or number else float(epsilon))
-            for number, group in enumerate(groups)
-        ]
-        used = [(request, group) for request, group in zip(requests, groups, strict=True) if len(group)]
-        return SymbolTransmission(used, sent.shape, known, self.symbols, int(random.integers(2**62)))
+        known = pilot_symbols(pilots, self.symbols)
+        if self._drawn:
+            groups: list[tuple[Symbols, float | None]] = [(np.concatenate([choices.ravel(), known]), None)]
+        else:
+            groups = [(choices.ravel(), float(epsilon)), (known, None)]
+        requests, rows = list[Request](), []
+        for group, strength in groups:
+            shots = np.bincount(group, minlength=self.symbols)[: self.symbols]
+            numbers = sum(len(each.inputs) for each in requests) + (shots > 0).cumsum() - 1
+            rows.append(np.append(numbers, NO_CIRCUIT).astype(np.int16)[group])
+            requests += [self._request(shots, strength)] if shots.any() else []
+        dealer = ShotDealer(np.concatenate(rows), sent.shape, self.symbols, int(random.integers(2**62)))
+        return SymbolTransmission(requests, dealer)
 
     def checked(self, symbols: ArrayLike, *, received: bool = False) -> Symbols:
         values, last = np.asarray(symbols), self.symbols - (not received)
@@ -150,12 +151,11 @@ class SymbolLink:
         errors = np.einsum("zi,xij,zj->zx", signs, kept, signs).real / n**2
         return np.tile(errors.mean(axis=0), n) if self.dephase_pairs else errors.ravel()
 
-    def _request(self, choices: Symbols, epsilon: float | None) -> Request:
-        """With an ε, the channel's gates are part of the circuit."""
+    def _request(self, shots: NDArray[np.int64], epsilon: float | None) -> Request:
+        """A row for each symbol that has shots. With an ε, the channel's gates are part of the circuit."""
         if epsilon not in self._experiments:
             self._experiments[epsilon] = self._experiment(epsilon)
         experiment = self._experiments[epsilon]
-        shots = np.bincount(choices, minlength=self.symbols)[: self.symbols]
         bits = np.flatnonzero(shots)[:, None] >> np.arange(len(experiment.inputs)) & 1
         rows = torch.from_numpy(pi * bits)
         return Request(experiment, rows, rows.new_empty(0), shots[shots > 0].tolist())
@@ -180,74 +180,6 @@ class SymbolLink:
             circuit.cx(sender, receiver)
             circuit.h(sender)
         return Experiment(circuit, angles, measured=[*receiver, *sender])
-
-
-@dataclass(frozen=True)
-class SymbolTransmission:
-    """What `SymbolLink.circuits` returns. Run `requests` on any backend, and give `received` the results.
-
-    Attributes:
-        groups: Each request, with the symbol that its circuit prepares for each copy, and then each pilot.
-    """
-
-    groups: Sequence[tuple[Request, Symbols]]
-    shape: tuple[int, ...]
-    pilots: Symbols
-    symbols: int
-    seed: int
-
-    @property
-    def requests(self) -> list[Request]:
-        return [request for request, _ in self.groups if len(request.inputs)]
-
-    def received(
-        self, results: Sequence[Result], shots: Sequence[Sequence[int]] | None = None
-    ) -> tuple[Symbols, Transitions | None]:
-        """Deals each shot to one copy. Returns the symbols, and the backend's errors as pilots found them.
-
-        Args:
-            shots: For each request and row, how many were taken, if fewer than asked. The rest are lost.
-        """
-        expected = [(len(request.inputs), request.experiment.outputs) for request in self.requests]
-        if [tuple(result.values.shape) for result in results] != expected:
-            raise InputError("These results do not answer this transmission. Run its requests, in order.")
-        random, dealt = np.random.default_rng(self.seed), [np.empty(0, np.int16)]
-        answers = iter(zip(results, shots or [each.shots for each in self.requests], strict=True))
-        for request, choices in self.groups:
-            dealt.append(np.full(len(choices), self.symbols, np.int16))
-            if len(request.inputs):
-                result, taken = next(answers)
-                assert request.shots is not None and taken is not None
-                outcomes = self._shots(result.raw or result, np.array(taken), request.shots, random)
-                dealt[-1][np.argsort(choices, kind="stable")[: len(outcomes)]] = outcomes
-        data, pilots = np.split(np.concatenate(dealt), [int(np.prod(self.shape))])
-        return data.reshape(self.shape), self._errors(pilots) if len(pilots) else None
-
-    def _shots(
-        self, result: Result, taken: NDArray[np.int64], asked: Sequence[int], random: np.random.Generator
-    ) -> Symbols:
-        """Row after row, each row's shots in random order."""
-        values = result.values.numpy(force=True).astype(float).clip(min=0)
-        if result.errors is None:  # An exact backend gives probabilities.
-            counts = random.multinomial(taken, values / values.sum(axis=1, keepdims=True))
-        else:
-            counts = (values * taken[:, None]).round().astype(np.int64)
-        if (counts.sum(axis=1) != taken).any() or (taken > asked).any():
-            raise InputError("These results lack the shots that the requests name. Run those unchanged.")
-        outcomes = np.append(np.arange(counts.shape[1]).clip(max=self.symbols), self.symbols).astype(np.int16)
-        counts = np.column_stack([counts, asked - taken])
-        return np.concatenate([random.permutation(outcomes.repeat(row)) for row in counts])
-
-    def _errors(self, received: Symbols) -> Transitions:
-        """Pools the pilots by which bits flipped. `(symbols + 1, symbols + 1)`, to follow `transitions`."""
-        arrived, symbols = received < self.symbols, np.arange(self.symbols)
-        patterns = 2 ** (self.symbols - 1).bit_length()
-        # One pilot's worth is spread over all patterns, since an error that none met may still happen.
-        flips = np.bincount((received ^ self.pilots)[arrived], minlength=patterns) + 1 / patterns
-        errors, kept = np.eye(self.symbols + 1), flips[symbols[:, None] ^ symbols]
-        errors[:-1, :-1] = arrived.mean() * kept / kept.sum(axis=1, keepdims=True)
-        errors[:-1, -1] = 1 - arrived.mean()
-        return errors
 
 
 def information_of(transitions: Transitions) -> tuple[float, float]:

@@ -7,7 +7,7 @@ import torch
 from qiskit.quantum_info import DensityMatrix, Kraus, random_quantum_channel
 
 from rholink.hardware import get_backend
-from rholink.pipelines import Architecture, Recipe, Transcoder, load_model
+from rholink.pipelines import Architecture, Recipe, load_model
 from rholink.pipelines.cli import main
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.transcoding.channel import TrainingChannel
@@ -16,24 +16,11 @@ from rholink.quantum import InputError, Observables, density_matrix
 
 RANDOM = Kraus(random_quantum_channel(4, rank=2, seed=5))
 CHANNELS = {"dephasing": "dephasing", "damping": "amplitude-damping", "erasure": "erasure", "kraus": RANDOM}
-SMALL = {"width": 8, "depths": (1,), "echo_subnets": 0}
-
-
-@pytest.fixture(scope="module")
-def analog(digits):
-    shape = Architecture(observables=3, channel=RANDOM, **SMALL)
-    return Transcoder(shape, Recipe(epochs=1, copies=300)).fit(digits.take(range(8)))
-
-
-@pytest.fixture(scope="module")
-def coded(digits):
-    shape = Architecture.coded(latent_size=16, bits=64, **SMALL)
-    return Transcoder(shape, Recipe.coded(epochs=1, copies=256)).fit(digits.take(range(8)))
 
 
 @pytest.fixture
-def images(digits):
-    return digits.take(range(20, 24))
+def images(four_digits):
+    return four_digits
 
 
 def sent_bits(model, images):

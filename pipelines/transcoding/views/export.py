@@ -1,0 +1,22 @@
+"""How `rholink export` is shown."""
+
+from rholink.pipelines.report.page import Section, Table
+from rholink.pipelines.transcoding.export import CIRCUITS, ExportFacts
+
+_NEXT = (
+    f"Nothing has run. Run the qasm of each line of {CIRCUITS} for its shots, add the result to the line as "
+    '"counts", and give `rholink decode` this folder and that file. Keep the folder as it is.'
+)
+
+
+def summary(result: ExportFacts) -> Table:
+    row = [result.export, result.about.images, result.price.copies, result.circuits, result.shots]
+    caption = f"Images: {result.about.source}, through a channel of {result.price.strength}."
+    remarks = " ".join([_NEXT, *result.about.notes])
+    return Table(["Export", "Images", "Copies", "Circuits", "Shots"], [row], caption, remarks)
+
+
+def sections(result: ExportFacts) -> list[Section]:
+    return [
+        Section("Circuits to run elsewhere", "\n\n".join([_NEXT, *result.about.notes]), [summary(result)])
+    ]
