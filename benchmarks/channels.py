@@ -1,6 +1,7 @@
 """What the paper's method gains by training for its channel: `python -m benchmarks.channels MNIST`."""
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 from rholink.pipelines import Architecture, Recipe, Transcoder, load_model
@@ -10,48 +11,60 @@ from rholink.pipelines.transcoding.scores import score_images
 from rholink.pipelines.transcoding.sources import training_split
 
 CHANNELS = ("depolarizing", "dephasing", "amplitude-damping")
-EPSILON, COPIES = 0.7, 4096
-# The model for depolarizing may do better if it is told another ε, so it gets the best of these too.
-ASSUMED = (0.0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-TUNING_IMAGES = 500
+EPSILON = 0.7
+# The copies that training sees, where None is the paper's exact values, and those that the scores use.
+RECIPES = {None: (4096, 65_536), 4096: (4096,)}
+# The model for depolarizing may do better if it is told another ε, so it gets the best of these.
+ASSUMED = (0.0, 0.3, 0.5, 0.7, 0.9)
+TUNING_IMAGES = 300
 
 
-def trained(channel: str, train: Images, epochs: int, folder: Path) -> Transcoder:
+def trained(channel: str, recipe: Recipe, train: Images, folder: Path) -> Transcoder:
     """The paper's link at n = 8. A model that is already in the folder is used as it is."""
-    if not (path := folder / f"{channel}-{epochs}").exists():
-        shape = Architecture(latent_size=64, channel=channel)
-        Transcoder(shape, Recipe(epochs=epochs, copies=COPIES)).fit(train).save(path)
+    if not (path := folder / f"{channel}-{recipe.epochs}-{recipe.copies or 'exact'}").exists():
+        Transcoder(Architecture(latent_size=64, channel=channel), recipe).fit(train).save(path)
     model = load_model(path)
     assert isinstance(model, Transcoder)
     return model
 
 
-def scored(model: Transcoder, images: Images, channel: str, assumed: float = EPSILON) -> Scores:
-    reception = model.transmit(images, EPSILON, channel=channel, assumed_epsilon=assumed, seed=0)
+def scored(model: Transcoder, images: Images, channel: str, copies: int, assumed: float = EPSILON) -> Scores:
+    reception = model.transmit(
+        images, EPSILON, channel=channel, copies=copies, assumed_epsilon=assumed, seed=0
+    )
     return score_images(images, reception.squares, reception.labels, similarity=False)
+
+
+def compared(own: Transcoder, usual: Transcoder, test: Images, tuning: Images, copies: int) -> list[str]:
+    channel, key = own.architecture.channel, PSNR.key
+    best = max(ASSUMED, key=lambda each: scored(usual, tuning, channel, copies, each).means()[key].value)
+    matched = scored(own, test, channel, copies)
+    cells = [channel, f"{copies:,}", matched.means()[key].text(PSNR)]
+    for assumed in (EPSILON, best):
+        rival = scored(usual, test, channel, copies, assumed)
+        cells += [f"{rival.means()[key].text(PSNR)} at {assumed}", matched.minus(rival)[key].text(PSNR)]
+    return cells
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with MNIST's files, or mnist to download them")
     parser.add_argument("--epochs", type=int, default=2)
-    parser.add_argument(
-        "--models", type=Path, default=Path("runs/channels"), help="where the models are kept"
-    )
+    parser.add_argument("--models", type=Path, default=Path("runs/channels"), help="where models are kept")
     args = parser.parse_args()
     train, test = training_split(args.data, size=Architecture.size, channels=1, seed=0)
-    usual, *others = (trained(channel, train, args.epochs, args.models) for channel in CHANNELS)
-    tuning, key = train.sample(TUNING_IMAGES, 0), PSNR.key
-    print(f"{len(test):,} test images, ε = {EPSILON}, {COPIES:,} copies, {args.epochs} epochs; PSNR in dB")
-    print("| Channel | Trained for it | Trained for depolarizing | Gain | The same, told its best ε | Gain |")
-    print("|---|---|---|---|---|---|")
-    for channel, model in zip(CHANNELS[1:], others, strict=True):
-        best = max((scored(usual, tuning, channel, each).means()[key].value, each) for each in ASSUMED)[1]
-        own, cells = scored(model, test, channel), []
-        for assumed in (EPSILON, best):
-            rival = scored(usual, test, channel, assumed)
-            cells += [f"{rival.means()[key].text(PSNR)} at {assumed}", own.minus(rival)[key].text(PSNR)]
-        print(f"| {channel} | {own.means()[key].text(PSNR)} | {' | '.join(cells)} |", flush=True)
+    tuning = train.sample(TUNING_IMAGES, 0)
+    print(
+        f"PSNR on {len(test):,} test images, with sampled outcomes at ε = {EPSILON}, after {args.epochs} epochs"
+    )
+    print("| Trained on | Channel | Copies | For it | For depolarizing | Gain | Told its best ε | Gain |")
+    print("|---" * 8 + "|")
+    for trained_copies, budgets in RECIPES.items():
+        recipe = Recipe(epochs=args.epochs, copies=trained_copies)
+        usual, *others = (trained(channel, recipe, train, args.models) for channel in CHANNELS)
+        for model, copies in product(others, budgets):
+            cells = [str(trained_copies or "exact values"), *compared(model, usual, test, tuning, copies)]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,12 +23,9 @@ def _add_options(parser: ArgumentParser) -> None:
 
 def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.transcoding.export import Export
-    from rholink.pipelines.transcoding.prediction import report_reception
     from rholink.pipelines.transcoding.views import prediction
 
-    export = Export(args.export)
-    reception = export.decode(args.counts, bit_order=args.bit_order)
-    return Shown(report_reception(export.evaluation, reception, run), prediction)
+    return Shown(Export(args.export).deliver(args.counts, run, bit_order=args.bit_order), prediction)
 
 
 COMMAND = Command("decode", "turn an export's counts, measured elsewhere, into pictures", _add_options, _run)

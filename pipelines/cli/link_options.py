@@ -23,6 +23,12 @@ def add_sending(parser: ArgumentParser) -> None:
     options.add("--preparation", None, None, meaning, choices=ways, default=usual.preparation)
 
 
+def add_pictures(parser: ArgumentParser) -> None:
+    """For a command that sends users' own pictures."""
+    add_sending(parser)
+    Options(parser, "pictures").flag("--no-framing", "do not invert, crop or centre them to suit the model")
+
+
 def add_link(options: Options) -> None:
     """What lies between the ends of a trained model, and what they know of it."""
     add_channel(options, "as in training")

@@ -14,7 +14,9 @@ from . import (
     calibrate,
     compare_sensing,
     compare_transcoder,
+    decode,
     evaluate,
+    export,
     jobs,
     noise,
     predict,
@@ -26,7 +28,7 @@ from . import (
 from .options import path, whole_number
 
 _FILES = (simulate, train_sensing, train_transcoder, search, compare_sensing, compare_transcoder)
-_ON_MODELS = (evaluate, predict, adapt, noise, calibrate)
+_ON_MODELS = (evaluate, predict, adapt, export, decode, noise, calibrate)
 COMMANDS = {each.COMMAND.name: each.COMMAND for each in (*_FILES, *_ON_MODELS)}
 _FAMILIES = {"train": "train one model", "compare": "compare quantum and classical models"}
 # Names that stand for something other than a path.

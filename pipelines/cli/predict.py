@@ -10,19 +10,14 @@ from rholink.pipelines.settings import EvaluationSettings, InputSource
 
 from .backends import add_backends, check_backends
 from .command import Command, Shown
-from .link_options import add_sending
-from .options import MODEL, Options, add_tables, path, updated
+from .link_options import add_pictures
+from .options import MODEL, add_tables, path, updated
 
 
 def _add_options(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=path, metavar="MODEL", help=MODEL)
     parser.add_argument("input", type=path, metavar="INPUT", help="a table or images")
     add_backends(parser)
-
-
-def _add_pictures(parser: ArgumentParser) -> None:
-    add_sending(parser)
-    Options(parser, "pictures").flag("--no-framing", "do not invert, crop or centre them to suit the model")
 
 
 def _run(args: Namespace, run: Run) -> Shown:
@@ -51,5 +46,5 @@ COMMAND = Command(
     _add_options,
     _run,
     check_backends,
-    {"sensing": partial(add_tables, splitting=False), "transcoder": _add_pictures},
+    {"sensing": partial(add_tables, splitting=False), "transcoder": add_pictures},
 )

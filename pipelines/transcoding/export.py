@@ -23,6 +23,7 @@ from rholink.pipelines.data.images import Images
 from rholink.pipelines.data.images.originals import Original
 from rholink.pipelines.files import write_atomically
 from rholink.pipelines.records import Json, Record, inline, to_data
+from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.storage import read_model
 from rholink.quantum import Engine
@@ -38,7 +39,8 @@ from .link import Transcoder
 from .measurement import Circuits
 from .outside_counts import GivenCounts, OutsideCounts, read_counts
 from .own_images import marked, read_for
-from .results import ImageFacts, Price
+from .prediction import deliver
+from .results import ImageFacts, Price, SentImages
 from .sending import Reception
 from .settings import BIT_ORDERS, FINITE_COPIES
 
@@ -203,6 +205,14 @@ class Export:
         outcomes = self._symbols(found) if evaluation.model.architecture.digital else self._outcomes(found)
         reception = evaluation.model.decode(outcomes, evaluation.assumed, **evaluation.link)
         return marked(evaluation.model, replace(reception, sent=self.images.noting(*found.notes)))
+
+    def deliver(self, counts: GivenCounts, run: Run, *, bit_order: str) -> SentImages:
+        """Decodes, and writes the pictures and labels as `rholink predict` does."""
+        reception = self.decode(counts, bit_order=bit_order)
+        assert reception.sent is not None
+        result = deliver(self.evaluation, [reception], run, closed_form=False)
+        notes = tuple(dict.fromkeys([*reception.sent.notes, *result.about.notes]))
+        return replace(result, about=replace(result.about, notes=notes))
 
     def _symbols(self, found: OutsideCounts) -> Result:
         link, copies = self.evaluation.model.symbol_link(**self.evaluation.link), self._copies

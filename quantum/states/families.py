@@ -237,6 +237,17 @@ class KrausChannel(_OperatorChannel):
             circuit.unitary(unitary, [*group, *range(first, first + ancillas)])
         return circuit
 
+    def _apply(self, rho: Tensor, epsilon: Tensor) -> Tensor:
+        if self.on_each_qubit:
+            return super()._apply(rho, epsilon)
+        rho = rho.to(torch.promote_types(rho.dtype, torch.complex64))
+        return (1 - epsilon) * rho + epsilon * torch.tensordot(rho, self._superoperator.to(rho))
+
+    @cached_property
+    def _superoperator(self) -> Tensor:
+        """Its size does not grow with the number of operators."""
+        return torch.einsum("kia,kjb->abij", self._exact, self._exact.conj())
+
     def _operators(self, epsilon: Tensor) -> Tensor:
         given, epsilon = self._exact.to(epsilon.device), epsilon[..., None]
         idle = (1 - epsilon).sqrt() * _identity(given)

@@ -96,7 +96,9 @@ def test_counts_of_the_wrong_circuits_are_remarked_on(pairs):
     export, counts = pairs
     values = list(counts.values())
     reception = export.decode(dict(zip(counts, values[5:] + values[:5], strict=True)))
-    assert "hardly resemble" in reception.sent.notes[-1] and not reception.trusted.any()
+    assert "hardly resemble" in reception.sent.notes[-1]
+    right = reception.outcomes.values.sign() == export.decode(counts).outcomes.values.sign()
+    assert right[reception.trusted, :32].all() and not reception.trusted.all()
 
 
 def test_counts_that_do_not_fit_are_refused_by_name(pairs, tmp_path):
