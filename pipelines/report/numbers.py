@@ -45,7 +45,7 @@ def plotted_rows(figure: Figure) -> list[Row]:
         if not axes.axison or axes.get_label() == "<colorbar>":
             continue
         panel = {
-            "panel": full_name(axes.get_label() or axes.get_title() or axes.get_title("left")),
+            "panel": full_name(str(axes.get_label()) or axes.get_title() or axes.get_title("left")),
             "x_axis": _axis_name(axes, "x"),
             "y_axis": _axis_name(axes, "y"),
         }
@@ -141,7 +141,7 @@ def _collection(artist: Any, axes: Axes) -> Iterator[Row]:
         for number, curve in enumerate(artist.get_segments(), start=1):
             yield from ({"curve": number, **row} for row in _points(curve))
     elif isinstance(artist, PathCollection):
-        values = [] if artist.get_array() is None else _values(artist)
+        values = np.empty(0) if artist.get_array() is None else _values(artist)
         for place, row in enumerate(_points(artist.get_offsets())):
             yield row | ({"value": values[place], "value_axis": _value_name(artist)} if len(values) else {})
     elif isinstance(artist, QuadMesh) or (artist in axes.images and artist.colorbar):

@@ -6,6 +6,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.rcsetup import cycler
 from matplotlib.textpath import text_to_path
 
 COLUMN_INCHES = 3.4
@@ -23,7 +24,7 @@ _STYLE: dict[Any, Any] = {
     "axes.titlepad": 4,
     "axes.labelpad": 3,
     "axes.linewidth": 0.6,
-    "axes.prop_cycle": mpl.cycler(color=COLORS),
+    "axes.prop_cycle": cycler(color=COLORS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
