@@ -55,18 +55,14 @@ _STYLE: dict[Any, Any] = {
 
 
 def new_figure(
-    rows: int = 1,
-    columns: int = 1,
-    *,
-    width: float = COLUMN_INCHES,
-    height: float | None = None,
-    **options: Any,
+    rows: int = 1, columns: int = 1, *, height: float | None = None, **options: Any
 ) -> tuple[Figure, Any]:
     """Returns a figure, `height` inches high, and the axes of `figure.subplots(rows, columns, **options)`."""
     # Matplotlib reads its settings until a figure is saved, so they stay set. Only commands draw.
     mpl.rcdefaults()
     mpl.rcParams.update(_STYLE)
-    figure = Figure(figsize=(width, height or min(PAGE_INCHES, 1 + 1.4 * rows)), layout="constrained")
+    height = height or min(PAGE_INCHES - 1, 1 + 1.4 * rows)
+    figure = Figure(figsize=(COLUMN_INCHES, height), layout="constrained")
     grid = figure.subplots(rows, columns, **options)
     for axes in figure.axes:  # Ticks that follow a panel's size could change after the layout made room.
         axes.locator_params("x", nbins=6 if columns == 1 else 3)

@@ -56,7 +56,7 @@ def sentences(text):
     return re.split(r"(?<=\.)\s+|\n+", text)
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def house_style():
     faults, drawn = [], []
     draw, save, render = Text.draw, saving.figure_files, results.render_report

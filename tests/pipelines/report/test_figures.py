@@ -12,8 +12,6 @@ from rholink.pipelines.report.labels import plain
 from rholink.pipelines.report.numbers import plotted_csv
 from rholink.pipelines.report.style import add_legend, new_figure
 
-pytestmark = pytest.mark.usefixtures("house_style")
-
 
 def numbers(figure, *columns):
     rows = csv.DictReader(io.StringIO(plotted_csv(figure).decode(), newline=""))

@@ -97,7 +97,6 @@ def test_bytes_that_are_not_utf_8_are_spelled_out():
     assert rb"caf\udce9" in table.as_text().encode()
 
 
-@pytest.mark.usefixtures("house_style")
 def test_a_diagram_has_each_gate_on_its_wire_in_order():
     circuit, x = QuantumCircuit(3), ParameterVector("x", 2)
     circuit.ry(x[0], 0)
@@ -111,7 +110,6 @@ def test_a_diagram_has_each_gate_on_its_wire_in_order():
     assert gates[0][0] < gates[1][0] < gates[2][0]
 
 
-@pytest.mark.usefixtures("house_style")
 def test_a_diagram_of_many_qubits_fits_a_page():
     figure = circuit_diagram(ansatz("s2d", qubits=200, layers=1))
     assert "<img" in rendered(Picture("circuit", figure, "")) and " of " in figure.get_supxlabel()
