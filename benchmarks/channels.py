@@ -54,9 +54,7 @@ def main() -> None:
     args = parser.parse_args()
     train, test = training_split(args.data, size=Architecture.size, channels=1, seed=0)
     tuning = train.sample(TUNING_IMAGES, 0)
-    print(
-        f"PSNR on {len(test):,} test images, with sampled outcomes at ε = {EPSILON}, after {args.epochs} epochs"
-    )
+    print(f"PSNR on {len(test):,} test images, sampled outcomes at ε = {EPSILON}, after {args.epochs} epochs")
     print("| Trained on | Channel | Copies | For it | For depolarizing | Gain | Told its best ε | Gain |")
     print("|---" * 8 + "|")
     for trained_copies, budgets in RECIPES.items():

@@ -21,7 +21,7 @@ from rholink.quantum.backend import Backend, Result
 from rholink.quantum.errors import InputError, check_count
 from rholink.quantum.states.channels import check_epsilon
 from rholink.quantum.states.dealing import Transitions
-from rholink.quantum.states.families import ChannelLike, LinkChannel, get_channel
+from rholink.quantum.states.families import ChannelLike, ErasureChannel, LinkChannel, get_channel
 from rholink.quantum.states.outcomes import Seed, as_frequencies, as_generator, check_histograms
 from rholink.quantum.states.symbols import SymbolLink
 
@@ -36,7 +36,7 @@ from .coded_link import (
 )
 from .learned import LearnedImages
 from .look import Look
-from .measurement import Circuits, LinkMeasurement, Pilots
+from .measurement import Circuits, LinkMeasurement, Pilots, with_erased
 from .model import Receiver, TranscoderNetwork
 from .settings import MAX_COPIES, Architecture, Recipe
 
@@ -228,12 +228,18 @@ class ImageLink:
             errors = given.device_errors if isinstance(given, SymbolResult) else None
             decoded = self.coded_link(epsilon, received.shape[1], **link).decode(received, errors)
             return replace(self._from_bits(decoded, given.origin, epsilon), device_errors=errors)
-        self.channel_of(**link)
+        erases = isinstance(self.channel_of(**link), ErasureChannel)
         if not isinstance(outcomes, Result):  # What a backend measured is taken however noisy it is.
             outcomes = Result(self._checked_outcomes(torch.as_tensor(outcomes)), "given outcomes")
         values = _matrix(outcomes.values, self.architecture.outcomes, "Outcomes").float()
         if self.architecture.histograms:
-            values = as_frequencies(values.unflatten(1, (-1, self.dimension))).flatten(1)
+            given = values.unflatten(1, (-1, self.dimension))
+            frequencies = as_frequencies(given)
+            if erases:  # Counts do not tell how many copies were lost, so that is taken from ε.
+                frequencies = with_erased(
+                    frequencies if frequencies is given else frequencies * (1 - epsilon)
+                )
+            values = frequencies.flatten(1)
         return self._receive(values, epsilon, outcomes)
 
     @torch.no_grad()

@@ -55,7 +55,7 @@ def train_transcoder(
     result = _after_training(model, train, test, sending)
     if noisy is None:
         return result
-    few = replace(sending, samples=NOISY_TEST_IMAGES, copies=recipe.copies or math.inf)
+    few = replace(sending, samples=NOISY_TEST_IMAGES, copies=recipe.copies or math.inf, channel=shape.channel)
     circuits = model.evaluation(test, few).run(noisy)
     if start is not None:
         before = start.evaluation(test, few)
