@@ -28,7 +28,6 @@ from .measurement import Circuits
 from .results import CircuitDelivery, CodeFacts, Delivery, LinkRunFacts, Price, Received
 from .scores import score_images
 from .sending import ImageLink, LinkOptions, Reception
-from .settings import MAX_COPIES
 
 if TYPE_CHECKING:
     from rholink.pipelines.report.page import Picture
@@ -123,9 +122,9 @@ class TranscoderEvaluation(Evaluation):
         return judge(self.cases, receptions, self.code_facts, scored)
 
     def code_facts(self, reception: Reception) -> CodeFacts | None:
-        if reception.trusted is None:
+        if reception.trusted is None or self.copies is None:
             return None
-        link, copies = self.model.symbol_link(**self.link), self.copies or MAX_COPIES
+        link, copies = self.model.symbol_link(**self.link), self.copies
         transitions, errors = link.transitions(self.epsilon), reception.device_errors
         return CodeFacts(
             carried_bits=reception.outcomes.values.shape[1],

@@ -291,7 +291,7 @@ def _fingerprint(evaluation: TranscoderEvaluation) -> str:
     """Of the weights and, for a digital model, of what its code makes of some bits."""
     model = evaluation.model
     parts = [weight.numpy(force=True) for weight in model.network.state_dict().values()]
-    if model.architecture.digital and evaluation.copies:
+    if model.architecture.digital:
         code = model.coded_link(evaluation.assumed, evaluation.copies, **evaluation.link).code
         parts += [code.shares, code.encode(np.arange(model.architecture.bits)[None] % 3)]
     return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()

@@ -38,7 +38,7 @@ from .learned import LearnedImages
 from .look import Look
 from .measurement import Circuits, LinkMeasurement, Pilots, with_erased
 from .model import Receiver, TranscoderNetwork
-from .settings import MAX_COPIES, Architecture, Recipe
+from .settings import FINITE_COPIES, Architecture, Recipe
 
 PILOT_COPIES = 2**16
 _IMAGES_AT_ONCE = 256
@@ -153,7 +153,7 @@ class ImageLink:
         if not self.architecture.digital:
             self.channel_of(**link)
             return torch.cat(list(self._send(images, epsilon)))
-        coded = self.coded_link(epsilon, self._whole_copies(copies), **link)
+        coded = self.coded_link(epsilon, copies, **link)
         check_size(len(images), coded.copies)
         return torch.from_numpy(coded.encode(torch.cat(list(self._send(images, epsilon)))))
 
@@ -266,7 +266,7 @@ class ImageLink:
                 latents, epsilon, backend=backend, copies=copies, seed=seed, preparation=preparation, **link
             )
         elif self.architecture.digital:  # The symbols of all images could take more memory than the images.
-            coded = self.coded_link(assumed, self.copies_for(copies) or MAX_COPIES, **link)
+            coded = self.coded_link(assumed, copies, **link)
             decoded = coded.closed_form(self._send(images, assumed), epsilon, self._generator(seed))
             return replace(
                 self._from_bits(decoded, _by_formula(coded.link, coded.copies), assumed), sent=images
@@ -313,8 +313,12 @@ class ImageLink:
             self._symbol_links[key] = SymbolLink(self.dimension, channel, entangled, dephase_pairs=dephased)
         return self._symbol_links[key]
 
-    def coded_link(self, assumed_epsilon: float, copies: int, **link: Unpack[LinkOptions]) -> CodedLink:
-        return CodedLink(self.symbol_link(**link), assumed_epsilon, copies, self.architecture.bits)
+    def coded_link(
+        self, assumed_epsilon: float, copies: float | None, **link: Unpack[LinkOptions]
+    ) -> CodedLink:
+        count = self.copies_for(copies)
+        assert count is not None
+        return CodedLink(self.symbol_link(**link), assumed_epsilon, count, self.architecture.bits)
 
     def measurement(self, preparation: str = "columns", **link: Unpack[LinkOptions]) -> LinkMeasurement:
         """Kept while the observables stay the same, so that backends transpile its circuits once."""
@@ -335,6 +339,10 @@ class ImageLink:
     def copies_under(self, settings: EvaluationSettings) -> int | None:
         """Those asked for, or else the shots asked for, or those trained for, or else a backend's shots."""
         copies, ways = settings.copies, self.architecture.settings
+        if self.architecture.digital:
+            if copies == math.inf:
+                raise InputError("A digital code counts outcomes, and has no exact values. Name the copies.")
+            settings = replace(settings, backend_shots=FINITE_COPIES)
         if copies is None:
             asked, offered = (shots and shots * ways for shots in (settings.shots, settings.backend_shots))
             copies = asked or self.recipe.copies or offered or math.inf
@@ -371,11 +379,6 @@ class ImageLink:
 
     def _latents(self, latents: Tensor) -> Tensor:
         return _matrix(latents, self.architecture.numbers, "Latent vectors")
-
-    def _whole_copies(self, copies: float | None) -> int:
-        if (count := self.copies_for(copies)) is None:
-            raise InputError("A digital model sends a symbol on each copy. Name a number of copies.")
-        return count
 
     def _symbols(self, symbols: Tensor, copies: float | None = None, preparation: str = "columns") -> NDArray:
         symbols = torch.as_tensor(symbols)

@@ -9,6 +9,8 @@ from qiskit.quantum_info import DensityMatrix, Kraus, random_quantum_channel
 from rholink.hardware import get_backend
 from rholink.pipelines import Architecture, Recipe, load_model
 from rholink.pipelines.cli import main
+from rholink.pipelines.noise.cost import judge_cost
+from rholink.pipelines.noise.tasks import TranscoderTask
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.transcoding.channel import TrainingChannel
 from rholink.pipelines.transcoding.measurement import LinkMeasurement
@@ -102,6 +104,8 @@ def test_the_three_steps_are_one_transmission(coded, images):
     np.testing.assert_array_equal(coded.decode(received, 0.6, entangled=True).squares, whole.squares)
     with pytest.raises(InputError, match="symbols of a plain link"):
         coded.decode(received, 0.6)
+    with pytest.raises(InputError, match="no exact values"):
+        coded.transmit(images, 0.6, copies=math.inf)
 
 
 def test_a_channel_far_worse_than_assumed_marks_the_blocks(coded, images):
@@ -127,3 +131,19 @@ def test_predict_marks_untrusted_blocks(coded, images, run, tmp_path, capsys):
     assert "Untrusted blocks: 4" in (tmp_path / "sent" / "report.html").read_text()
     assert main(["evaluate", "digits", "--entangled"]) == 2
     assert "sends analog states" in capsys.readouterr().err
+
+
+def test_an_entangled_link_rehearses_in_one_small_job(coded, images, run, tmp_path):
+    coded.save(tmp_path / "model")
+    np.savez(tmp_path / "images.npz", images=images.pixels[:, 0])
+    result = run("evaluate", "model", "images.npz", "--entangled", "--backend", "ibm", "--device", "fake_fez")
+    facts, plan = result["digital"], result["plan"]
+    assert result["simulated"] and (plan["jobs"], plan["shots"]) == (1, 4 * 256 + facts["pilots"])
+    assert facts["unassisted_bits"] < facts["noisy_bits"] < facts["information_bits"]
+
+
+def test_the_noise_study_finds_what_a_noise_does_to_the_symbols(coded, images):
+    task = TranscoderTask(coded, images, samples=2, entangled=True)
+    results = get_backend("aer", noise="global:0.2").run(task.requests)
+    cost = judge_cost(task, results, "global:0.2")
+    assert cost.fits[0].fit.epsilon == pytest.approx(0.2, abs=0.03) and cost.rescaled is None
