@@ -10,7 +10,7 @@ from rholink.pipelines.report import saving
 from rholink.pipelines.report.figures import confusion_matrix, learning_curves, paired_differences
 from rholink.pipelines.report.labels import plain
 from rholink.pipelines.report.numbers import plotted_csv
-from rholink.pipelines.report.style import add_legend, new_figure
+from rholink.pipelines.report.style import add_footnote, add_legend, new_figure
 
 
 def numbers(figure, *columns):
@@ -124,3 +124,12 @@ def test_the_house_style_notices_what_breaks_it(house_style):
     found = [fault.rpartition(": ")[2] for fault in house_style]
     assert found == ["'small' is 5.0 pt", "'outside' is cut off", "'one' overlaps 'two'"]
     house_style.clear()
+
+
+def test_a_footnote_goes_below_a_panel_that_was_placed_by_hand():
+    figure, axes = new_figure(height=2)
+    figure.set_layout_engine("none")
+    axes.set_position((0, 0, 1, 1))
+    add_footnote(figure, "(Simulated)")
+    assert axes.bbox.height == pytest.approx(2 * figure.dpi) and axes.bbox.y1 == pytest.approx(figure.bbox.y1)
+    assert axes.bbox.y0 > figure.texts[0].get_window_extent().y1
