@@ -24,18 +24,18 @@ def _add_options(parser: ArgumentParser) -> None:
     space = Options(parser, "space", Space(), text="A range is LOW:HIGH, or one value.")
     space.add("--ansatz", listing(str), "NAMES", f"some of {', '.join(Space.ansatzes)}, {OWN_ANSATZ}")
     space.add("--embedding", listing(str), "NAMES", f"some of {', '.join(Space.embeddings)}")
-    for flag in ("--qubits", "--layers"):
+    for flag in ("--qubits", "--layers", "--waves"):
         space.add(flag, _range(int), "RANGE")
-    for flag in ("--learning-rate", "--angle-scale", "--input-noise"):
+    for flag in ("--learning-rate", "--angle-scale", "--input-noise", "--scatter-noise"):
         space.add(flag, _range(float), "RANGE")
-    add_model(space)
+    add_model(space, usual_head=f"the better of {' and '.join(Space.heads)}")
     space.add("--max-two-qubit-gates", int, "N", "cap, after transpiling")
     space.add(
         "--device", None, "NAME", "to transpile for", usual=f"that of --noise, or {SearchSettings.device}"
     )
     where = Options(parser, "where circuits train", SearchSettings())
     add_training_noise(where)
-    where.add("--max-step-seconds", float, "S", "skip circuits dearer under --noise")
+    where.add("--max-step-seconds", float, "S", "skip circuits whose step under --noise is slower")
     budget = Options(parser, "search", SearchSettings())
     budget.add("--trials", int, "N")
     budget.add("--time-limit", float, "SECONDS", "end the trials after this long")
@@ -85,6 +85,7 @@ def _settings(args: Namespace) -> SearchSettings:
         args,
         ansatzes=args.ansatz or base.space.ansatzes,
         embeddings=args.embedding or base.space.embeddings,
+        heads=() if args.head else base.space.heads,
         qasm=args.circuit and read_own_circuit(args.circuit),
     )
     return updated(

@@ -21,9 +21,9 @@ def add_cross_validation(parser: ArgumentParser) -> None:
     parser.add_argument("--cross-validate", action="store_true", help=meaning)
 
 
-def add_model(options: Options) -> None:
+def add_model(options: Options, usual_head: str = QNNArchitecture.head) -> None:
     options.add("--circuit", path, "FILE", "your own ansatz, in OpenQASM 3")
-    options.add("--head", None, None, "what follows the circuit", choices=HEADS, usual=QNNArchitecture.head)
+    options.add("--head", None, None, "what follows the circuit", choices=HEADS, usual=usual_head)
     add_epochs(options)
 
 
@@ -35,7 +35,7 @@ def add_training_noise(options: Options) -> None:
     meaning = "train under a noise such as depolarizing:0.01, or a fake device such as fake_fez"
     options.add("--noise", noise_name, "NAME", meaning)
     options.add("--shots", int, "N", "add the noise of this many shots")
-    meaning = "to sample for a row where exact training under --noise is dear; 0 for never"
+    meaning = "to sample for a row where exact training under --noise is too slow; 0 for never"
     options.add("--trajectories", int, "N", meaning, usual=QNNRecipe.trajectories)
 
 

@@ -44,9 +44,14 @@ def compare_sensing(
     for index, seed in tqdm(rounds, desc="Comparing", unit="subset", disable=not progress or None):
         subset = split.train.take(sample_indices(split.train, sizes[index], seed))
         problem = Problem.of(subset, balanced=winner.recipe.balanced)
-        task = (problem.rows(subset), problem.rows(test), problem, winner, settings.length, seed)
+        # The winner's controls share its scaling. The paper's models keep standardised features.
+        usual, own = (
+            (each.rows(subset), each.rows(test), each, winner, settings.length, seed)
+            for each in (problem, Problem.for_recipe(subset, winner.recipe))
+        )
+        tasks = {name: own if name in (SEARCHED, UNENTANGLED, TANH) else usual for name in names}
         scoring = {RIVAL: workers.submit(_score_rival, subset, test, winner.recipe, seed)}
-        scoring |= {name: workers.submit(_score, name, *task) for name in names if name != RIVAL}
+        scoring |= {name: workers.submit(_score, name, *tasks[name]) for name in names if name != RIVAL}
         for name, future in scoring.items():
             runs[name][index].append(future.result())
     final = {

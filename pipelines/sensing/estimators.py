@@ -224,10 +224,12 @@ class _QNN(_Estimator):
     layers: int = QNNArchitecture.layers
     head: str = QNNArchitecture.head
     angle_scale: float = QNNArchitecture.angle_scale
+    waves: int = QNNArchitecture.waves
     epochs: int | None = None
     learning_rate: float = QNNRecipe.learning_rate
     weight_decay: float = QNNRecipe.weight_decay
     input_noise: float = QNNRecipe.input_noise
+    scatter_noise: float = QNNRecipe.scatter_noise
     noise: NoiseLike = None
     shots: int | None = None
     trajectories: int = QNNRecipe.trajectories
@@ -282,6 +284,9 @@ class _Search(_Estimator):
     learning_rate: tuple[float, float] = Space.learning_rate
     angle_scale: tuple[float, float] = Space.angle_scale
     input_noise: tuple[float, float] = Space.input_noise
+    scatter_noise: tuple[float, float] = Space.scatter_noise
+    heads: Sequence[str] = Space.heads
+    waves: tuple[int, int] = Space.waves
     circuit: QuantumCircuit | None = None
     epochs: int | None = None
     max_rows: int | None = SearchSettings.max_rows

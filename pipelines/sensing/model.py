@@ -28,7 +28,7 @@ from .facts import DataOrigin, Member, ModelFacts, NoiseFacts
 from .network import QNN
 from .problem import Problem
 from .profile import Profile
-from .scaler import Scaler, TargetScaler
+from .scaler import FingerprintScaler, Scaler, TargetScaler
 from .settings import QNNArchitecture
 
 if TYPE_CHECKING:
@@ -219,6 +219,7 @@ class SensingModel:
             "target_names": self.target_names,
             "target_scaler": to_data(self.problem.target_scaler),
             "class_weights": self.problem.class_weights,
+            "faint": getattr(self.problem.scaler, "faint", None),
             "missing": self.problem.missing,
             "window": self.problem.window,
             "adaptation": to_data(self.adaptation),
@@ -237,7 +238,9 @@ class SensingModel:
 
     @classmethod
     def restore(cls, settings: Json, tensors: Mapping[str, Tensor]) -> "SensingModel":
-        scaler = Scaler(*(tensors[f"scaler.{name}"].numpy() for name in _SCALER_ARRAYS))
+        fill, mean, scale = (tensors[f"scaler.{name}"].numpy() for name in _SCALER_ARRAYS)
+        faint = settings.get("faint")
+        scaler = FingerprintScaler(fill, mean, scale, faint) if faint else Scaler(fill, mean, scale)
         targets, class_weights = settings.get("target_scaler"), settings.get("class_weights")
         problem = Problem(
             tuple(settings["feature_names"]),

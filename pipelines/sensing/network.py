@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from rholink.classical.dnn import ResidualDNN, seeded_linear
+from rholink.classical.row_layers import KernelHead, WavyScale
 from rholink.quantum import QuantumLayer
 
 from .circuits import build_circuit
@@ -20,18 +21,21 @@ class _Sandwich(nn.Module):
         self.architecture = architecture
         generator = torch.Generator().manual_seed(seed)
         self.encoder = seeded_linear(features, architecture.qubits, generator)
-        self.head: nn.Module = (
-            ResidualDNN(architecture.qubits, classes, seed=seed)
-            if architecture.head == "dnn"
-            else seeded_linear(architecture.qubits, classes, generator)
-        )
+        self.head: nn.Module
+        if architecture.head == "dnn":
+            self.head = ResidualDNN(architecture.qubits, classes, seed=seed)
+        elif architecture.head == "kernel":
+            self.head = KernelHead(architecture.qubits, classes, generator)
+        else:
+            self.head = seeded_linear(architecture.qubits, classes, generator)
+        self.scale = WavyScale(features, architecture.waves, generator) if architecture.waves else None
 
     def angles(self, features: Tensor) -> Tensor:
-        return self.encoder(features) * self.architecture.angle_scale
+        return self.encoder(self.scale(features) if self.scale else features) * self.architecture.angle_scale
 
 
 class QNN(_Sandwich):
-    """Standardised features `(rows, features)` → logits `(rows, classes)`.
+    """Standardised features `(rows, features)` → logits `(rows, classes)`, or standardised targets.
 
     Args:
         entangled: False gives the control whose circuit has only its one-qubit gates.

@@ -14,7 +14,8 @@ from rholink.pipelines.data.request import ReadRequest
 from rholink.pipelines.data.splits import labels_of
 from rholink.quantum.errors import InputError
 
-from .scaler import Scaler, TargetScaler
+from .scaler import FingerprintScaler, Scaler, TargetScaler
+from .settings import QNNRecipe
 from .trainer import Rows
 
 # Classes are uneven if the largest has over this many times the rows of the smallest.
@@ -44,10 +45,11 @@ class Problem:
     window: int = 1
 
     @classmethod
-    def of(cls, train: Dataset, *, balanced: bool = True) -> "Problem":
-        """If `balanced` and the classes are uneven, each is weighted by the inverse of its size."""
+    def of(cls, train: Dataset, *, balanced: bool = True, fingerprints: bool = False) -> "Problem":
+        """`balanced` and `fingerprints` are as in `QNNRecipe`."""
         names = tuple(train.as_read.feature_names)
-        problem = cls(names, (), Scaler.fit(train.features), missing=train.missing, window=train.window)
+        scaler = FingerprintScaler if fingerprints and FingerprintScaler.suits(train.features) else Scaler
+        problem = cls(names, (), scaler.fit(train.features), missing=train.missing, window=train.window)
         if train.targets is not None:
             return replace(
                 problem, target_names=train.target_names, target_scaler=TargetScaler.fit(train.targets)
@@ -61,6 +63,10 @@ class Problem:
         weights = np.minimum(sizes.max() / sizes, _MAX_CLASS_WEIGHT)
         weights /= np.average(weights, weights=sizes)
         return replace(problem, classes=tuple(classes), class_weights=tuple(weights.tolist()))
+
+    @classmethod
+    def for_recipe(cls, train: Dataset, recipe: QNNRecipe) -> "Problem":
+        return cls.of(train, balanced=recipe.balanced, fingerprints=recipe.fingerprints)
 
     @property
     def regression(self) -> bool:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from rholink.classical.dnn import ResidualDNN
+from rholink.classical.row_layers import KernelHead
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
 from rholink.quantum import Engine
@@ -74,7 +75,7 @@ def _aligned(head: nn.Module, measured: Tensor, exact: Tensor) -> nn.Module:
     gram = design.T @ design + _RIDGE * torch.eye(design.shape[1], dtype=design.dtype)
     change = torch.linalg.solve(gram, design.T @ (exact - measured).double()).float()
     head = deepcopy(head)
-    first = head.first if isinstance(head, ResidualDNN) else head
+    first = head.first if isinstance(head, ResidualDNN | KernelHead) else head
     assert isinstance(first, nn.Linear)
     first.bias.add_(first.weight @ change[-1])
     first.weight.add_(first.weight @ change[:-1].T)

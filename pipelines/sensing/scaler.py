@@ -1,6 +1,6 @@
 """From a table's rows to what a network takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ _MAX_DEVIATIONS = 1e6
 _FLOAT64_ROUNDING = 2**8 * np.finfo(np.float64).eps
 _FLOAT32_ROUNDING = 4 * np.finfo(np.float32).eps
 _FEW_VALUES = 8
+_WEAKEST_DBM = -200
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,13 @@ class Scaler:
             raise InputError(
                 f"The model takes rows of {len(self.mean)} features, got shape {features.shape}."
             )
-        scaled = np.where(np.isnan(features), self.fill, features)
+        scaled = self._filled(features)
         scaled -= self.mean
         scaled /= self.scale
         return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled).astype(np.float32, order="C")
+
+    def _filled(self, features: NDArray) -> NDArray[np.float64]:
+        return np.where(np.isnan(features), self.fill, features)
 
     def describes(self, features: NDArray) -> bool:
         """Whether it was fitted to these very rows, in any order, and but for rounding or a few edits."""
@@ -51,6 +55,41 @@ class Scaler:
         scaled = self(features)[:, np.isfinite(self.scale)].astype(float)
         misfit = np.maximum(abs(scaled.mean(axis=0)), abs(scaled.std(axis=0) - 1))
         return bool(np.median(misfit) < 1e-4)
+
+
+@dataclass(frozen=True, eq=False)
+class FingerprintScaler(Scaler):
+    """For levels in dBm of transmitters that mostly go unheard, where standardising would blow rare ones up.
+
+    A reading becomes its height above the table's weakest, `fill`, and all columns share one scale. Each row
+    is brought near to one length, since a phone or a body in the way weakens all of its readings at once.
+
+    Attributes:
+        faint: Rows that are shorter than this stay short, so that a row's strength is not lost.
+    """
+
+    faint: float
+
+    @staticmethod
+    def suits(features: NDArray) -> bool:
+        """Whether these are levels in dBm, and over half are missing or stand at the table's weakest."""
+        low, high = np.fmin.reduce(features, axis=None), np.fmax.reduce(features, axis=None)
+        return bool(_WEAKEST_DBM <= low < high <= 0 and 2 * np.count_nonzero(features > low) < features.size)
+
+    @classmethod
+    def fit(cls, features: NDArray) -> "FingerprintScaler":
+        features = np.asarray(features, dtype=np.float64)
+        floor = np.full(features.shape[1], np.nanmin(features))
+        heard = features > floor
+        lengths = np.linalg.norm(np.where(heard, features - floor, 0), axis=1)
+        silent = np.where(heard.any(axis=0), 1, np.inf)
+        unscaled = cls(floor, 0 * floor, silent, float(np.median(lengths[lengths > 0])) / 2)
+        rows = unscaled._filled(features)
+        return replace(unscaled, mean=rows.mean(axis=0), scale=silent * np.sqrt(np.mean(rows[heard] ** 2)))
+
+    def _filled(self, features: NDArray) -> NDArray[np.float64]:
+        heights = np.where((features > self.fill) & np.isfinite(self.scale), features - self.fill, 0)
+        return heights / np.hypot(np.linalg.norm(heights, axis=1, keepdims=True), self.faint)
 
 
 @dataclass(frozen=True, eq=False)

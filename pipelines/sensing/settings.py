@@ -7,9 +7,10 @@ from rholink.hardware.registry import MAX_TRAJECTORIES
 from rholink.quantum.errors import InputError, check_count
 
 OWN_ANSATZ = "own"
-HEADS = ("linear", "dnn")
+HEADS = ("linear", "kernel", "dnn")
 MAX_QUBITS = 200
 MAX_LAYERS = 100
+MAX_WAVES = 16
 MAX_COUNT = 10**9
 
 
@@ -25,6 +26,7 @@ class QNNShape:
     Attributes:
         angle_scale: Multiplies the first linear layer's outputs. Small angles give a smoother model.
         ansatz_seed: Fixes the gates of the `random` ansatz.
+        waves: Each feature first gets a trainable scale of its own, which this many sine waves bend.
     """
 
     embedding: str = "angle"
@@ -34,10 +36,12 @@ class QNNShape:
     head: str = "linear"
     angle_scale: float = 0.3
     ansatz_seed: int = 42
+    waves: int = 0
 
     def __post_init__(self) -> None:
         check_count("The number of qubits", self.qubits, MAX_QUBITS, smallest=2)
         check_count("The number of layers", self.layers, MAX_LAYERS)
+        check_count("The number of waves", self.waves, MAX_WAVES, smallest=0)
         check_number("angle scale", self.angle_scale)
         if self.head not in HEADS:
             raise InputError(f"Unknown head {self.head!r}; choose from {', '.join(HEADS)}.")
@@ -52,6 +56,10 @@ class QNNArchitecture(QNNShape):
 
     qasm: str | None = None
 
+    def circuit_alone(self) -> "QNNArchitecture":
+        """The same for all architectures that share a circuit, and so its costs."""
+        return replace(self, head="linear", angle_scale=1.0, waves=0)
+
 
 @dataclass(frozen=True, kw_only=True)
 class QNNRecipe:
@@ -60,6 +68,9 @@ class QNNRecipe:
     Attributes:
         max_steps: Large tables stop after the epoch that passes this many batches. None sets no limit.
         input_noise: Standard deviation of the Gaussian noise added to the standardised training rows.
+        scatter_noise: Each training row also moves by another's deviation from its class mean, times a
+            Gaussian factor of this standard deviation. What varies within a class also drifts between days.
+        fingerprints: Give a table of mostly unheard signal levels a `FingerprintScaler`.
         averaged: Keep a running average of the weights, mostly over the last fifth of the steps.
         balanced: Where classes are uneven, weight each by the inverse of its size.
         trajectories: Under a noise, a step samples this many for each row if the density matrix costs too
@@ -75,6 +86,8 @@ class QNNRecipe:
     max_steps: int | None = 6000
     trajectories: int = 4
     balanced: bool = True
+    scatter_noise: float = 0.0
+    fingerprints: bool = True
 
     def __post_init__(self) -> None:
         check_count("The number of epochs", self.epochs, MAX_COUNT)
@@ -82,6 +95,7 @@ class QNNRecipe:
         check_number("learning rate", self.learning_rate)
         check_number("weight decay", self.weight_decay, zero=True)
         check_number("input noise", self.input_noise, zero=True)
+        check_number("scatter noise", self.scatter_noise, zero=True)
         if self.trajectories != 0:
             check_count(
                 "The number of trajectories, unless 0,", self.trajectories, MAX_TRAJECTORIES, smallest=2
@@ -106,7 +120,7 @@ class QNNRecipe:
 
 
 PAPER_ARCHITECTURE = QNNArchitecture(angle_scale=1.0)
-PAPER_RECIPE = QNNRecipe(weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None, balanced=False)
+PAPER_RECIPE = QNNRecipe(weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None, balanced=False, fingerprints=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,8 +30,7 @@ def batch_seconds(
     architecture: QNNArchitecture, noise: TrainingNoise | None, recipe: QNNRecipe
 ) -> BatchSeconds:
     """Refuses a circuit that would not fit in memory, whether to train or to score."""
-    unscaled = replace(architecture, angle_scale=1.0)  # One plan serves every scale.
-    return _batch_seconds(unscaled, noise, recipe.batch_size, recipe.trajectories)
+    return _batch_seconds(architecture.circuit_alone(), noise, recipe.batch_size, recipe.trajectories)
 
 
 @lru_cache(maxsize=4096)

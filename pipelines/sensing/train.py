@@ -85,7 +85,7 @@ def fit(
     check_gpu(gpu)
     if candidate.noise and candidate.noise.channel and not gpu:
         check_time(candidate, len(train), scored_rows)
-    problem = Problem.of(train, balanced=candidate.recipe.balanced)
+    problem = Problem.for_recipe(train, candidate.recipe)
     trainer = qnn_trainer(
         candidate, problem.rows(train, sample_weight), problem.outputs, device="cuda" if gpu else "cpu"
     )
@@ -125,7 +125,7 @@ def _learning_curve(train: Dataset, candidate: Candidate, max_rows: int) -> Lear
     kept, held = (train.take(rows) for rows in tuning_rows(train, candidate.seed, max_rows=max_rows))
     if not len(held) or (candidate.noise and candidate.noise.channel):
         return None
-    recipe, problem = candidate.recipe, Problem.of(kept, balanced=candidate.recipe.balanced)
+    recipe, problem = candidate.recipe, Problem.for_recipe(kept, candidate.recipe)
     epochs, rows, validation = recipe.epochs_for(len(kept)), problem.rows(kept), problem.rows(held)
     try:
         step = batch_seconds(candidate.architecture, None, recipe).step + _STEP_OVERHEAD

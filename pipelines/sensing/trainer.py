@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -113,6 +114,17 @@ class RowTrainer(Generic[Network]):
     def _hold(self, vector: Tensor) -> None:
         nn.utils.vector_to_parameters(vector, self._parameters)
 
+    @cached_property
+    def _scatter(self) -> Tensor:
+        """Each row less its class mean, or less the part of it that is linear in a regression's targets."""
+        features, targets = torch.tensor(self._rows.features), torch.tensor(self._rows.targets)
+        if self._rows.regression:
+            design = nn.functional.pad(targets, (0, 1), value=1.0)
+            return features - design @ (torch.linalg.pinv(design) @ features)
+        sizes = targets.bincount()
+        sums = features.new_zeros(len(sizes), features.shape[1]).index_add_(0, targets, features)
+        return features - sums[targets] / sizes[targets, None]
+
     def _train_epoch(self) -> float:
         recipe, (features, targets, weights) = self._recipe, self._rows
         # An epoch has its own seed, so that where training was paused makes no difference.
@@ -120,6 +132,9 @@ class RowTrainer(Generic[Network]):
         order = rng.permutation(len(targets))
         shuffled = torch.from_numpy(features[order])
         self._generator.manual_seed(int(rng.integers(2**32)))
+        if recipe.scatter_noise:
+            factors = torch.randn(len(order), 1, generator=self._generator, dtype=shuffled.dtype)
+            shuffled.addcmul_(self._scatter[rng.permutation(order)], factors, value=recipe.scatter_noise)
         if recipe.input_noise:
             noise = torch.randn(shuffled.shape, generator=self._generator, dtype=shuffled.dtype)
             shuffled.add_(noise, alpha=recipe.input_noise)

@@ -1,5 +1,6 @@
 """The whole search: trials, then the best of them retrained on all training rows, then the score."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
@@ -8,7 +9,6 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from rholink.classical.dnn import ResidualDNN, count_parameters
 from rholink.hardware.noise.fake_devices import fake_target
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.splits import Split
@@ -26,11 +26,11 @@ from .importance import importance
 from .results import SearchedModel, SearchFacts
 from .settings import SearchSettings
 from .study import FinishedStudy, run_study
-from .table import COMPLETE, FinishedTrial, trials_frame
+from .table import COMPLETE, FinishedTrial, TrialFacts, trials_frame
 
-_SHARE_OF_DNN = 0.1
-_MAX_DEFAULT_MEMBERS = 8
+_MAX_DEFAULT_MEMBERS = 12
 _ACCURACY_TOLERANCE = 0.03
+_ERROR_TOLERANCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ def retrain_best(
     sample_weight: ArrayLike | None = None,
 ) -> Winners:
     settings = study.settings
-    problem = Problem.of(train, balanced=settings.recipe.balanced)
+    problem = Problem.for_recipe(train, settings.recipe)
     rows, classes = problem.rows(train, sample_weight), problem.outputs
     if settings.members is None:
-        best = choose_members(study.ranking(), _SHARE_OF_DNN * count_parameters(ResidualDNN(*problem.shape)))
+        best = choose_members(study.ranking(), len(study.data.validation.targets))
     else:
         best = study.ranking()[: settings.members]
     # A trial may see few rows, and the winner sees all: however many there are, its steps stay bounded.
@@ -92,23 +92,23 @@ def retrain_best(
     return Winners(model, [one.number for one in best], candidates, [one.progress.losses for one in trained])
 
 
-def choose_members(ranking: Sequence[FinishedTrial], room: float) -> list[FinishedTrial]:
-    """The winner, and trials nearly as accurate that fit beside it in `room` parameters.
+def choose_members(ranking: Sequence[FinishedTrial], validation_rows: int) -> list[FinishedTrial]:
+    """The winner, and trials that validation can hardly tell from it.
 
     Among good trials, an ensemble gains more from variety than from rank, so the ansätze take turns.
     """
-    floor = (ranking[0].facts.validation_accuracy or 0) - _ACCURACY_TOLERANCE
     by_ansatz: dict[str, list[FinishedTrial]] = {}
     for record in ranking:
-        if (record.facts.validation_accuracy or 0) >= floor:
+        if _nearly_as_good(record.facts, ranking[0].facts, validation_rows):
             by_ansatz.setdefault(record.shape.ansatz, []).append(record)
-    members: list[FinishedTrial] = []
-    for record in filter(None, chain.from_iterable(zip_longest(*by_ansatz.values()))):
-        size = record.facts.total_parameters or 0
-        if not members or size <= room:
-            members.append(record)
-            room -= size
-    return members[:_MAX_DEFAULT_MEMBERS]
+    return [*filter(None, chain.from_iterable(zip_longest(*by_ansatz.values())))][:_MAX_DEFAULT_MEMBERS]
+
+
+def _nearly_as_good(trial: TrialFacts, best: TrialFacts, rows: int) -> bool:
+    if (accuracy := best.validation_accuracy) is None:
+        return (trial.validation_loss or 0) <= (1 + _ERROR_TOLERANCE) * (best.validation_loss or 0)
+    tolerance = max(_ACCURACY_TOLERANCE, 2 * math.sqrt(accuracy * (1 - accuracy) / rows))
+    return (trial.validation_accuracy or 0) >= accuracy - tolerance
 
 
 def _train(candidate: Candidate, rows: Rows, classes: int) -> Progress:

@@ -20,7 +20,7 @@ _STEPS_A_SCORE = 100
 
 def two_qubit_gates(architecture: QNNArchitecture, device: str) -> int | None:
     """Counts after routing, as `--noise DEVICE` would run the circuit. None if the device is too small."""
-    return _count(replace(architecture, angle_scale=1.0), device)  # One count serves every scale.
+    return _count(architecture.circuit_alone(), device)
 
 
 @lru_cache(maxsize=4096)

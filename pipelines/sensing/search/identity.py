@@ -46,7 +46,15 @@ _FORMAT_1 = json.loads(files(__package__).joinpath("format-1.json").read_bytes()
 # A study that began before this setting was added goes on without sampling.
 _UNSAMPLED = {"recipe.trajectories": 0}
 # The settings that format 3 added, with the values under which earlier studies, and the paper's, run.
-_BEFORE_FORMAT_3 = {"recipe.balanced": False}
+_BEFORE_FORMAT_3: Json = {
+    "space.heads": [],
+    "space.waves": [0, 0],
+    "space.scatter_noise": [0.0, 0.0],
+    "architecture.waves": 0,
+    "recipe.balanced": False,
+    "recipe.scatter_noise": 0.0,
+    "recipe.fingerprints": False,
+}
 
 
 def find_study(

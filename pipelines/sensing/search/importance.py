@@ -8,9 +8,10 @@ import pandas as pd
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.importance import FanovaImportanceEvaluator, get_param_importances
 
+from .settings import RECIPE_CHOICES, SHAPE_CHOICES
 from .storage import quiet_optuna
 
-CHOICES = ("ansatz", "embedding", "qubits", "layers", "learning_rate", "angle_scale", "input_noise")
+CHOICES = (*SHAPE_CHOICES, *RECIPE_CHOICES)
 LOGARITHMIC = ("learning_rate", "angle_scale")
 _MIN_TRIALS = 10
 _MAX_TRIALS = 500

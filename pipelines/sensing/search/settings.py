@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from rholink.pipelines.records import Json
 from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.settings import (
+    HEADS,
     MAX_COUNT,
     OWN_ANSATZ,
     PAPER_ARCHITECTURE,
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from rholink.pipelines.sensing.noise import TrainingNoise
 
 MAX_TRIALS = 100_000
+SHAPE_CHOICES = ("ansatz", "embedding", "qubits", "layers", "head", "waves", "angle_scale")
+RECIPE_CHOICES = ("learning_rate", "input_noise", "scatter_noise")
+_RANGES = ("qubits", "layers", "waves", "angle_scale", *RECIPE_CHOICES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,29 +34,32 @@ class Space:
     """The choices of a trial. A pair is a range with both ends; equal ends fix the value.
 
     Attributes:
+        heads: They compete if the search's `architecture` has the linear head. Any other head stays.
         qasm: A user's own ansatz, as `read_own_circuit` returns it. It joins `ansatzes` under the name
             `own`, and keeps its own width.
     """
 
     ansatzes: tuple[str, ...] = ANSATZ_NAMES
     embeddings: tuple[str, ...] = EMBEDDING_NAMES
-    qubits: tuple[int, int] = (5, 10)
-    layers: tuple[int, int] = (1, 3)
-    learning_rate: tuple[float, float] = (1e-3, 1e-1)
-    angle_scale: tuple[float, float] = (0.1, 1.0)
-    input_noise: tuple[float, float] = (0.0, 0.3)
+    qubits: tuple[int, int] = (8, 10)
+    layers: tuple[int, int] = (1, 2)
+    learning_rate: tuple[float, float] = (5e-3, 6e-2)
+    angle_scale: tuple[float, float] = (0.07, 0.6)
+    input_noise: tuple[float, float] = (0.0, 0.4)
     qasm: str | None = None
+    heads: tuple[str, ...] = ("linear", "kernel")
+    waves: tuple[int, int] = (2, 2)
+    scatter_noise: tuple[float, float] = (0.0, 1.0)
 
     def __post_init__(self) -> None:
-        for name in ("qubits", "layers", "learning_rate", "angle_scale", "input_noise"):
+        for name in _RANGES:
             low, high = getattr(self, name)
             if low > high:
                 raise InputError(f"The range of {name.replace('_', ' ')} runs backwards: {low} to {high}.")
         for end in (0, 1):
-            QNNArchitecture(
-                qubits=self.qubits[end], layers=self.layers[end], angle_scale=self.angle_scale[end]
-            )
-            QNNRecipe(learning_rate=self.learning_rate[end], input_noise=self.input_noise[end])
+            ends = {name: getattr(self, name)[end] for name in _RANGES}
+            QNNArchitecture(**_among(ends, SHAPE_CHOICES))
+            QNNRecipe(**_among(ends, RECIPE_CHOICES))
         if not (self.ansatz_choices and self.embeddings):
             raise InputError("A search needs at least one ansatz and one embedding.")
         if OWN_ANSATZ in self.ansatzes and self.qasm is None:
@@ -62,6 +69,8 @@ class Space:
             check_name("ansatz", name, ANSATZ_NAMES)
         for name in self.embeddings:
             check_name("embedding", name, EMBEDDING_NAMES)
+        for name in self.heads:
+            check_name("head", name, HEADS)
 
     @property
     def ansatz_choices(self) -> tuple[str, ...]:
@@ -77,7 +86,7 @@ class Space:
 
     def draw(self, trial: "Trial") -> Json:
         """The trial's choices. One that was interrupted keeps those it had made."""
-        return {
+        choices: Json = {
             "ansatz": trial.suggest_categorical("ansatz", self.ansatz_choices),
             "embedding": trial.suggest_categorical("embedding", tuple(dict.fromkeys(self.embeddings))),
             "qubits": trial.suggest_int("qubits", *self.qubits),
@@ -86,13 +95,21 @@ class Space:
             "angle_scale": trial.suggest_float("angle_scale", *self.angle_scale, log=True),
             "input_noise": trial.suggest_float("input_noise", *self.input_noise),
         }
+        # The paper's search, and studies from before these choices, must draw nothing more.
+        if self.heads:
+            choices["head"] = trial.suggest_categorical("head", tuple(dict.fromkeys(self.heads)))
+        if any(self.waves):
+            choices["waves"] = trial.suggest_int("waves", *self.waves)
+        if any(self.scatter_noise):
+            choices["scatter_noise"] = trial.suggest_float("scatter_noise", *self.scatter_noise)
+        return choices
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings:
     """One search. Apart from `trials`, `seconds` and `members`, other settings make another study.
 
-    Stored studies take the default of a field that is added, so that default must change no trial.
+    A field that is added needs, in `identity.py`, the value under which stored studies ran without it.
 
     Attributes:
         architecture, recipe: Whatever the space leaves open, such as the head and the epochs.
@@ -102,10 +119,9 @@ class SearchSettings:
             times as far.
         max_two_qubit_gates: Circuits that need more, once transpiled for `device`, are not trained.
         noise: Trials train and validate under it, and so do the winners.
-        max_step_seconds: Under a noise, circuits with a dearer estimate for one batch are not trained.
+        max_step_seconds: Under a noise, circuits whose step is estimated to take longer are not trained.
         seconds: The search stops this long after the call, and keeps the trials that have finished.
-        members: At most this many of the best trials form the model. None chooses a varied set that fits
-            in a tenth of the DNN's parameters.
+        members: At most this many of the best trials form the model. None chooses a varied set.
     """
 
     space: Space = field(default_factory=Space)
@@ -121,7 +137,7 @@ class SearchSettings:
     noise: "TrainingNoise | None" = None
     max_step_seconds: float = 0.1
     seed: int = 0
-    trials: int = 200
+    trials: int = 80
     seconds: float | None = None
     members: int | None = None
 
@@ -145,15 +161,21 @@ class SearchSettings:
 
     def candidate(self, choices: Json, number: int) -> Candidate:
         """What trial `number` trains, given its draw from the space."""
-        shape = {name: choices[name] for name in ("ansatz", "embedding", "qubits", "layers", "angle_scale")}
+        shape = _among(choices, SHAPE_CHOICES)
+        if self.architecture.head != QNNArchitecture.head:
+            shape["head"] = self.architecture.head
         architecture = self.space.shaped(replace(self.architecture, **shape))
-        recipe = replace(self.recipe, **{name: choices[name] for name in ("learning_rate", "input_noise")})
+        recipe = replace(self.recipe, **_among(choices, RECIPE_CHOICES))
         # Trials start from different weights, which is also what makes their ensemble worth having.
         return Candidate(architecture, recipe, seed=self.seed * 10**7 + 2 * number, noise=self.noise)
 
 
+def _among(values: Json, names: tuple[str, ...]) -> Json:
+    return {name: values[name] for name in names if name in values}
+
+
 PAPER_SEARCH = SearchSettings(
-    space=Space(qubits=(5, 15), layers=(1, 5), angle_scale=(1.0, 1.0), input_noise=(0.0, 0.0)),
+    space=Space(qubits=(5, 15), layers=(1, 5), learning_rate=(1e-3, 1e-1), angle_scale=(1.0, 1.0), input_noise=(0.0, 0.0), heads=(), waves=(0, 0), scatter_noise=(0.0, 0.0)),
     architecture=PAPER_ARCHITECTURE,
     recipe=PAPER_RECIPE,
     fraction=0.003,

@@ -15,6 +15,8 @@ from rholink.quantum.errors import InputError
 TRIALS = "trials.csv"
 OWN_CIRCUIT = "own-circuit.qasm"
 COMPLETE, PRUNED, DIVERGED, REFUSED = "complete", "pruned", "diverged", "refused"
+# What a search did before it had these columns.
+_LATER_COLUMNS = {"trajectories": 0, "waves": 0, "balanced": False, "scatter_noise": 0.0, "fingerprints": False}
 
 
 class TrialFacts(Record):
@@ -68,9 +70,7 @@ def read_candidate(run: Path, number: int | None = None) -> Candidate:
             number = table["validation_loss"][table["state"] == COMPLETE].idxmin()
         if number not in table.index:
             raise InputError(f"{path} has no trial {number}; its last is {table.index.max()}.")
-        row = table.to_dict("index")[number]
-        row.setdefault("trajectories", 0)  # A search from before this column sampled none.
-        row.setdefault("balanced", False)
+        row = _LATER_COLUMNS | table.to_dict("index")[number]
         row["max_steps"] = None if pd.isna(row["max_steps"]) else int(row["max_steps"])
         row["qasm"] = read_own_circuit(run / OWN_CIRCUIT) if row["ansatz"] == OWN_ANSATZ else None
         architecture, recipe = (

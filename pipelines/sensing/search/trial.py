@@ -46,7 +46,7 @@ class TrialData:
         parts = validation_indices(dataset)
         kept, held = (dataset.take(indices) for indices in parts)
         kept_weights, held_weights = (None if weights is None else weights[indices] for indices in parts)
-        problem = Problem.of(kept, balanced=settings.recipe.balanced)
+        problem = Problem.for_recipe(kept, settings.recipe)
         count = max(classes, round(settings.fraction * len(dataset)))
         train = at_most(
             problem.rows(kept, kept_weights), min(count, settings.max_rows or count), settings.seed

@@ -25,7 +25,7 @@ _STYLES = {PRUNED: ("#9aa1ab", 0.6), COMPLETE: (COLORS[0], 0.8)}
 _TOP_TRIALS = 10
 _MAX_LINEAR_GATES = 60
 _MAX_DRAWN = 300
-_UNITS = {"input_noise": " (σ)"}
+_UNITS = {"input_noise": " (σ)", "scatter_noise": " (σ)"}
 _PAIR_BINS = 6
 
 
