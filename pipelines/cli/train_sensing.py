@@ -25,7 +25,9 @@ def _add_options(parser: ArgumentParser) -> None:
     model.add("--learning-rate", float, "RATE", usual=QNNRecipe.learning_rate)
     model.add("--angle-scale", float, "FACTOR")
     model.add("--input-noise", float, "SIGMA", "on training rows", usual=QNNRecipe.input_noise)
-    model.add("--scatter-noise", float, "SIGMA", "shaped like a class's own scatter", usual=QNNRecipe.scatter_noise)
+    model.add(
+        "--scatter-noise", float, "SIGMA", "shaped like a class's own scatter", usual=QNNRecipe.scatter_noise
+    )
     model.add("--waves", int, "N", "sine waves that bend each feature's trainable scale")
     add_model(model)
     model.add("--search", path, "RUN", "train a trial of this search, on its data")

@@ -120,7 +120,9 @@ class QNNRecipe:
 
 
 PAPER_ARCHITECTURE = QNNArchitecture(angle_scale=1.0)
-PAPER_RECIPE = QNNRecipe(weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None, balanced=False, fingerprints=False)
+PAPER_RECIPE = QNNRecipe(
+    weight_decay=1e-4, input_noise=0.0, averaged=False, max_steps=None, balanced=False, fingerprints=False
+)
 
 
 @dataclass(frozen=True, kw_only=True)

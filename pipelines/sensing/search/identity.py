@@ -6,8 +6,11 @@ finds it again after defaults have changed or settings have been added, and take
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from importlib.resources import files
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,7 @@ from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.records import Json, Record, from_data, to_data
 from rholink.quantum.errors import InputError
 
-from .settings import SearchSettings
+from .settings import SearchSettings, Space
 from .storage import open_storage, quiet_optuna
 from .trial import TrialData
 
@@ -81,12 +84,24 @@ def find_study(
         if asked.noise and asked.noise.channel and begun:
             known, then = _UNSAMPLED | known, replace(then, settings=_UNSAMPLED | then.settings)
         kept = {name: value for name, value in known.items() if name not in now.chosen + then.chosen}
-        settings = _with_values(asked, kept)
-        rows = data if settings == asked else TrialData.of(train, settings, sample_weight)
         changed = [name for name in now.chosen if then.settings.get(name, ...) != now.settings[name]]
-        if study.study_name == study_name(rows, settings, then.chosen + changed):
-            return study.study_name, rows, settings
+        # Format 1 does not say whether its user chose a value that has since become the default.
+        unsure = [
+            name
+            for name in kept
+            if then.format == 1 and _FORMAT_1.get(name) not in (None, now.settings[name])
+        ]
+        rows_of = cache(lambda settings: TrialData.of(train, settings, sample_weight))
+        for chosen in _subsets(unsure):
+            settings = _with_values(asked, {name: kept[name] for name in kept.keys() - chosen})
+            rows = data if settings == asked else rows_of(replace(settings, space=Space()))
+            if study.study_name == study_name(rows, settings, then.chosen + changed):
+                return study.study_name, rows, settings
     return new_name, data, asked
+
+
+def _subsets(names: list[str]) -> Iterator[tuple[str, ...]]:
+    return chain.from_iterable(combinations(names, size) for size in range(len(names) + 1))
 
 
 def began_in_format_1(place: Path | str, train: Dataset, settings: SearchSettings) -> bool:

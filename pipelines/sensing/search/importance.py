@@ -20,7 +20,7 @@ _DEPTH = 8
 
 
 def varied_choices(trials: pd.DataFrame) -> list[str]:
-    return [name for name in CHOICES if trials[name].nunique() > 1]
+    return [name for name in CHOICES if name in trials and trials[name].nunique() > 1]
 
 
 def importance(trials: pd.DataFrame, *, seed: int) -> dict[str, float]:

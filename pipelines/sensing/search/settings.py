@@ -175,7 +175,16 @@ def _among(values: Json, names: tuple[str, ...]) -> Json:
 
 
 PAPER_SEARCH = SearchSettings(
-    space=Space(qubits=(5, 15), layers=(1, 5), learning_rate=(1e-3, 1e-1), angle_scale=(1.0, 1.0), input_noise=(0.0, 0.0), heads=(), waves=(0, 0), scatter_noise=(0.0, 0.0)),
+    space=Space(
+        qubits=(5, 15),
+        layers=(1, 5),
+        learning_rate=(1e-3, 1e-1),
+        angle_scale=(1.0, 1.0),
+        input_noise=(0.0, 0.0),
+        heads=(),
+        waves=(0, 0),
+        scatter_noise=(0.0, 0.0),
+    ),
     architecture=PAPER_ARCHITECTURE,
     recipe=PAPER_RECIPE,
     fraction=0.003,

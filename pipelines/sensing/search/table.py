@@ -16,7 +16,13 @@ TRIALS = "trials.csv"
 OWN_CIRCUIT = "own-circuit.qasm"
 COMPLETE, PRUNED, DIVERGED, REFUSED = "complete", "pruned", "diverged", "refused"
 # What a search did before it had these columns.
-_LATER_COLUMNS = {"trajectories": 0, "waves": 0, "balanced": False, "scatter_noise": 0.0, "fingerprints": False}
+_LATER_COLUMNS = {
+    "trajectories": 0,
+    "waves": 0,
+    "balanced": False,
+    "scatter_noise": 0.0,
+    "fingerprints": False,
+}
 
 
 class TrialFacts(Record):

@@ -23,6 +23,10 @@ from rholink.quantum.errors import InputError
 
 HERE = Path(__file__).parent
 CHOSEN = {"space": Space(qubits=(2, 4), layers=(1, 2)), "recipe": QNNRecipe(epochs=9), "first_rung": 1}
+USUAL_IN_FORMAT_1 = {
+    f"space.{name}": identity._FORMAT_1[f"space.{name}"]
+    for name in ("learning_rate", "angle_scale", "input_noise")
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +89,7 @@ def test_added_settings_and_changed_defaults_orphan_no_study(
     settings = SearchSettings(**CHOSEN, trials=2, seed=seed)
     with monkeypatch.context() as earlier:
         if version == 1:
-            settings = identity._with_values(settings, identity._BEFORE_FORMAT_3)
+            settings = identity._with_values(settings, identity._BEFORE_FORMAT_3 | USUAL_IN_FORMAT_1)
             earlier.setattr("rholink.pipelines.sensing.search.study.store_settings", lambda *_: None)
         first = run_study(split.train, settings, Workers(), storage=place)
     names = stored(place).keys()
