@@ -41,7 +41,7 @@ class Space:
 
     ansatzes: tuple[str, ...] = ANSATZ_NAMES
     embeddings: tuple[str, ...] = EMBEDDING_NAMES
-    qubits: tuple[int, int] = (8, 10)
+    qubits: tuple[int, int] = (5, 10)
     layers: tuple[int, int] = (1, 2)
     learning_rate: tuple[float, float] = (5e-3, 6e-2)
     angle_scale: tuple[float, float] = (0.07, 0.6)
@@ -137,7 +137,7 @@ class SearchSettings:
     noise: "TrainingNoise | None" = None
     max_step_seconds: float = 0.1
     seed: int = 0
-    trials: int = 80
+    trials: int = 100
     seconds: float | None = None
     members: int | None = None
 
