@@ -108,6 +108,7 @@ class Evaluation(Protocol):
 
     def check_backend(self, backend: Backend) -> None:
         """May refuse a backend, before anything runs on it."""
+        return
 
     def outcomes(self, results: Sequence[Result]) -> list[Result]:
         """From a backend's answers to `requests`, to what `score` takes."""

@@ -201,7 +201,7 @@ class TranscoderEvaluation(Evaluation):
     def mixed(self) -> list[Tensor]:
         return [self._measure(1.0, copies=math.inf, channel=DEPOLARIZING).values]
 
-    def shared_outputs(self) -> int:
+    def shared_outputs(self) -> int | None:
         return self.model.dimension if self.model.architecture.histograms else 1
 
     def depolarized(self, epsilons: Sequence[float], generator: np.random.Generator) -> list[Result]:

@@ -22,7 +22,7 @@ from rholink.hardware.fitting.results import MAX_CIRCUITS, read_lines
 from rholink.pipelines.data.images import Images
 from rholink.pipelines.data.images.originals import Original
 from rholink.pipelines.files import write_atomically
-from rholink.pipelines.records import Json, Record, inline, to_data
+from rholink.pipelines.records import Json, to_data
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.storage import read_model
@@ -40,12 +40,12 @@ from .measurement import Circuits
 from .outside_counts import GivenCounts, OutsideCounts, read_counts
 from .own_images import marked, read_for
 from .prediction import deliver
-from .results import ImageFacts, Price, SentImages
+from .results import ExportFacts, SentImages
 from .sending import Reception
-from .settings import BIT_ORDERS, FINITE_COPIES
+from .settings import BIT_ORDERS, EXPORTED_CIRCUITS, FINITE_COPIES
 
 FORMAT = 1
-CIRCUITS, _DESCRIPTION, _ARRAYS, _MODEL = "circuits.jsonl", "export.json", "export.npz", "model"
+_DESCRIPTION, _ARRAYS, _MODEL = "export.json", "export.npz", "model"
 # Every reader of OpenQASM 2 knows these.
 _GATES = ["rx", "ry", "rz", "h", "cx"]
 
@@ -60,16 +60,6 @@ class ExportedCircuit:
     shots: int
     qubits: list[int]
     qasm: str
-
-
-class ExportFacts(Record):
-    """`shots` counts those of all circuits together."""
-
-    about: ImageFacts = inline()
-    price: Price = inline()
-    export: str
-    circuits: int
-    shots: int
 
 
 def export_circuits(
@@ -99,7 +89,12 @@ def write_export(model: Transcoder, images: Images, settings: EvaluationSettings
             f"These images take {len(shots):,} circuits, and the limit is {MAX_CIRCUITS:,}. Send fewer."
         )
     ideal = torch.cat([result.values for result in Engine().run(requests)]).numpy().astype(np.float32)
-    arrays = {"shots": shots, "ideal": ideal, **_plan(evaluation.circuits), **_arrays_of(evaluation.cases)}
+    arrays: Arrays = {
+        "shots": shots,
+        "ideal": ideal,
+        **_plan(evaluation.circuits),
+        **_arrays_of(evaluation.cases),
+    }
     settings = replace(
         settings, samples=None, copies=evaluation.copies, channel=evaluation.channel.description
     )
@@ -125,7 +120,7 @@ def write_export(model: Transcoder, images: Images, settings: EvaluationSettings
         )
     )
     np.savez_compressed(buffer := io.BytesIO(), allow_pickle=False, **arrays)
-    write_atomically(folder / CIRCUITS, "".join(lines).encode())
+    write_atomically(folder / EXPORTED_CIRCUITS, "".join(lines).encode())
     write_atomically(folder / _ARRAYS, buffer.getvalue())
     write_atomically(folder / _DESCRIPTION, json.dumps({"id": name, **description}).encode())
     model.save(folder / _MODEL)
@@ -170,7 +165,7 @@ class Export:
 
     @property
     def circuits(self) -> list[ExportedCircuit]:
-        lines = map(json.loads, read_lines(self.folder / CIRCUITS))
+        lines = map(json.loads, read_lines(self.folder / EXPORTED_CIRCUITS))
         return [ExportedCircuit(*(line[each.name] for each in fields(ExportedCircuit))) for line in lines]
 
     @cached_property

@@ -56,7 +56,7 @@ def read_counts(
         bits = tally.bits if bit_order == BIT_ORDERS[0] else tally.bits[:, ::-1]
         np.add.at(counts[row], bits @ (1 << np.arange(width)), tally.counts)
         simulated |= fields.get("simulated") is True
-    if missing := [ids[row] for row in np.flatnonzero(~counts.any(axis=1))]:
+    if missing := [ids[row] for row in np.flatnonzero(~counts.any(axis=1)).tolist()]:
         raise InputError(
             f"{len(missing):,} of the {len(ids):,} circuits have no counts: {listed(missing)}. Run those too."
         )

@@ -200,6 +200,16 @@ class SentImages(Record):
     unfamiliar: list[str]
 
 
+class ExportFacts(Record):
+    """`shots` counts those of all circuits together."""
+
+    about: ImageFacts = inline()
+    price: Price = inline()
+    export: str
+    circuits: int
+    shots: int
+
+
 class ComparedPoint(Received, Price):
     """Scores are means over seeds, with the first seed's errors and pictures.
 

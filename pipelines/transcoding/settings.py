@@ -20,6 +20,7 @@ TASKS = ("both", "reconstruct", "classify")
 CODES = ("analog", "digital")
 # Whether bit 0 is the last character of an outcome, as in Qiskit, or the first.
 BIT_ORDERS = ("qiskit", "reversed")
+EXPORTED_CIRCUITS = "circuits.jsonl"
 MAX_BITS = 4096
 MAX_LATENT_SIZE = 1024
 MAX_OBSERVABLES = 1024

@@ -1,10 +1,11 @@
 """How `rholink export` is shown."""
 
 from rholink.pipelines.report.page import Section, Table
-from rholink.pipelines.transcoding.export import CIRCUITS, ExportFacts
+from rholink.pipelines.transcoding.results import ExportFacts
+from rholink.pipelines.transcoding.settings import EXPORTED_CIRCUITS
 
 _NEXT = (
-    f"Nothing has run. Run the qasm of each line of {CIRCUITS} for its shots, add the result to the line as "
+    f"Nothing has run. Run each line's qasm in {EXPORTED_CIRCUITS} for its shots, add the result as "
     '"counts", and give `rholink decode` this folder and that file. Keep the folder as it is.'
 )
 
