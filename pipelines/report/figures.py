@@ -10,12 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from rholink.pipelines.scores import Metric
 
-from .circuits import circuit_diagram as circuit_diagram
 from .labels import NamedTicks, labels_for, shown_as
 from .page import Picture
-from .style import COLORS as COLORS
-from .style import COLUMN_INCHES, SMALL_POINTS, add_legend, text_inches
-from .style import new_figure as new_figure
+from .style import COLORS, COLUMN_INCHES, SMALL_POINTS, add_legend, new_figure, text_inches
 
 _MAX_NAMED_CLASSES = 20
 _MAX_KEYED_CLASSES = 64

@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Gate
 
 from rholink.pipelines.data.dataset import RowFacts
-from rholink.pipelines.report.figures import circuit_diagram
+from rholink.pipelines.report.circuits import circuit_diagram
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.scores import ACCURACY, Score
 from rholink.pipelines.sensing.circuits import build_ansatz, build_circuit

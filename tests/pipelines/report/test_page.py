@@ -9,8 +9,8 @@ from PIL import Image
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, ParameterVector
 
+from rholink.pipelines.report.circuits import circuit_diagram
 from rholink.pipelines.report.figures import (
-    circuit_diagram,
     confusion_matrix,
     confusion_picture,
     learning_curves,
