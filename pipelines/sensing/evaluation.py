@@ -120,7 +120,7 @@ class SensingEvaluation(Evaluation):
     def owners(self) -> list[list[Json]]:
         cases = self.cases
         if cases.targets is not None:
-            truths: list[Json] = [{"targets": each} for each in cases.targets.tolist()]
+            truths: list[Json] = [{"targets": tuple(each)} for each in cases.targets.tolist()]
         else:
             labels = [None] * len(cases) if cases.labels is None else cases.labels.tolist()
             truths = [{"label": label} for label in labels]
