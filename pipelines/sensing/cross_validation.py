@@ -10,6 +10,7 @@ from joblib import effective_n_jobs
 from rholink.pipelines.data.splits import Split, session_folds
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource
+from rholink.quantum.errors import InputError
 
 from .answers import held_out_table
 from .candidate import Candidate
@@ -47,6 +48,8 @@ def cross_validate(
         options: Those of `load_split` that describe the table, such as `label`, `target` and `window`.
     """
     given = estimator.get_params()
+    if given.get("class_weight") not in ("auto", None):
+        raise InputError('cross_validate weights the rivals as the QNN; give class_weight "auto" or None.')
     options = {"window": given.get("window"), "missing": given.get("missing")} | options
     # A model stores these as the command line spells them.
     for name in ("target", "features", "drop", "missing"):

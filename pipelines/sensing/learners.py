@@ -87,10 +87,10 @@ class SupportVectors(Learner):
         known = rows.features.astype(float)
         distances = [euclidean_distances(each, known, squared=True) for each in (known, held.astype(float))]
         # Every pair of classes is a machine of its own.
-        gammas = (1,) if rows.outputs > self._MANY_CLASSES else (1, 0.25, 4, 0.0625)
-        for gamma in gammas:
+        many = rows.outputs > self._MANY_CLASSES
+        for gamma in (1,) if many else (1, 0.25, 4, 0.0625):
             among, across = (np.exp(each * (-gamma * self._unit(rows))) for each in distances)
-            for cost in (1, 10, 100, 0.2):
+            for cost in (1, 10) if many else (1, 10, 100, 0.2):
                 machines = self._fit(rows, among, C=cost, kernel="precomputed")
                 predicted = np.column_stack([each.predict(across) for each in machines])
                 yield {"C": cost, "gamma": gamma}, predicted if rows.regression else predicted[:, 0]
@@ -161,7 +161,7 @@ class ExtraTrees(Learner):
     """Grown a few at a time and then dropped, since 200 trees of a large table would take gigabytes."""
 
     names = ("Tuned extra trees", "Tuned extra trees")
-    _AT_ONCE = 20
+    _VALUES_AT_ONCE = 5_000_000
 
     def trials(self, rows: Examples, held: Array, scaling: str, seed: int) -> Trials:
         width = rows.features.shape[1]
@@ -173,13 +173,16 @@ class ExtraTrees(Learner):
     def predict(self, settings: Json, rows: Examples, features: Array, seed: int) -> Array:
         kind = ensemble.ExtraTreesRegressor if rows.regression else ensemble.ExtraTreesClassifier
         targets = rows.targets[:, 0] if rows.targets.shape[1:] == (1,) else rows.targets
-        total, random = np.zeros((len(features), rows.outputs)), np.random.RandomState(seed % 2**32)
-        for _ in range(TREES // self._AT_ONCE):
-            forest = kind(self._AT_ONCE, **settings, random_state=random)
+        total = np.zeros((len(features), rows.outputs), np.float32)
+        at_once = math.ceil(self._VALUES_AT_ONCE / (len(targets) * (rows.outputs + 8)))
+        random = np.random.RandomState(seed % 2**32)
+        for grown in range(0, TREES, at_once):
+            forest = kind(min(at_once, TREES - grown), **settings, random_state=random)
             forest.fit(rows.features, targets, rows.weights)
-            votes = forest.predict(features) if rows.regression else forest.predict_proba(features)
-            total += votes.reshape(total.shape)
-        return rows.decide(total * self._AT_ONCE / TREES)
+            vote = forest.predict if rows.regression else forest.predict_proba
+            for block, sums in zip(_blocks(features, 16), _blocks(total, 16), strict=True):
+                sums += len(forest) / TREES * vote(block).reshape(sums.shape)
+        return rows.decide(total)
 
 
 class Boosting(Learner):
@@ -256,5 +259,5 @@ class Neighbours(Learner):
 LEARNERS: tuple[Learner, ...] = (SupportVectors(), Linear(), ExtraTrees(), Boosting(), Neighbours())
 
 
-def _blocks(features: Array) -> list[Array]:
-    return np.array_split(features, math.ceil(len(features) / _BLOCK_ROWS))
+def _blocks(features: Array, times: int = 1) -> list[Array]:
+    return np.array_split(features, math.ceil(len(features) / (times * _BLOCK_ROWS)))
