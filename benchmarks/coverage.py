@@ -22,7 +22,7 @@ Rows = tuple[NDArray[np.float64], NDArray[np.intp]]
 
 
 def coverage(
-    sessions: int, drift: float, noise: float, *, folded: bool, uneven: bool = False, repeats: int = 1000
+    sessions: int, drift: float, noise: float, *, folded: bool, uneven: bool = False, repeats: int
 ) -> float:
     """The share of the repeats whose interval holds the accuracy, on new sessions, of the model to be saved.
 
@@ -70,7 +70,7 @@ def _right(means: NDArray[np.float64], rows: Rows) -> NDArray[np.float64]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=1000)
+    parser.add_argument("--repeats", type=int, default=500)
     repeats, counts = parser.parse_args().repeats, (2, 3, 5, 12)
     print(
         "| Sessions | Sizes | Drift, noise |",

@@ -177,8 +177,8 @@ class ExtraTrees(Learner):
         at_once = math.ceil(self._VALUES_AT_ONCE / (len(targets) * (rows.outputs + 8)))
         random = np.random.RandomState(seed % 2**32)
         for grown in range(0, TREES, at_once):
-            forest = kind(min(at_once, TREES - grown), **settings, random_state=random)
-            forest.fit(rows.features, targets, rows.weights)
+            forest = kind(min(at_once, TREES - grown), **settings, random_state=random, n_jobs=-1)
+            forest.fit(rows.features, targets, rows.weights).set_params(n_jobs=1)  # Sums keep their order.
             vote = forest.predict if rows.regression else forest.predict_proba
             for block, sums in zip(_blocks(features, 16), _blocks(total, 16), strict=True):
                 sums += len(forest) / TREES * vote(block).reshape(sums.shape)

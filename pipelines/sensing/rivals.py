@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import threadpool_limits
 
 from rholink.pipelines.data.dataset import Dataset, Indices
 from rholink.pipelines.data.splits import sample_indices, validation_indices
@@ -92,7 +93,7 @@ def rival_predictions(
     view = _View.of(
         train.take(chosen), None if weights is None else weights[chosen], tuning.scaling, balanced
     )
-    with _few_rows_allowed():
+    with _fitting():
         predicted = _BY_NAME[tuning.name].predict(tuning.settings, view.rows, view.scaled(features), seed)
     return view.answers(predicted)
 
@@ -136,7 +137,7 @@ def _tune(
     regression, results = kept.targets is not None, []
     if untuned := not len(held):
         held, held_weights = kept, weights
-    with _few_rows_allowed():
+    with _fitting():
         for scaling, settings, answers in _trials(learner, kept, weights, held, balanced, seed):
             results.append((float(np.average(answers.by_row, weights=held_weights)), scaling, settings))
             if untuned or results[-1][0] == (0 if regression else 1):  # Nothing later could do better.
@@ -181,6 +182,8 @@ def _scaled(scaler: Scaler, scaling: str, features: NDArray[np.float64]) -> NDAr
     return np.square(scaler(features).clip(0)) if scaling == SQUARED else scaler(features)
 
 
-def _few_rows_allowed() -> warnings.catch_warnings:
-    """Few rows a class make scikit-learn suspect a regression."""
-    return warnings.catch_warnings(action="ignore", category=UserWarning)
+@contextmanager
+def _fitting() -> Iterator[None]:
+    """On one thread, sums round alike in every worker. Few rows a class make scikit-learn warn."""
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
+        yield

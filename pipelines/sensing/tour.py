@@ -5,7 +5,7 @@ from dataclasses import replace
 from rholink.pipelines.data.splits import Split, sample_indices
 from rholink.quantum.backend import Backend
 
-from .controls import DNN, Lineup
+from .controls import DNN, SVM, Lineup
 from .evaluation import score
 from .model import SensingModel
 from .origin import with_origin
@@ -25,14 +25,14 @@ _SEARCH = SearchSettings(
 )
 _MAX_TRAIN_ROWS = 50_000
 _MAX_TEST_ROWS = 8000
-_LINEUP = Lineup(baselines=(DNN,), every_rival=False, tuning_rows=1000)
+_LINEUP = Lineup(baselines=(SVM, DNN), every_rival=False, tuning_rows=1000)
 _MAX_RIVAL_ROWS = 4000
 
 
 def tour_sensing(
     split: Split, backend: Backend, *, samples: int = 24, seed: int = 0, progress: bool = False
 ) -> tuple[SensingModel, TouredModel]:
-    """A search in bounded time, beside a tuned rival and the DNN. Then `samples` rows run on `backend`."""
+    """A search in bounded time, beside classical models. Then `samples` rows run on `backend`."""
     train = split.train.take(sample_indices(split.train, _MAX_TRAIN_ROWS, seed))
     test = split.test.take(sample_indices(split.test, _MAX_TEST_ROWS, seed))
     notes = [
