@@ -84,7 +84,8 @@ def cross_validated(
         place = journal(f"-{next(number for number, each in enumerate(splits, 1) if each is split)}")
         return search_sensing(split, settings, workers=workers, storage=place, progress=progress)[1]
 
-    outcomes = score_folds(splits, train_and_score, store=run and FoldStore(run, settings), progress=progress)
+    store = FoldStore(run, settings) if run else None
+    outcomes = score_folds(splits, train_and_score, store=store, progress=progress)
     if isinstance(settings, Candidate):
         model, losses = fit(table, settings, gpu=gpu, progress=progress)
         result = pooled(table, splits, outcomes, model.problem, trained_facts(model, [settings], [losses]))

@@ -49,7 +49,7 @@ class FoldStore:
         if not (path := self.run.folder / self._name(split)).exists():
             return None
         with np.load(path) as saved:
-            outcome = from_data(FoldOutcome, json.loads(saved["outcome"].item()))
+            outcome: FoldOutcome = from_data(FoldOutcome, json.loads(saved["outcome"].item()))
             pairs = zip(outcome.controls, saved["by_row"], strict=True)
             return replace(
                 outcome, given=saved["given"], controls=[replace(one, by_row=rows) for one, rows in pairs]

@@ -111,9 +111,9 @@ class _View:
     def of(cls, train: Dataset, weights: ArrayLike | None, scaling: str, balanced: bool) -> "_View":
         problem = Problem.of(train, balanced=balanced)
         scaler = Scaler.fit(train.features) if scaling == STANDARD else _common_scaler(train.features)
-        _, targets, shares = problem.rows(train, weights)
-        shares = np.ones(len(train)) if shares is None else shares / shares.mean(dtype=float)
-        rows = Examples(_scaled(scaler, scaling, train.features), targets, shares.astype(float))
+        _, targets, given = problem.rows(train, weights)
+        shares = np.ones(len(train)) if given is None else given.astype(float)
+        rows = Examples(_scaled(scaler, scaling, train.features), targets, shares / shares.mean())
         return cls(problem, scaler, scaling, rows)
 
     def scaled(self, features: NDArray[np.float64]) -> NDArray[np.float32]:

@@ -29,8 +29,12 @@ def summary(result: ScoredModel) -> Table:
 
 def sections(result: ScoredModel) -> list[Section]:
     scores = result.scores
-    items = [score_table(result), *session_picture(scores, {}), *mistake_pictures(scores)]
-    details = [*details_of(result), *session_table(scores, {})]
+    items: list[Table | Picture] = [
+        score_table(result),
+        *session_picture(scores, {}),
+        *mistake_pictures(scores),
+    ]
+    details: list[str | Table] = [*details_of(result), *session_table(scores, {})]
     return [Section(title_of(scores), _answer(result), items, details), model_section(result.model)]
 
 
@@ -104,7 +108,7 @@ def model_section(model: ModelFacts, more: Sequence[Picture] = ()) -> Section:
         history_text(model.training_noise, model.refitted_on),
         "The members' answers are averaged. The figures show the first." * (len(members) > 1),
     ]
-    items = [Table(["Circuit", "Head", *COUNT_COLUMNS], rows), circuit, *more]
+    items: list[Table | Picture] = [Table(["Circuit", "Head", *COUNT_COLUMNS], rows), circuit, *more]
     text, features = "\n\n".join(filter(None, paragraphs)), _features_text(model.features)
     return Section("Sensing: the QNN", text, items, [features], folded=True)
 

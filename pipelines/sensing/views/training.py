@@ -36,7 +36,7 @@ def sections(result: TrainedModel) -> list[Section]:
     pairs = {
         each.name: ours - each.by_session for each in result.controls if each.by_session and len(ours) > 1
     }
-    items = [
+    items: list[Table | Picture] = [
         _table(result),
         *lead_picture("sensing-leads", result.verdict, scores.metric, pairs),
         *session_picture(scores, by_session),
