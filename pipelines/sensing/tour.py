@@ -42,7 +42,7 @@ def tour_sensing(
     ]
     recipe = _SEARCH.recipe
     if (epochs := recipe.epochs_for(len(train))) < recipe.epochs:
-        notes.append(f"To stay short, the tour trains the networks for {epochs} epochs, not {recipe.epochs}.")
+        notes.append(f"To stay short, the tour trains on all its rows for only {epochs} epochs.")
     short = replace(
         split, train=train, test=test, facts=replace(split.facts, notes=split.facts.notes + notes)
     )

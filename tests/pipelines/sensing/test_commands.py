@@ -4,6 +4,7 @@ import sys
 
 import pandas as pd
 import pytest
+from sklearn.metrics import balanced_accuracy_score
 
 from rholink.pipelines.cli import main
 
@@ -46,7 +47,12 @@ def test_evaluate_scores_all_of_another_table_and_counts_new_classes_as_wrong(
     frame.assign(label=["lie"] * 15 + list(frame["label"][15:])).to_csv(tmp_path / "new.csv", index=False)
     result = rholink("evaluate", trained[0], tmp_path / "new.csv")[1]
     assert (result["test_rows"], result["classes"][-1]) == (30, "lie")
-    assert 0.4 < result["test_accuracy"] <= 0.5
+    assert 0.4 < result["test_accuracy"] <= 0.5 and result["interval"] is None
+    rows = pd.read_csv(rholink("predict", trained[0], tmp_path / "new.csv")[0] / "predictions.csv")
+    assert result["recall"]["lie"] == 0 and set(rows["session"]) == {7}
+    assert result["balanced_accuracy"] == pytest.approx(
+        balanced_accuracy_score(rows["label"], rows["prediction"])
+    )
 
 
 def test_evaluate_on_aer_stands_beside_the_exact_score(rholink, trained):

@@ -54,3 +54,10 @@ def test_noise_makes_the_error_grow(rholink, trained):
     noisy = ("--backend", "aer", "--noise", "depolarizing:0.3", "--samples", 8)
     result = rholink("evaluate", trained[0], *noisy)[1]
     assert result["test_error"] > 1.5 * result["exact_error"]
+
+
+def test_a_rehearsal_scores_a_regression(rholink, trained):
+    device = ("--backend", "ibm", "--device", "fake_fez", "--samples", 4, "--shots", 500)
+    out, result = rholink("evaluate", trained[0], *device)
+    assert result["test_error"] == pytest.approx(result["exact_error"], abs=1.5)
+    assert '"targets":[' in (out / "counts.jsonl").read_text()
