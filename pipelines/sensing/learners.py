@@ -25,8 +25,9 @@ from .svm import predict_svm
 
 Array = NDArray[Any]
 Trials = Iterator[tuple[Json, Array]]
-# Each column standardised; all columns on one scale, from the lowest reading; and the square of that.
-STANDARD, COMMON, SQUARED = "standard", "common", "squared"
+# Each column standardised; all columns on one scale, from the lowest reading; the square of that; and the
+# QNN's own `FingerprintScaler`, on a table that it suits.
+STANDARD, COMMON, SQUARED, FINGERPRINT = "standard", "common", "squared", "fingerprint"
 TREES = 200
 _BLOCK_ROWS = 1024
 

@@ -16,10 +16,10 @@ from rholink.pipelines.records import Json
 from rholink.quantum.errors import InputError
 
 from .answers import truth_of
-from .learners import LEARNERS, SQUARED, STANDARD, Examples, Learner
+from .learners import FINGERPRINT, LEARNERS, SQUARED, STANDARD, Examples, Learner
 from .problem import Problem, checked_weights
 from .results import Answers, Tuning
-from .scaler import Scaler
+from .scaler import FingerprintScaler, Scaler
 from .workers import Workers
 
 # As many as a trial of the default search has.
@@ -110,7 +110,8 @@ class _View:
     @classmethod
     def of(cls, train: Dataset, weights: ArrayLike | None, scaling: str, balanced: bool) -> "_View":
         problem = Problem.of(train, balanced=balanced)
-        scaler = Scaler.fit(train.features) if scaling == STANDARD else _common_scaler(train.features)
+        fits = {STANDARD: Scaler.fit, FINGERPRINT: FingerprintScaler.fit}
+        scaler = fits.get(scaling, _common_scaler)(train.features)
         _, targets, given = problem.rows(train, weights)
         shares = np.ones(len(train)) if given is None else given.astype(float)
         rows = Examples(_scaled(scaler, scaling, train.features), targets, shares / shares.mean())
@@ -161,7 +162,9 @@ def _tune(
 def _trials(
     learner: Learner, kept: Dataset, weights: NDArray[np.float64], held: Dataset, balanced: bool, seed: int
 ) -> Iterator[tuple[str, Json, Answers]]:
-    for scaling in learner.scalings + learner.fingerprint_scalings * bool(np.isnan(kept.features).any()):
+    levels = FingerprintScaler.suits(kept.features)
+    unheard = levels or bool(np.isnan(kept.features).any())
+    for scaling in learner.scalings + learner.fingerprint_scalings * unheard + (FINGERPRINT,) * levels:
         view = _View.of(kept, weights, scaling, balanced)
         truth = truth_of(held, view.problem)
         for settings, predicted in learner.trials(view.rows, view.scaled(held.features), scaling, seed):
