@@ -1,4 +1,8 @@
-"""What Bell pairs gain, by formula and as circuits: `python -m benchmarks.entanglement [MODEL] [IMAGES]`."""
+"""What Bell pairs gain, by formula and as circuits: `python -m benchmarks.entanglement [MODEL] [IMAGES]`.
+
+Every column draws the channel's random Pauli operators from one seed. So noiseless circuits must give the
+formula's very figure, and what the last column loses is the device's noise alone.
+"""
 
 import argparse
 from dataclasses import replace
@@ -47,7 +51,7 @@ def main() -> None:
             formula = evaluation.closed_form
             clean, noisy = (run_stages(evaluation, each).raw.summary for each in backends)
             assert isinstance(clean, Received) and isinstance(noisy, Received)
-            print("", name, f"{copies:,}", *map(cell, (formula, clean, noisy)), "", sep=" | ", flush=True)
+            print(f"| {name} | {copies:,} | {' | '.join(map(cell, (formula, clean, noisy)))} |", flush=True)
 
 
 if __name__ == "__main__":
