@@ -79,7 +79,7 @@ def test_rows_that_the_model_learned_from_are_not_scored(outlined):
     train, test = (split := recorded_split(model)).train, split.test.take(range(12))
     model = replace(model, learned=(Learned.of(train),) * outlined)
     both = {name: np.concatenate([getattr(train, name), getattr(test, name)]) for name in COLUMNS}
-    cases = SensingTask(model, replace(test, **both)).evaluation.cases
+    cases = SensingTask(model, replace(test, **both, places=None)).evaluation.cases
     assert sorted(cases.features.tolist()) == sorted(test.features.tolist())
     assert f"from copies: {len(train):,}." in cases.notes[-1]
     with pytest.raises(InputError, match="training rows"):
