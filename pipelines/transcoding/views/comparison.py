@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from rholink.pipelines.report.figures import paired_differences
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.report.style import add_legend, new_figure, series_style
 from rholink.pipelines.scores import METRICS
 from rholink.pipelines.transcoding.claims import leads_over_digital
+from rholink.pipelines.transcoding.differences import Difference, paired_difference
 from rholink.pipelines.transcoding.results import ComparedMethod, ComparedPoint, InvalidShares, LinkComparison
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON, SWEPT_EPSILONS
 
@@ -117,6 +119,15 @@ def _against_copies(model: ComparedMethod, epsilon: float) -> list[ComparedPoint
     return sorted(rows, key=lambda row: row.copies or 0)
 
 
+def _differences(leads: Mapping[str, Difference], score: str, base: str) -> Figure:
+    metric = METRICS[score]
+    intervals = {
+        label: (metric.scale * lead.mean, metric.scale * lead.low, metric.scale * lead.high)
+        for label, lead in leads.items()
+    }
+    return paired_differences(intervals, f"{metric.name} less {base} ({metric.difference_unit.strip()})")
+
+
 def _compression(result: LinkComparison) -> Table:
     rows = [
         [each.label, each.epochs, model.parameters, model.latent_compression, model.outcome_compression]
@@ -138,29 +149,24 @@ def _codes(result: LinkComparison) -> Section:
         "code could carry at 1% block error, up to the length of their string."
     )
     score, leads = leads_over_digital(result.models, epsilon, copies)
-    metric, price = METRICS[score], f"{copies:,} copies at ε = {epsilon:g}"
-    intervals = {
-        label: (metric.scale * lead.mean, metric.scale * lead.low, metric.scale * lead.high)
-        for label, lead in leads.items()
-    }
+    price = f"{copies:,} copies at ε = {epsilon:g}"
     real = {model.label: model.at(epsilon, copies) for model in models if model.points[0].digital}
     curves = {model.label: _against_copies(model, epsilon) for model in models}
+    limits = curves.keys() - real.keys()
     items = [
         Picture(
             "codes",
-            score_plots(curves, "copies"),
+            score_plots(curves, "copies", dashed=limits),
             f"Quality against copies at ε = {epsilon:g}, for the digital methods.",
         ),
         Picture(
             "codes-differences",
-            paired_differences(
-                intervals, f"{metric.name} less the digital link's ({metric.difference_unit.strip()})"
-            ),
+            _differences(leads, score, "the digital link's"),
             f"Paired differences on the same images, each from {price}.",
         ),
         Picture(
             "codes-epsilon",
-            score_plots(_against_epsilon(models, copies)),
+            score_plots(_against_epsilon(models, copies), dashed=limits),
             f"Quality against ε, from {copies:,} copies.",
         ),
         grid_picture(
@@ -270,10 +276,22 @@ def _ablated(result: LinkComparison) -> list[ComparedMethod]:
 def _ablations(result: LinkComparison) -> Section:
     models = _ablated(result)
     table = Table(["Model", *HEADINGS], _rows(models, [(0.0, None), (DEFAULT_EPSILON, None), (0.9, None)]))
-    caption = "The gap between the first curve and each other is what the missing part adds."
-    picture = Picture("ablations", score_plots(_against_epsilon(models)), caption)
+    whole, *others = (model.at(DEFAULT_EPSILON) for model in models)
+    score = next(iter(whole.by_image))
+    leads = {
+        model.label: paired_difference(point.by_image[score], whole.by_image[score], score)
+        for model, point in zip(models[1:], others, strict=True)
+    }
+    pictures = [
+        Picture("ablations", score_plots(_against_epsilon(models)), "Scores against ε, with exact values."),
+        Picture(
+            "ablations-differences",
+            _differences(leads, score, "the whole model's"),
+            f"Paired differences on the same images, at ε = {DEFAULT_EPSILON}.",
+        ),
+    ]
     text = "The same model and training without Channel EchoNet, and with neither end told ε."
-    return Section("What EchoNet and the ε input add", text, [picture], [table])
+    return Section("What EchoNet and the ε input add", text, pictures, [table])
 
 
 def _bloch(rows: Sequence[InvalidShares]) -> Section:

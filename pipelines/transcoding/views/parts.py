@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from textwrap import wrap
 
 import numpy as np
@@ -15,6 +15,7 @@ from rholink.pipelines.report.page import Picture
 from rholink.pipelines.report.style import (
     COLORS,
     COLUMN_INCHES,
+    PAGE_INCHES,
     SMALL_POINTS,
     add_legend,
     new_figure,
@@ -65,6 +66,7 @@ def score_plots(
     against: str = "epsilon",
     *,
     max_psnr: float | None = None,
+    dashed: Collection[str] = (),
 ) -> Figure:
     """A panel for PSNR and one for accuracy, with each curve's rows `against` their ε or their copies."""
     metrics = [
@@ -78,7 +80,8 @@ def score_plots(
                 values, errors = metric.scale * np.array([(each.value, each.error or 0) for each in scores]).T
                 bars = percent_bars(values, errors) if metric is ACCURACY else errors
                 places = [getattr(row, against) for row in rows]
-                axes.errorbar(places, values, bars, capsize=1.5, label=name, **series_style(number))
+                style = series_style(number) | {"linestyle": "--" if name in dashed else "-"}
+                axes.errorbar(places, values, bars, capsize=1.5, label=name, **style)
         axes.set(ylabel=metric.heading, xscale=_AXES[against][1])
         if metric is ACCURACY:
             axes.set_ylim(percent_limits(axes.get_ylim()))
@@ -95,7 +98,7 @@ def grid_picture(name: str, sent: Strip, received: Mapping[str, Strip], caption:
     classes = sorted({label for row in rows.values() for label in row.labels or []})
     shown_as, first = labels_for(classes, length=_CLASS_LETTERS), _pixels(sent)
     count = first.shape[1] // len(first)
-    side = min(_LARGEST_INCHES, (COLUMN_INCHES - 0.04) / count)
+    side = min(_LARGEST_INCHES, (COLUMN_INCHES - 0.04) / count, PAGE_INCHES / len(rows) - 3 * _LINE_INCHES)
     # The one panel is measured in inches, from the top left.
     figure, axes = new_figure()
     left, top = (COLUMN_INCHES - count * side) / 2, 0.03
