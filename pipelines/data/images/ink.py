@@ -19,6 +19,7 @@ _FAINTEST = 0.03
 _SMALLEST = 0.03
 _INK = 0.4  # Of the figure's full depth.
 _MAX_CLUTTER = 0.15  # The sharpness around a figure, as a share of its own.
+_MAX_STAIN = 0.12  # The same for the depth of what else is on the page.
 _MAX_PIECES = 4
 
 
@@ -71,7 +72,8 @@ def _without_ruling(picture: Plane) -> Plane:
     depth = _ground(picture, STROKE_WINDOWS[0]) - picture
     usual, noise = _usual(depth)
     depth = (depth - usual).clip(0)
-    return picture + np.minimum(depth, ruling(depth, max(_FAINTEST / 2, 2.5 * noise)))
+    # Where ink crosses a line, it is darker than the line, and stays.
+    return picture + depth * (depth < ruling(depth, max(_FAINTEST / 2, 2.5 * noise)))
 
 
 def _figures(picture: Plane, windows: Sequence[float]) -> Iterator[_Figure]:
@@ -154,12 +156,14 @@ def _isolated(
     # A corner of the page or a gap between two strokes has its own shade on one side, as no stroke does.
     surrounded = float(np.mean(rim > np.quantile(rim, 0.75) / 3))
     page = ndimage.minimum_filter(ground, 9) > 0.6 * np.quantile(ground[chosen], 0.1)
-    clutter, on_page = (
-        steps[each].sum() / max(steps[~outside].sum(), 1e-9) for each in (outside, outside & page)
-    )
+    stains = ndimage.uniform_filter(ink * (outside & page), round(blur))[outside]
+    # The edge of the page or of a shadow is sharp, but leaves no stain.
     alone = (
         surrounded > 0.5
-        and (clutter < _MAX_CLUTTER or on_page < _MAX_CLUTTER / 4)
+        and (
+            steps[outside].sum() < _MAX_CLUTTER * steps[~outside].sum()
+            or np.quantile(stains, 0.98) < _MAX_STAIN
+        )
         and ndimage.label(away <= 0.6 * blur)[1] <= _MAX_PIECES
     )
     return _Figure((ink * inside).clip(0, 1)[bounds(inside)], sharpness * surrounded**4, alone)

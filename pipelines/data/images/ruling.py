@@ -9,7 +9,7 @@ _MAX_SLOPE = 0.45
 _SAMPLES = 32
 _FEWEST_LINES = 3
 # A line is a little darker in places than its median.
-_MARGIN = 1.4
+_MARGIN = 1.5
 
 
 def ruling(depth: Plane, faintest: float) -> Plane:
