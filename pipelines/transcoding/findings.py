@@ -120,7 +120,7 @@ def _side_by_side(images: Images, squares: Pixels) -> bytes:
 
 def _cautions(model: ImageLink, images: Images, framing: bool) -> Iterator[str]:
     if not model.look.framing:
-        brightness = images.pixels.mean(axis=(1, 2, 3))
+        brightness = np.concatenate([part.pixels.mean(axis=(1, 2, 3)) for part in images.parts()])
         if (odd := abs(brightness - brightness.clip(*model.brightness_range)) > _BRIGHTNESS_MARGIN).any():
             yield f"Far lighter or darker than any training image, perhaps inverted: {named(images, odd)}."
     elif framing and (odd := ~model.look.framing.fits(images.pixels)).any():

@@ -1,7 +1,6 @@
 """Scores what arrived of many images, part by part, so that all their pictures are never in memory."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +15,21 @@ from .scores import mean_scores, score_images
 from .sending import Reception
 
 
+class Columns(dict[str, NDArray]):
+    """Arrays that are filled part by part. Kept as many small arrays, they would fragment the memory."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows, self.filled = rows, 0
+
+    def extend(self, count: int, parts: Mapping[str, NDArray | None]) -> None:
+        for key, part in parts.items():
+            if part is not None:
+                if key not in self:
+                    self[key] = np.empty(self.rows, part.dtype)
+                self[key][self.filled : self.filled + count] = part
+        self.filled += count
+
+
 def judge(
     images: Images,
     receptions: Iterable[Reception],
@@ -24,18 +38,17 @@ def judge(
 ) -> Received:
     """`receptions` cover the images in order. Only those images that are `scored` count in the means."""
     places, start, untrusted = shown_places(images), 0, 0
-    parts, shown = defaultdict(list), {}
+    by_image, shown = Columns(len(images)), {}
     for reception in receptions:
         sent = images if reception.sent is None else reception.sent
-        for key, values in score_images(sent, reception.squares, reception.labels).by_case.items():
-            parts[key].append(values)
+        by_image.extend(len(sent), score_images(sent, reception.squares, reception.labels).by_case)
         doubtful = None if reception.trusted is None else ~reception.trusted
         for place in places[(start <= places) & (places < start + len(sent))]:
             arrived = reception.squares, reception.labels, doubtful
             shown[place] = [None if each is None else each[place - start].copy() for each in arrived]
         start, untrusted = start + len(sent), untrusted + (0 if doubtful is None else int(doubtful.sum()))
     counted = np.ones(len(images), bool) if scored is None else scored
-    scores = Scores({key: np.concatenate(each)[counted] for key, each in parts.items() if counted.any()})
+    scores = Scores({key: each[counted] for key, each in by_image.items() if counted.any()})
     columns = zip(*(shown[place] for place in places), strict=True)
     facts = code_facts(reception)
     return Received(

@@ -14,7 +14,9 @@ from .views import prediction, scored
 
 def _input_images(model: Transcoder, source: DataSource) -> Images:
     assert source.data is not None
-    return read_for(model, source.data, framing=not (isinstance(source, InputSource) and source.no_framing))
+    return read_for(
+        model, source.data, framing=not (isinstance(source, InputSource) and source.no_framing), pack=True
+    )
 
 
 TRANSCODER = Kind(

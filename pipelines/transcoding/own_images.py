@@ -11,13 +11,15 @@ from rholink.pipelines.data.images import Images, as_images, read_images
 from .sending import ImageLink, Reception
 
 
-def read_for(model: ImageLink, source: str | Path | Images | ArrayLike, *, framing: bool = True) -> Images:
+def read_for(
+    model: ImageLink, source: str | Path | Images | ArrayLike, *, framing: bool = True, pack: bool = False
+) -> Images:
     """`Images` stay as they are, since they no longer have the resolution that framing needs."""
     if isinstance(source, Images):
         return source
     shape, frame = model.architecture, model.look.framing if framing else None
     if isinstance(source, str | Path):
-        return read_images(source, size=shape.size, channels=shape.channels, framing=frame)
+        return read_images(source, size=shape.size, channels=shape.channels, framing=frame, pack=pack)
     return as_images(source, size=shape.size, channels=shape.channels, framing=frame)
 
 

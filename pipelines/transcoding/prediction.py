@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from rholink.quantum.backend import Backend
 
 from .evaluation import TranscoderEvaluation
 from .findings import describe_images, named, png_bytes, show
+from .judging import Columns
 from .learned import LEFT_OUT
 from .link import Transcoder
 from .own_images import marked
@@ -39,22 +41,28 @@ def deliver(
     Args:
         receptions: Those of the evaluation's cases, in order, each with the images that it was `sent`.
     """
-    model, images, parts = evaluation.model, evaluation.cases, []
-    # A PNG keeps its name and any other gains `.png`, unless two pictures would then share a file.
-    short = len({name.removesuffix(".png") for name in images.names.tolist()}) == len(images)
+    model, images = evaluation.model, evaluation.cases
+    found, files = Columns(len(images)), _file_names(images)
 
     def written() -> Iterator[Reception]:
-        for reception in receptions:
-            parts.append(_write(marked(model, reception), run.folder, short=short))
+        for reception in map(partial(marked, model), receptions):
+            assert reception.sent is not None
+            _save_pictures(
+                reception.sent, reception.squares, run.folder, files[found.filled :][: len(reception.sent)]
+            )
+            sure = None if reception.confidences is None else reception.confidences.round(6)
+            columns = {"prediction": reception.labels, "probability": sure, "trusted": reception.trusted}
+            found.extend(len(reception.sent), {**columns, "unfamiliar": reception.unfamiliar})
             yield reception
 
     new = ~model.learned.include(images)
     received = evaluation.judge(written(), scored=new)
-    table = pd.concat(parts, ignore_index=True)
-    run.write_csv("predictions.csv", table if images.reframed.any() else table.drop(columns="sent"))
+    table = pd.DataFrame({"image": images.names, "received": "received/" + files, **found})
+    if images.reframed.any():
+        table["sent"] = np.where(images.reframed, "sent/" + files, "")
+    run.write_csv("predictions.csv", table if received.received.png else table.drop(columns="received"))
 
-    unfamiliar = table["unfamiliar"].to_numpy()
-    untrusted = ~table["trusted"].to_numpy() if "trusted" in table else np.zeros(len(images), bool)
+    unfamiliar, untrusted = found["unfamiliar"], ~found.get("trusted", np.ones(len(images), bool))
     images = replace(images, left_out=int((~new).sum())).noting(*_notes(images, new, unfamiliar, untrusted))
     about = describe_images(model, images, framing=False)
     price = evaluation.closed_form_price if closed_form else evaluation.price
@@ -63,35 +71,29 @@ def deliver(
         about=replace(about, sent=show(images, images.pixels, images.labels, unfamiliar)),
         closed_form=closed_form,
         finite_copies=[] if evaluation.copies else _at_finite_copies(evaluation, np.flatnonzero(new)),
-        labels=table["prediction"].tolist() if "prediction" in table else None,
+        labels=found["prediction"].tolist() if "prediction" in found else None,
         reframed=int(images.reframed.sum()),
         unfamiliar=images.names[unfamiliar].tolist(),
     )
 
 
-def _write(reception: Reception, folder: Path, *, short: bool) -> pd.DataFrame:
-    """Saves the pictures, and returns their rows of the table."""
-    images = reception.sent
-    assert images is not None
-    files = np.array([f"{name.removesuffix('.png' * short)}.png" for name in images.names.tolist()])
-    table = pd.DataFrame({"image": images.names})
-    if reception.squares is not None:
-        table["received"] = _save(images.in_original_shapes(reception.squares), folder, "received/" + files)
-    if reception.confidences is not None:
-        table = table.assign(prediction=reception.labels, probability=reception.confidences.round(6))
-    if reception.trusted is not None:
-        table["trusted"] = reception.trusted
-    reframed = images.reframed
-    _save(images.pixels[reframed], folder, "sent/" + files[reframed])
-    return table.assign(unfamiliar=reception.unfamiliar, sent=np.where(reframed, "sent/" + files, ""))
+def _file_names(images: Images) -> NDArray[np.str_]:
+    """A PNG keeps its name and any other gains `.png`, unless two pictures would then share a file."""
+    short = np.where(np.strings.endswith(images.names, ".png"), images.names, images.names + ".png")
+    return short if len(np.unique(short)) == len(short) else images.names + ".png"
 
 
-def _save(pictures: Iterable[Pixels], folder: Path, files: NDArray[np.str_]) -> NDArray[np.str_]:
+def _save_pictures(images: Images, squares: Pixels | None, folder: Path, files: NDArray[np.str_]) -> None:
+    if squares is not None:
+        _save(images.in_original_shapes(squares), folder / "received", files)
+    _save(images.pixels[images.reframed], folder / "sent", files[images.reframed])
+
+
+def _save(pictures: Iterable[Pixels], folder: Path, files: NDArray[np.str_]) -> None:
     for parent in {Path(file).parent for file in files}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
     for file, picture in zip(files, pictures, strict=True):
         (folder / file).write_bytes(png_bytes(picture))  # Waiting for the disk would take most of the time.
-    return files
 
 
 def _notes(

@@ -408,7 +408,7 @@ class ImageLink:
 
     def _send(self, images: Images, epsilon: float) -> Iterator[Tensor]:
         check_epsilon(epsilon)
-        for pixels in torch.from_numpy(images.pixels).split(_IMAGES_AT_ONCE):
+        for pixels in torch.from_numpy(np.asarray(images.pixels)).split(_IMAGES_AT_ONCE):
             yield self.network.sender(*self._told(pixels, epsilon)).flatten(1).cpu()
 
     def _closed_form(

@@ -41,5 +41,5 @@ def unseen_images(model: ImageLink, data: str | Path | None = None) -> Images:
         return model.unseen(builtin_digits(size=size, channels=channels))
     if data is None and model.data != MNIST and not (model.data and Path(model.data).exists()):
         raise InputError("The images that this model was trained on are not here. Name the images to score.")
-    images = read_images(data or str(model.data), size=size, channels=channels)
+    images = read_images(data or str(model.data), size=size, channels=channels, pack=True)
     return model.learned.leave_out(images, in_place=True)

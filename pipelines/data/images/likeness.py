@@ -1,7 +1,9 @@
 """How a model knows an image again: by a hash of its pixels, or by a sketch that survives compression."""
 
 import hashlib
+from collections.abc import Iterator
 from functools import lru_cache, partial
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +17,7 @@ SKETCH_LENGTH = 32
 # A JPEG of quality 75 moves a digit by 3 grey levels, which is 5% of its contrast and an eighth of the way to
 # the next digit. No test digit of MNIST comes nearer to a training digit than 5.6 levels, 10% and a half.
 _MAX_DISTANCE, _MAX_SHARE_OF_CONTRAST, _ISOLATION = 5 / 255, 0.08, 3
-_ROWS_AT_ONCE, _PAIRS_AT_ONCE = 2**14, 2**22
+_VALUES_AT_ONCE, _PAIRS_AT_ONCE = 2**20, 2**22
 _PILLOW_LUMA = np.array([19595, 38470, 7471], np.uint32)  # In 65,536ths.
 
 
@@ -37,8 +39,10 @@ def as_grey_bytes(images: Stored) -> Stored:
 
 def sketch(pixels: Pixels) -> Sketches:
     """`(images, 32)` random sums of pixels. Two sketches lie about their images' RMS difference apart."""
-    rows = pixels.reshape(len(pixels), -1)
-    return np.concatenate([(part @ _signs(rows.shape[1])).astype(np.float16) for part in _parts(rows)])
+    signs = _signs(prod(pixels.shape[1:]))
+    return np.concatenate(
+        [(part.reshape(-1, len(signs)) @ signs).astype(np.float16) for part in _parts(pixels)]
+    )
 
 
 def near_copies(pixels: Pixels, known: Sketches) -> NDArray[np.bool_]:
@@ -84,8 +88,9 @@ def distinct(sketches: Sketches) -> Sketches:
     return np.unique(whole_rows(sketches)).view(np.float16).reshape(-1, SKETCH_LENGTH)
 
 
-def _parts(rows: NDArray) -> list[NDArray]:
-    return np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+def _parts(rows: NDArray) -> Iterator[NDArray]:
+    step = max(1, _VALUES_AT_ONCE // prod(rows.shape[1:]))
+    return (rows[start : start + step] for start in range(0, max(1, len(rows)), step))
 
 
 @lru_cache(maxsize=1)

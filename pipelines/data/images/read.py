@@ -6,7 +6,9 @@ Every reader takes the side of the squares as `size`, and `channels`: 1 for grey
 
 from collections import Counter
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,13 +24,15 @@ from .framing import Framing
 from .idx import idx_parts
 from .likeness import as_grey_bytes, fingerprints
 from .originals import Original
+from .packed import PackedPixels
 from .part import ImagePart
 from .pictures import picture_parts
-from .pixels import has_colour, opaque, squared, to_grey
+from .pixels import Pixels, has_colour, opaque, squared, to_grey
 from .squares import Images
 
 TEST_SHARE = 0.2
 MAX_PIXEL_BYTES = 8 * 2**30
+MAX_UNPACKED_VALUES = 2**25
 _TO_COLOUR = "Grey repeated in three channels"
 
 
@@ -61,11 +65,19 @@ def builtin_digits(*, size: int, channels: int | None = 1) -> Images:
 
 
 def read_images(
-    path: str | Path, *, size: int, channels: int | None = 1, framing: Framing | None = None
+    path: str | Path,
+    *,
+    size: int,
+    channels: int | None = 1,
+    framing: Framing | None = None,
+    pack: bool = False,
 ) -> Images:
-    """Reads a PNG or JPEG, a folder of them, an NPZ, or IDX files: the test part, if there is one."""
+    """Reads a PNG or JPEG, a folder of them, an NPZ, or IDX files: the test part, if there is one.
+
+    With `pack`, the pixels of a large set are `PackedPixels`.
+    """
     with os_errors_named(path):
-        return _read(_parts(path)[-1:], size, channels, framing)[0]
+        return _read(_parts(path)[-1:], size, channels, framing, pack)[0]
 
 
 def load_image_split(
@@ -106,7 +118,11 @@ def _parts(path: str | Path) -> list[ImagePart]:
 
 
 def _read(
-    parts: Sequence[ImagePart], size: int, channels: int | None, framing: Framing | None = None
+    parts: Sequence[ImagePart],
+    size: int,
+    channels: int | None,
+    framing: Framing | None = None,
+    pack: bool = False,
 ) -> list[Images]:
     if channels not in (1, 3, None):
         raise InputError(f"Images have 1 channel (grey) or 3 (colour), not {channels!r}.")
@@ -119,19 +135,26 @@ def _read(
         raise InputError(f"In {parts[-1].source}, the classes {lookalike_problem(twins)}.")
     read = []
     for part, names in zip(parts, labels, strict=True):
-        images = _convert(part, names, size, channels, framing if channels == 1 else None)
+        images = _convert(part, names, size, channels, framing if channels == 1 else None, pack)
         if images is None:  # Colour turned up. It mostly does so in the first image, so little is read twice.
-            return _read(parts, size, 3)
+            return _read(parts, size, 3, pack=pack)
         read.append(images)
     return read
 
 
 def _convert(
-    part: ImagePart, labels: Texts | None, size: int, channels: int | None, framing: Framing | None
+    part: ImagePart,
+    labels: Texts | None,
+    size: int,
+    channels: int | None,
+    framing: Framing | None,
+    pack: bool,
 ) -> Images | None:
     """Without `channels`: grey images, or None as soon as one has colour."""
     changes: Counter[str] = Counter()
-    pixels = np.empty((part.count, channels or 1, size, size), np.float32)
+    shape = part.count, channels or 1, size, size
+    packed = pack and prod(shape) > MAX_UNPACKED_VALUES
+    pixels = cast(Pixels, PackedPixels(np.empty(shape, np.uint16)) if packed else np.empty(shape, np.float32))
     hashes, grey_hashes = np.empty((2, part.count), np.int64)
     originals, reframed = np.empty(part.count, object), Original(size, size, reframed=True)
     end = 0
@@ -143,10 +166,10 @@ def _convert(
             return None
         if channels == 3 and squares.shape[1] == 1:
             changes[_TO_COLOUR] += len(squares)
-        pixels[start:end] = squares if channels else to_grey(squares)
         originals[start:end] = Original.of_each(whole if channels else to_grey(whole), size)
         if framing:
-            originals[start:end][framing.match(pixels[start:end], whole, changes)] = reframed
+            originals[start:end][framing.match(squares, whole, changes)] = reframed
+        pixels[start:end] = squares if channels else to_grey(squares)
         hashes[start:end], grey = fingerprints(batch.identity), as_grey_bytes(batch.identity)
         grey_hashes[start:end] = hashes[start:end] if grey is batch.identity else fingerprints(grey)
     notes = [f"{change}: {count:,} image{'s' * (count > 1)}." for change, count in changes.items() if count]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from rholink.pipelines.data.dataset import Indices, Texts
 from rholink.pipelines.data.splits import stratified_subset
 
+from .packed import PackedPixels
 from .pixels import Pixels
 
 _MOVED_AT_ONCE = 256
-_PART_VALUES = 2**22
+_PART_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -70,17 +72,19 @@ class Images:
         """Runs of images that share these pixels. Their length is a multiple of the networks' batches."""
         step = 256 * max(1, _PART_VALUES // (256 * self.pixels[0].size))
         for start in range(0, len(self), step):
-            yield self.take(np.arange(start, min(start + step, len(self))), pixels=self.pixels[start:][:step])
+            places = np.arange(start, min(start + step, len(self)))
+            yield self.take(places, pixels=self.pixels[start : start + step])
 
     def thinned(self, kept: Indices) -> "Images":
         """`take` for ascending positions, within the same pixels, which may fill most of the memory.
 
         These images must not be used afterwards.
         """
-        front = self.pixels[: len(kept)]
+        values = self.pixels.levels if isinstance(self.pixels, PackedPixels) else self.pixels
+        front = values[: len(kept)]
         for start in range(0, len(kept), _MOVED_AT_ONCE):
-            front[start : start + _MOVED_AT_ONCE] = self.pixels[kept[start : start + _MOVED_AT_ONCE]]
-        return self.take(kept, pixels=front)
+            front[start : start + _MOVED_AT_ONCE] = values[kept[start : start + _MOVED_AT_ONCE]]
+        return self.take(kept, pixels=front if values is self.pixels else cast(Pixels, PackedPixels(front)))
 
     def in_original_shapes(self, squares: Pixels) -> Iterator[Pixels]:
         """Takes a received square for each image, and yields `(channels, height, width)` pictures."""

@@ -8,7 +8,7 @@ from PIL import Image
 
 from benchmarks.handwriting import STYLES, save_as_a_phone_does
 from rholink.pipelines import Architecture, Recipe, Transcoder, load_model
-from rholink.pipelines.data.images import as_images, squares
+from rholink.pipelines.data.images import as_images, read, squares
 from rholink.pipelines.data.images.framing import Framing
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.storage import BUILTIN_MODELS, read_model
@@ -109,3 +109,15 @@ def test_the_papers_link_needs_coherence_and_digits_does_not(model, unseen):
     (coherent, dephased), (plain, dice) = psnrs(load_model("digits-paper")), psnrs(model)
     assert coherent > 20 and dephased < 14
     assert dice == pytest.approx(plain, abs=0.1)
+
+
+@pytest.mark.parametrize("command", ["evaluate", "predict"])
+def test_a_large_set_is_packed_and_scores_the_same(run, digits, monkeypatch, command):
+    few = digits.sample(30, 0)
+    np.savez("few.npz", images=np.concatenate([few.pixels[:-1], 1 - few.pixels[-1:]]), labels=few.labels)
+    plain = run(command, "digits", "few.npz", "--copies", "exact")
+    monkeypatch.setattr(read, "MAX_UNPACKED_VALUES", 0)
+    assert read.read_images("few.npz", size=32, pack=True).pixels.levels.nbytes == few.pixels.nbytes / 2
+    packed = run(command, "digits", "few.npz", "--copies", "exact")
+    assert packed["psnr"] == pytest.approx(plain["psnr"], abs=1e-3)
+    assert packed["left_out"] == plain["left_out"] > 0 and packed["notes"] == plain["notes"]
