@@ -89,8 +89,8 @@ def _recipe(args: Namespace, shape: Architecture, start: Recipe | None) -> Recip
         refuse(args, ["paper"], "trains the paper's analog link. Leave out --code digital.")
         if args.copies == math.inf:
             raise InputError("A digital code counts outcomes, so --copies needs a number.")
-        usual = start.copies if start else FINITE_COPIES
-        return updated(recipe.for_digital_code(), args, copies=args.copies or usual)
+        recipe = replace(recipe.for_digital_code(), copies=start.copies) if start else Recipe.coded()
+        return updated(recipe, args)
     recipe = updated(
         Recipe.paper() if args.paper else recipe, args, copies=args.copies or (start and start.copies)
     )

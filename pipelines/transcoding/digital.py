@@ -14,6 +14,7 @@ from .settings import Architecture
 
 _FEATURES_PER_WIDTH = 10
 _FIRST_GROUP = 16
+_SLOPE = 2
 
 
 class DigitalSender(nn.Module):
@@ -49,7 +50,7 @@ class DigitalSender(nn.Module):
             strict=True,
         ):
             # A sign has no gradient, so it borrows that of tanh.
-            smooth = linear(left, weight, bias).tanh()
+            smooth = torch.tanh(_SLOPE * linear(left, weight, bias))
             groups.append(torch.ones_like(smooth).copysign(smooth.detach()) + (smooth - smooth.detach()))
             left = left - linear(groups[-1], said)
         return torch.cat(groups, dim=1)

@@ -199,7 +199,7 @@ class Recipe:
     @classmethod
     def coded(cls, **changes: Any) -> Self:
         """For a digital code. Its training needs no channel, so `copies` is only the model's usual budget."""
-        return replace(cls().for_digital_code(), **changes)
+        return replace(cls(matrix_learning_rate=0.022).for_digital_code(), **changes)
 
     @classmethod
     def fine_tuning(cls, *, noise: bool = False, **changes: Any) -> Self:
@@ -209,7 +209,7 @@ class Recipe:
 
     def for_digital_code(self) -> Self:
         """The class weight is larger, since the loss then takes the logarithm of the MSE."""
-        return replace(self, copies=FINITE_COPIES, batch_size=256, class_weight=0.3)
+        return replace(self, copies=FINITE_COPIES, batch_size=256, class_weight=0.15)
 
     def noiseless(self) -> Self:
         """On exact values, with nothing added to them."""
