@@ -47,20 +47,17 @@ class TrellisCode:
 
     Args:
         transitions: `(symbols, outcomes)`, the probability of each outcome for each symbol that is sent.
-        prior: How often to send each symbol. By default, equally often.
 
     Attributes:
         bits: The bits that are carried, at most `max_bits`.
         shares: `(slots,)`, the copies of each slot.
     """
 
-    def __init__(
-        self, transitions: ArrayLike, copies: int, max_bits: int, *, prior: ArrayLike | None = None
-    ) -> None:
+    def __init__(self, transitions: ArrayLike, copies: int, max_bits: int) -> None:
         self.transitions = _checked(transitions)
         if copies < 1 or max_bits < 1:
             raise ValueError(f"A code needs a copy and a bit at least, got {copies} and {max_bits}.")
-        self._symbols = _symbols_of_words(len(self.transitions), prior)
+        self._symbols = _symbols_of_words(len(self.transitions))
         self._plan = CodePlan.of(self.transitions[self._symbols], copies, max_bits)
         self.bits, self.shares = len(self._plan.starts) - 1, self._plan.shares
         self._steps = np.searchsorted(self._plan.starts, np.arange(len(self.shares)), side="right") - 1
@@ -109,6 +106,8 @@ class TrellisCode:
                 f"This code takes counts of shape (messages, {shape[0]}, {shape[1]}) and transitions of "
                 f"{self.transitions.shape}, got {counts.shape} and {channel.shape}."
             )
+        if counts.size and not 0 <= counts.min() <= counts.max() < np.inf:
+            raise ValueError("Counts must be finite, and must not be negative.")
         soft = np.zeros((len(counts), self.bits), np.float32)
         if not self.bits:
             return Decoded(soft, np.zeros(len(counts), np.float32))
@@ -153,16 +152,12 @@ def _checked(transitions: ArrayLike) -> NDArray[np.float64]:
     return matrix.clip(min=0)
 
 
-def _symbols_of_words(symbols: int, prior: ArrayLike | None) -> NDArray[np.int64]:
-    """A power of two of equally likely words, shared out among the symbols."""
-    weights = np.ones(symbols) if prior is None else np.asarray(prior, np.float64)
-    if weights.shape != (symbols,) or not (weights.min() >= 0 and weights.sum() > 0):
-        raise ValueError(f"The prior must hold a probability for each of the {symbols} symbols.")
+def _symbols_of_words(symbols: int) -> NDArray[np.int64]:
+    """A power of two of words, shared out about evenly among the symbols."""
     bits = (symbols - 1).bit_length()
-    if symbols != 1 << bits or not np.allclose(weights, weights[0]):
+    if symbols != 1 << bits:
         bits = min(bits + 2, _MAX_WORD_BITS)
-    ends = (weights.cumsum() / weights.sum() * (1 << bits)).round(6)
-    return np.searchsorted(ends, np.arange(1 << bits) + 0.5)
+    return np.arange(1 << bits) * symbols >> bits
 
 
 def _generators(
@@ -179,7 +174,7 @@ def _generators(
     for row, draw in enumerate(draws):
         # Bit i of a draw is for the bit that came i steps ago. The newest form a triangle with ones on its
         # diagonal, so that two messages get different words in every slot just after they part.
-        ages = (draw | 1 << row) & -1 << row
+        ages = draw & ~(words - (1 << row)) | 1 << row
         mask = sum((ages >> age & 1) << (steps - age) % window for age in range(window))
         masks[1 << row : 2 << row] = masks[: 1 << row] ^ mask
     return masks, offsets % words
