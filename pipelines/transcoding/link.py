@@ -230,14 +230,6 @@ class Transcoder(ImageLink):
     def _validate(self, images: Images, noisy: Backend | None) -> dict[str, float]:
         if not len(images):
             return {}
-        if self.architecture.digital:
-            with torch.no_grad():
-                pixels, epsilon = self._told(torch.from_numpy(images.pixels), DEFAULT_EPSILON)
-                pictures, logits = self.network.receiver(self.network.sender(pixels, epsilon), epsilon)
-            squares = None if pictures is None else pictures.numpy(force=True)
-            labels = None if logits is None else np.array(self.classes)[logits.argmax(1).numpy(force=True)]
-        else:
-            reception = self.transmit(images, DEFAULT_EPSILON, backend=noisy, seed=self.seed)
-            squares, labels = reception.squares, reception.labels
-        scores = score_images(images, squares, labels, similarity=False).means()
+        reception = self.transmit(images, DEFAULT_EPSILON, backend=noisy, seed=self.seed)
+        scores = score_images(images, reception.squares, reception.labels, similarity=False).means()
         return {_VALIDATION[key]: score.value for key, score in scores.items()}
