@@ -31,7 +31,7 @@ from .settings import QNNRecipe
 from .steps import check_time
 from .trainer import Rows, RowTrainer, logits
 
-_RECIPE = QNNRecipe(max_steps=200)
+_RECIPE = QNNRecipe(max_steps=200, scatter_noise=0.4)
 _GENTLEST_RATE, _BOLDEST_RATE = 0.005, 0.05
 _GUESSED = (
     "This model keeps no profile of its training rows, so the rows that it practised beside the new ones "
