@@ -1,4 +1,4 @@
-"""Measures the search: `python -m benchmarks.search paper|speed|real`. Each part prints and saves JSON."""
+"""Measures the search: `python -m benchmarks.search paper|speed|real`. Each part also saves JSON."""
 
 import argparse
 import json
@@ -17,21 +17,26 @@ from benchmarks.processes import RHOLINK, measure
 from benchmarks.steps import default_qubit_model, lightning_model
 from rholink.pipelines.data.source import load_split
 from rholink.pipelines.sensing.candidate import Candidate
-from rholink.pipelines.sensing.controls import CONTROLS, DNN, score_control
 from rholink.pipelines.sensing.network import QNN
-from rholink.pipelines.sensing.problem import Problem
 from rholink.pipelines.sensing.search.settings import PAPER_SEARCH
 from rholink.pipelines.sensing.search.table import COMPLETE, PRUNED, TRIALS, read_candidate
 from rholink.pipelines.sensing.search.trial import TrialData
 from rholink.pipelines.sensing.settings import PAPER_RECIPE, QNNArchitecture
 from rholink.pipelines.sensing.trainer import RowTrainer, loss_and_accuracy
 
-SIMULATED = "simulated"
+SIMULATED, FLOORS, POSITION = "simulated", "uji_floors", "uji_position"
 TABLES = {
     "deepsense_s1": "deepsense_s1/beams.csv",
     "arem": "arem/postures.csv",
     "uji_csi": "uji_csi/activities.npz",
+    FLOORS: "uji_indoor/validationData.csv",
+    POSITION: "uji_indoor/validationData.csv",
 }
+OPTIONS: dict[str, dict[str, Any]] = {
+    FLOORS: {"features": "WAP*", "missing": 100, "label": "FLOOR"},
+    POSITION: {"features": "WAP*", "missing": 100, "target": "LONGITUDE,LATITUDE"},
+}
+MAX_POINTS_BEHIND, MAX_EXCESS_ERROR, MAX_SECONDS = 2, 0.05, 180
 PAPER_ROWS = 129
 BACKPROP_BYTES = 8e9
 PEERS = {"default.qubit": default_qubit_model, "lightning.qubit": lightning_model}
@@ -57,8 +62,12 @@ def paper(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _paper_on(name: str, args: argparse.Namespace) -> dict[str, Any]:
-    data = [] if name == SIMULATED else [args.data / TABLES[name]]
-    rows = len(load_split(*data or [None]).train)
+    if name == POSITION:
+        sys.exit("The paper's claims are about classes; choose another table.")
+    data = _table(name, args)
+    rows = len(
+        load_split(None if name == SIMULATED else args.data / TABLES[name], **OPTIONS.get(name, {})).train
+    )
     fraction = [] if name == SIMULATED else ["--fraction", PAPER_ROWS / rows]
     run = args.out / f"paper-{name}"
     result = command(run, "search", *data, "--paper", *fraction, *_lengths(args))
@@ -162,36 +171,95 @@ def _time(candidate: Candidate, data: TrialData, epochs: int, device: str | None
 
 
 def real(args: argparse.Namespace) -> dict[str, Any]:
-    """Default searches of the real tables, beside baselines with no cap on their rows or steps."""
-    report = {}
+    """Default searches of the real tables, beside the rivals that each search tunes and scores itself."""
+    report: dict[str, Any] = {}
     for name in args.tables or TABLES:
-        path, seeds = args.data / TABLES[name], range(args.seeds)
-        runs = [
-            command(args.out / f"real-{name}-{s}", "search", path, "--seed", s, *_lengths(args))
-            for s in seeds
-        ]
-        split = load_split(path)
-        problem, length = Problem.of(split.train), PAPER_RECIPE.with_epochs(args.epochs)
-        rows = (problem.rows(split.train), problem.rows(split.test), len(problem.classes))
-        scores = {"Saved model": [run["test_accuracy"] for run in runs]}
-        for control in CONTROLS:
-            repeats = seeds[:1] if control == "SVM" else seeds  # It has no randomness, and takes long.
-            scored = [
-                score_control(control, *rows, seed=seed, length=length, max_rows=None) for seed in repeats
-            ]
-            scores[control] = [one.test_accuracy.value for one in scored]
-        best = max(CONTROLS, key=lambda control: np.mean(scores[control]))
-        dnn = next(one for one in runs[0]["controls"] if one["name"] == DNN)["total_parameters"]
-        report[name] = {
-            "best_baseline": best,
-            "points_ahead": 100 * (np.mean(scores["Saved model"]) - np.mean(scores[best])),
-            "accuracy": {model: {"mean": np.mean(each), "seeds": each} for model, each in scores.items()},
-            "members": [len(run["members"]) for run in runs],
-            "share_of_dnn_parameters": [run["total_parameters"] / dnn for run in runs],
-            "wall_seconds": [run["wall_seconds"] for run in runs],
-            "peak_gb": max(run["peak_gb"] for run in runs),
-        }
+        runs = []
+        for seed in range(args.first_seed, args.first_seed + args.seeds):
+            words = ["search", *_table(name, args), "--seed", seed, *_lengths(args)]
+            runs.append(_against_rivals(command(args.out / f"real-{name}-{seed}", *words)) | {"seed": seed})
+            _say(f"{name}, seed {seed}: {_comparison(name, runs[-1:])}")
+        report[name] = {"runs": runs}
+    _say(
+        "\n| Table | Saved model | Tuned rival | Difference | Best rival on the test rows | Members | Seconds |"
+    )
+    _say("|---" * 7 + "|")
+    for name, entry in report.items():
+        _say(f"| `{name}` | {' | '.join(_cells(name, entry['runs']))} |")
+    report["targets"] = _targets({name: pd.DataFrame(entry["runs"]) for name, entry in report.items()})
+    for target, met in report["targets"].items():
+        _say(f"{'Met' if met else 'MISSED'}: {target}")
     return report
+
+
+def _against_rivals(result: dict[str, Any]) -> dict[str, Any]:
+    """The model's score, that of the rival that validation picked, and that of the best in hindsight."""
+    key, best_of = ("test_error", min) if "test_error" in result else ("test_accuracy", max)
+    rivals = [each for each in result["controls"] if "tuning" in each]
+    best = best_of(rivals, key=lambda each: each[key])
+    return {
+        "qnn": result[key],
+        "rival": rivals[0][key],
+        "rival_name": rivals[0]["name"],
+        "best": best[key],
+        "best_name": best["name"],
+        "members": len(result["members"]),
+        "total_parameters": result["total_parameters"],
+        "wall_seconds": result["wall_seconds"],
+        "peak_gb": result["peak_gb"],
+    }
+
+
+def _cells(name: str, runs: list[dict[str, Any]]) -> list[str]:
+    table = pd.DataFrame(runs)
+    factor, unit = (1, " m") if name == POSITION else (100, "%")
+    qnn, rival, best = (factor * table[column] for column in ("qnn", "rival", "best"))
+    spread = f" ± {qnn.std():.1f}" if len(runs) > 1 else ""
+    return [
+        f"{qnn.mean():.1f}{spread}{unit}",
+        f"{' or '.join(table['rival_name'].unique())}, {rival.mean():.1f}{unit}",
+        f"{qnn.mean() - rival.mean():+.1f}{' m' if name == POSITION else ' points'}",
+        f"{' or '.join(table['best_name'].unique())}, {best.mean():.1f}{unit}",
+        *(
+            " to ".join(dict.fromkeys(f"{end:.0f}" for end in table[column].agg(["min", "max"])))
+            for column in ("members", "wall_seconds")
+        ),
+    ]
+
+
+def _comparison(name: str, runs: list[dict[str, Any]]) -> str:
+    return "QNN {}; picked rival {} ({}); best rival {}; {} members; {} s".format(*_cells(name, runs))
+
+
+def _targets(tables: dict[str, pd.DataFrame]) -> dict[str, bool]:
+    """Each target with what was measured, and whether it is met. Scores are means over the seeds."""
+    targets = {}
+    ahead = [100 * (runs["qnn"] - runs["rival"]).mean() for name, runs in tables.items() if name != POSITION]
+    if ahead:
+        mean, worst = np.mean(ahead), min(ahead)
+        targets[f"on average at least level with the tuned rival ({mean:+.2f} points)"] = bool(mean >= 0)
+        targets[f"never over {MAX_POINTS_BEHIND} points behind it ({worst:+.2f})"] = bool(
+            worst >= -MAX_POINTS_BEHIND
+        )
+    if POSITION in tables:
+        excess = tables[POSITION]["qnn"].mean() / tables[POSITION]["best"].mean() - 1
+        targets[f"position error within {MAX_EXCESS_ERROR:.0%} of the best rival's ({excess:+.1%})"] = bool(
+            excess <= MAX_EXCESS_ERROR
+        )
+    slowest = max(runs["wall_seconds"].max() for runs in tables.values())
+    targets[f"each search under {MAX_SECONDS} s ({slowest:.0f} s)"] = bool(slowest < MAX_SECONDS)
+    return targets
+
+
+def _table(name: str, args: argparse.Namespace) -> list[object]:
+    if name == SIMULATED:
+        return []
+    options = OPTIONS.get(name, {})
+    return [args.data / TABLES[name], *(f"--{option}={value}" for option, value in options.items())]
+
+
+def _say(line: str) -> None:
+    print(line, flush=True)
 
 
 def _lengths(args: argparse.Namespace) -> list[object]:
@@ -211,12 +279,14 @@ def main() -> None:
     parser.add_argument("--trials", type=int)
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=0, help="of `real`")
     parser.add_argument("--sample", type=int, default=16, help="trials that `speed` times")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     text = json.dumps(parts[args.part](args), indent=1, default=float)
     (args.out / f"{'-'.join([args.part, *(args.tables or [])])}.json").write_text(text)
-    print(text)
+    if args.part != "real":  # It has printed its table.
+        print(text)
 
 
 if __name__ == "__main__":
