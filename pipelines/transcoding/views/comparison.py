@@ -146,7 +146,8 @@ def _codes(result: LinkComparison) -> Section:
         "failed. PCA is the plain classical rival, with the best share of the bits for each component. On "
         "Bell pairs, which are assumed to be shared without noise, a copy carries more than any classical "
         "signal could. The finite-length limit gives the digital networks as many faultless bits as the best "
-        "code could carry at 1% block error, up to the length of their string."
+        "code could carry at 1% block error, up to the length of their string. A link that accepts more "
+        "errors can pass it."
     )
     score, leads = leads_over_digital(result.models, epsilon, copies)
     price = f"{copies:,} copies at ε = {epsilon:g}"

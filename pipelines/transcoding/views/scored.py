@@ -63,7 +63,7 @@ def conditions(delivery: Delivery) -> str:
     if code and code.pairs:
         kind = "dephased" if code.dephased_pairs else "noiseless"
         copies += f", on {code.pairs:,} shared {kind} Bell pairs"
-    return f"through the channel ({delivery.strength}), {copies}"
+    return f"through the channel with {delivery.strength}, {copies}"
 
 
 def closed_form_rows(deliveries: Sequence[Delivery]) -> list[list[object]]:
@@ -180,7 +180,7 @@ def _circuits(circuits: CircuitDelivery, *, digital: bool) -> Section:
     how = "sampled columns" if circuits.preparation == "columns" else "purification"
     prepared = "symbols were prepared" if digital else f"states were prepared by {how}"
     text = (
-        f"For {circuits.images:,} images, the {prepared}, sent through the channel ({circuits.strength}) and "
+        f"For {circuits.images:,} images, the {prepared}, sent with {circuits.strength} and "
         f"measured by circuits: {circuits.origin}. The {'frequencies' if digital else 'outcomes'} "
         f"differ from the exact values by {circuits.outcome_rms_difference:.2g} (root mean square)."
     )
