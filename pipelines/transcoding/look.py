@@ -34,8 +34,8 @@ class Look:
         some = sketch(pixels[:: -(-len(pixels) // _MEASURED_IMAGES)])
         distances = nearest_distances(some, known, skip_nearest=True)
         # Few images show little of how far their kind can stray.
-        reach = np.quantile(distances, FAMILIAR_SHARE) * (1 + 10 / len(some)) if len(known) > 1 else None
-        return cls(Framing.of(pixels), reach and round(float(reach), 4))
+        reach = float(np.quantile(distances, FAMILIAR_SHARE)) * (1 + 10 / len(some))
+        return cls(Framing.of(pixels), round(reach, 4) or None)
 
     def unfamiliar(self, pixels: Pixels, known: Sketches) -> NDArray[np.bool_]:
         """Which pictures are framed in another way, or lie far from every training image."""

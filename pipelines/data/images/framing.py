@@ -83,7 +83,7 @@ class Framing:
             if square is not None:
                 squares[place] = square
                 changes[INVERTED if inverse_fits else REFRAMED] += 1
-                changed.append(place)
+                changed.append(int(place))
         return changed
 
     def _redrawn(self, picture: Pixels, size: int) -> Pixels | None:

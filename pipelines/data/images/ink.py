@@ -103,7 +103,7 @@ def _figures(picture: Plane, windows: Sequence[float]) -> Iterator[_Figure]:
 
 def _squared_steps(picture: Plane) -> Plane:
     down, across = np.gradient(picture)
-    return down * down + across * across
+    return np.asarray(down * down + across * across)
 
 
 def _ground(picture: Plane, window: float) -> Plane:
@@ -146,7 +146,8 @@ def _isolated(
     if extent < _SMALLEST * max(picture.shape):
         return None
     around = tuple(slice(max(0, side.start - extent // 4), side.stop + extent // 4) for side in box)
-    picture, ground, steps, ink, chosen = (each[around] for each in (picture, ground, steps, ink, chosen))
+    picture, ground, steps, ink = (each[around] for each in (picture, ground, steps, ink))
+    chosen = chosen[around]
     away = ndimage.distance_transform_edt(~chosen)
     blur = max(2, extent / 25)
     outside, inside = away > blur, away <= 1.5

@@ -80,7 +80,7 @@ class Images:
 
         These images must not be used afterwards.
         """
-        values = self.pixels.levels if isinstance(self.pixels, PackedPixels) else self.pixels
+        values: NDArray = self.pixels.levels if isinstance(self.pixels, PackedPixels) else self.pixels
         front = values[: len(kept)]
         for start in range(0, len(kept), _MOVED_AT_ONCE):
             front[start : start + _MOVED_AT_ONCE] = values[kept[start : start + _MOVED_AT_ONCE]]

@@ -54,11 +54,8 @@ def cells(price: Price, received: Received) -> list[object]:
 def in_words(received: Received) -> str:
     """Such as "a PSNR of 20.3 ± 0.1 dB and an accuracy of 98.5 ± 0.4%", or nothing."""
     psnr, accuracy = received.psnr, received.test_accuracy
-    parts = [
-        psnr and f"a PSNR of {psnr.text(PSNR)}",
-        accuracy and f"an accuracy of {accuracy.text(ACCURACY)}",
-    ]
-    return " and ".join(filter(None, parts))
+    parts = [f"a PSNR of {psnr.text(PSNR)}"] if psnr else []
+    return " and ".join(parts + ([f"an accuracy of {accuracy.text(ACCURACY)}"] if accuracy else []))
 
 
 def score_plots(
