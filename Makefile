@@ -10,7 +10,7 @@ export DATA OUT MODEL DEVICE SAMPLES MAX_QPU_SECONDS DRY_RUN
 OUT_OPTION := $${OUT:+--out="$$OUT"}
 MODEL_AND_DATA := $${MODEL:+-- "$$MODEL"} $${DATA:+"$$DATA"}
 
-.PHONY: simulate run-ibm noise test lint bench bench-full bench-product has-account has-model
+.PHONY: simulate run-ibm noise test lint bench bench-full bench-product readme-picture has-account has-model
 # The quick checks must come before the installation.
 .NOTPARALLEL:
 
@@ -43,6 +43,11 @@ bench-full: $(VENV)/.has-bench
 
 bench-product: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.product
+
+readme-picture: $(VENV)/.has-rholink
+	rm -rf build/tour
+	$(BIN)/rholink simulate --out build/tour
+	cp build/tour/transcoder-received.png docs/received.png
 
 # Spares a user without an account the installation. rholink itself looks more closely.
 has-account:

@@ -10,29 +10,27 @@ from rholink.pipelines.sensing.search.results import TouredModel
 from rholink.pipelines.sensing.views import search
 from rholink.pipelines.sensing.views.scored import score_text, simulated_text
 from rholink.pipelines.sensing.views.training import control_name
-from rholink.pipelines.transcoding.views import scored
 
-from . import Tour
+from . import Tour, link_views
 
 _ABOUT = (
     "A short search picks quantum neural networks (QNNs) that learn from radio measurements, beside "
-    "classical rivals, and a transcoder sends handwritten digits through a noisy quantum channel. Both then "
-    "run as circuits on Qiskit Aer, with noise and sampled shots. The two models are in the folders sensing "
-    "and transcoder beside this report, ready for rholink evaluate and rholink predict."
+    "classical rivals, and three links send handwritten digits through a noisy quantum channel. All then "
+    "run as circuits on Qiskit Aer, with noise and sampled shots. The QNN and the coded link's model are in "
+    "the folders sensing and transcoder beside this report, ready for rholink evaluate and rholink predict."
 )
 _NO_DEVICE = "No real device was used."
 
 
 def summary(result: Tour) -> Table:
-    sensing, link, circuits = result.sensing, result.transcoder.delivery, result.transcoder.circuits
+    sensing, links = result.sensing, result.transcoder
     split, noisy, tested, metric = (
         sensing.split,
         sensing.noisy,
         sensing.scores.test_rows,
         sensing.scores.metric,
     )
-    assert circuits is not None and noisy.exact is not None
-    name = f"Transcoder, ε = {link.epsilon:g}"
+    assert noisy.exact is not None
     rows = [
         ("QNN", "exact", tested, sensing.scores.scores()),
         *(
@@ -41,15 +39,17 @@ def summary(result: Tour) -> Table:
         ),
         ("QNN, sample", "exact", noisy.test_rows, {metric.key: Score(noisy.exact)}),
         ("QNN, sample", "Aer", noisy.test_rows, noisy.scores()),
-        (name, "formula", link.images, link.scores()),
-        (f"{name}, sample", "formula", circuits.images, circuits.closed_form.scores()),
-        (f"{name}, sample", "Aer", circuits.images, circuits.scores()),
+        *(
+            (name, where, links.images, run.scores())
+            for name, link in link_views.named(links).items()
+            for where, run in link_views.runs(link).items()
+        ),
     ]
     remarks = [
         f"Sensing: {split.source}{' (not measurements)' * split.simulated}. {sensing.verdict.text}",
         *split.notes,
-        f"Transcoder: {result.transcoder.about.source}, at {link.copies:,} sampled copies each.",
-        f"The QNN's sample was {noisy.origin}; the transcoder's was {circuits.origin}.",
+        f"The QNN's sample was {noisy.origin}.",
+        f"Images: {link_views.answer(links)} {link_views.conditions(links)}",
         check.check_verdict(result.noise),
     ]
     shown = [MEAN_ERROR] * metric.distance + [ACCURACY, PSNR]
@@ -62,12 +62,13 @@ def sections(result: Tour) -> list[Section]:
     sensing = result.sensing
     answer = [
         f"Sensing. {sensing.verdict.headline}{simulated_text(sensing.split)}",
+        f"Images. {link_views.answer(result.transcoder)}",
         f"Noise. {check.check_verdict(result.noise)} {_NO_DEVICE}",
     ]
     return [
         Section("Summary", "\n\n".join(answer), details=[_ABOUT]),
         *_sensing_sections(sensing),
-        *scored.sections(result.transcoder),
+        link_views.section(result.transcoder),
         *check.sections(result.noise),
     ]
 

@@ -20,7 +20,7 @@ from .results import Delivery, LinkHistory, ScoredLink
 from .scores import mean_image_psnr
 from .sending import ImageLink
 from .settings import FINITE_COPIES, SWEPT_EPSILONS, Architecture, LinkTrainingSettings, Recipe
-from .sources import training_split, unseen_images, where
+from .sources import training_split, where
 
 MAX_SWEPT_IMAGES = 10_000
 NOISY_TEST_IMAGES = 1000
@@ -73,13 +73,6 @@ def evaluate_transcoder(
     circuits = evaluation.run(backend)
     delivery = Delivery(**{each.name: getattr(circuits, each.name) for each in fields(Delivery)})
     return replace(_sweep(evaluation), delivery=delivery, circuits=circuits)
-
-
-def tour_transcoder(model: Transcoder, backend: Backend, *, samples: int = 20, seed: int = 0) -> ScoredLink:
-    """Scores the model's own test images in closed form, and `samples` of them on `backend`."""
-    test, settings = unseen_images(model), EvaluationSettings(use="input", seed=seed)
-    circuits = model.evaluation(test, replace(with_shots_of(backend, settings), samples=samples)).run(backend)
-    return replace(evaluate_transcoder(model, test, settings), circuits=circuits)
 
 
 def with_shots_of(backend: Backend | None, settings: EvaluationSettings) -> EvaluationSettings:

@@ -124,12 +124,13 @@ def test_the_tour_resumes_and_leaves_a_report_and_two_models(monkeypatch, capsys
         raise KeyboardInterrupt
 
     argv = ["simulate", "t.csv", "--noise", "depolarizing:0.001", "--shots", "500"]
-    monkeypatch.setattr(tour, "AER_SAMPLES", 2)
-    real = tour.tour_transcoder
-    monkeypatch.setattr(tour, "tour_transcoder", interrupted)
+    monkeypatch.setattr(tour, "AER_ROWS", 2)
+    monkeypatch.setattr(tour, "IMAGES", 10)
+    real = tour.tour_links
+    monkeypatch.setattr(tour, "tour_links", interrupted)
     assert main(argv) == 130
     monkeypatch.setattr(tour, "tour_sensing", interrupted)
-    monkeypatch.setattr(tour, "tour_transcoder", real)
+    monkeypatch.setattr(tour, "tour_links", real)
     shutil.copytree("runs/simulate-001", "changed")
     with monkeypatch.context() as patch:  # As if a folder of logs had changed: the search starts again.
         split = tour.read_split(DataSource(data=Path("t.csv")))
@@ -149,6 +150,15 @@ def test_the_tour_resumes_and_leaves_a_report_and_two_models(monkeypatch, capsys
     ]
     assert {f"{name}.png" for name in wanted} <= set(results["figures"])
     assert (run / "report.html").read_text("utf-8").count("<img") == len(results["figures"])
+    links = results["transcoder"]
+    for where, gain in (("closed_form", "gain"), ("circuits", "circuits_gain")):
+        paper, coded, entangled = (links[name][where]["psnr"] for name in ("paper", "coded", "entangled"))
+        assert paper < coded < entangled
+        assert [links["coded"][gain], links["entangled"][gain]] == pytest.approx(
+            [coded - paper, entangled - coded], abs=1e-4
+        )
+    assert "Aer" in links["entangled"]["circuits"]["origin"] and "Aer" not in links["origin"]
+    assert "assumed to be shared without noise" in (run / "report.html").read_text("utf-8")
     assert main(["evaluate", str(run)]) == 2
     assert str(run / "sensing") in capsys.readouterr().err
     assert main(["evaluate", str(run / "sensing"), "--json"]) == 0

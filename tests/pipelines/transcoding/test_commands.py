@@ -10,10 +10,12 @@ from PIL import Image
 from rholink.hardware import get_backend
 from rholink.pipelines import load_model
 from rholink.pipelines.cli import main
+from rholink.pipelines.data.images import builtin_digits
 from rholink.pipelines.records import from_data, to_data
+from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.transcoding import compare
 from rholink.pipelines.transcoding.results import ScoredLink
-from rholink.pipelines.transcoding.study import tour_transcoder
+from rholink.pipelines.transcoding.study import evaluate_transcoder
 
 MNIST = Path(__file__).parents[4] / "shared" / "data" / "mnist"
 OLD = Path(__file__).parents[1] / "fixtures" / "transcoder-format-1"
@@ -51,8 +53,9 @@ def test_shots_count_for_each_setting(run):
     assert result["copies"] == 5 * result["model"]["observables"]
 
 
-def test_the_tours_result_is_read_back_whole():
-    result = tour_transcoder(load_model("digits"), get_backend("aer", shots=8), samples=1)
+def test_a_result_from_circuits_is_read_back_whole():
+    images, settings = builtin_digits(size=32).sample(2, 0), EvaluationSettings(use="input")
+    result = evaluate_transcoder(load_model("digits"), images, settings, get_backend("aer", shots=8))
     assert from_data(ScoredLink, json.loads(json.dumps(to_data(result)))) == result
 
 
