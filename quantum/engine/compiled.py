@@ -28,13 +28,13 @@ _BLOCK_BYTES = 512 << 10
 # From here on a tile holds one row, not 16.
 _MOST_TILE_BYTES = 512 << 20
 _MOST_STATE_QUBITS = 40
-_TRIPLE_CYCLES, _FACTOR_CYCLES = 20, 80
+_BLOCH_VECTOR_CYCLES, _FACTOR_CYCLES = 20, 80
 # A graph's nodes past this number no longer stay in any cache.
 _CACHED_NODES, _UNCACHED_NODE_CYCLES = 80_000, 45
 # Looking for a graph may take about 10 ms, or a fraction of one step on the state vector.
-_QUICK_TRIPLES, _SEARCH_CYCLES_PER_TRIPLE, _MOST_TRIPLES = 70_000, 1000, 4_000_000
+_QUICK_BLOCH_VECTORS, _SEARCH_CYCLES_PER_VECTOR, _MOST_BLOCH_VECTORS = 70_000, 1000, 4_000_000
 # Beside a trellis or parts, which always work, a graph is worth a search of about 0.1 s.
-_TRIPLES_BESIDE_OTHERS = 500_000
+_BLOCH_VECTORS_BESIDE_OTHERS = 500_000
 # Planning a trellis takes as long as 50 steps that spend this on each rotation.
 _PLANNING_CYCLES = 3000
 # A GPU launches a few operations per rotor of a graph, so it prefers any state vector up to this size.
@@ -65,7 +65,7 @@ class Compiled:
         self._in_torch: dict[tuple[torch.dtype, torch.device], TorchRunner] = {}
         self._graph: Graph | None = None
         self._trellis: TrellisPlan | None = None
-        self._triples_tried, self._cycles_tried = 0, 0.0
+        self._bloch_vectors_tried, self._cycles_tried = 0, 0.0
         self._may_use_state = fused.qubits <= _MOST_STATE_QUBITS and not fused.needs_trellis
 
     def on_cpu(self, dtype: torch.dtype, rows: int, gradients: bool) -> CpuRunner | PartsRunner:
@@ -122,15 +122,15 @@ class Compiled:
 
     def _cheaper_than(self, state_cycles: float, *, in_parts: bool) -> Graph | TrellisPlan | _Split | None:
         """The cheapest other method, if one beats a state vector of this cost."""
-        graph_cycles = self._graph_cycles(state_cycles, _QUICK_TRIPLES)
+        graph_cycles = self._graph_cycles(state_cycles, _QUICK_BLOCH_VECTORS)
         trellis = self._trellis_within(min(state_cycles, graph_cycles))
         rival = min(state_cycles, trellis.estimate) if trellis else state_cycles
         split = self._split_within(min(rival, graph_cycles)) if in_parts else None
         rival = split.cycles if split else rival
         affordable = max(
-            rival / _SEARCH_CYCLES_PER_TRIPLE, _TRIPLES_BESIDE_OTHERS if rival < state_cycles else 0
+            rival / _SEARCH_CYCLES_PER_VECTOR, _BLOCH_VECTORS_BESIDE_OTHERS if rival < state_cycles else 0
         )
-        graph_cycles = self._graph_cycles(rival, min(affordable, _MOST_TRIPLES))
+        graph_cycles = self._graph_cycles(rival, min(affordable, _MOST_BLOCH_VECTORS))
         if split:
             return self._graph if graph_cycles < split.cycles else split
         least = min(state_cycles, graph_cycles)
@@ -144,21 +144,21 @@ class Compiled:
         parts, total = [], 0.0
         for fused, factors in cones.narrow_parts(self.fused, min(_MOST_STATE_QUBITS, self.fused.qubits - 1)):
             part, most = Compiled(fused), cones.state_cycles(fused.qubits, len(fused.rotors))
-            total += cones.PART_CYCLES + min(most, part._graph_cycles(most, _QUICK_TRIPLES))
+            total += cones.PART_CYCLES + min(most, part._graph_cycles(most, _QUICK_BLOCH_VECTORS))
             if total > rival_cycles:
                 return None
             parts.append((part, factors))
         return _Split(total, parts) if parts else None
 
-    def _graph_cycles(self, rival_cycles: float, most_triples: float) -> float:
+    def _graph_cycles(self, rival_cycles: float, most_bloch_vectors: float) -> float:
         """Infinite if the graph outgrows the search, which also stops once the rival is cheaper."""
-        # Each triple has one node at least.
-        beyond_cache = max(rival_cycles - _CACHED_NODES * _TRIPLE_CYCLES, 0)
-        triples = min(rival_cycles / _TRIPLE_CYCLES, _CACHED_NODES)
-        triples += beyond_cache / (_TRIPLE_CYCLES + _UNCACHED_NODE_CYCLES)
-        most = int(min(most_triples, triples + 1))
-        if self._graph is None and most > self._triples_tried:
-            self._graph, self._triples_tried = build_graph(self.fused, most), most
+        # Each Bloch vector has one node at least.
+        beyond_cache = max(rival_cycles - _CACHED_NODES * _BLOCH_VECTOR_CYCLES, 0)
+        bloch_vectors = min(rival_cycles / _BLOCH_VECTOR_CYCLES, _CACHED_NODES)
+        bloch_vectors += beyond_cache / (_BLOCH_VECTOR_CYCLES + _UNCACHED_NODE_CYCLES)
+        most = int(min(most_bloch_vectors, bloch_vectors + 1))
+        if self._graph is None and most > self._bloch_vectors_tried:
+            self._graph, self._bloch_vectors_tried = build_graph(self.fused, most), most
         return _cycles_of(self._graph) if self._graph else math.inf
 
     def _trellis_within(self, rival_cycles: float) -> TrellisPlan | None:
@@ -170,7 +170,7 @@ class Compiled:
     def _torch_steps(self, dtype: torch.dtype, device: torch.device) -> Steps:
         qubits = self.fused.qubits
         if qubits > _GPU_STATE_QUBITS:
-            state_cycles = _TRIPLE_CYCLES * 2.0**qubits if self._may_use_state else math.inf
+            state_cycles = _BLOCH_VECTOR_CYCLES * 2.0**qubits if self._may_use_state else math.inf
             # Each part has launches of its own, so parts come last.
             method = self._cheaper_than(state_cycles, in_parts=False) or self._split_within(state_cycles)
             if isinstance(method, Graph):
@@ -192,4 +192,7 @@ class Compiled:
 
 
 def _cycles_of(graph: Graph) -> float:
-    return len(graph.triples) * _TRIPLE_CYCLES + max(graph.nodes - _CACHED_NODES, 0) * _UNCACHED_NODE_CYCLES
+    return (
+        len(graph.bloch_vectors) * _BLOCH_VECTOR_CYCLES
+        + max(graph.nodes - _CACHED_NODES, 0) * _UNCACHED_NODE_CYCLES
+    )

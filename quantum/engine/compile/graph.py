@@ -1,9 +1,9 @@
 """Simulation without a state vector: only the Pauli expectation values that the outputs depend on.
 
 Going backwards from the observables, a CX turns a Pauli string into one other string, and a rotor mixes
-the three strings that differ only in X, Y or Z on its qubit. That gives a graph of such triples, which
-is evaluated forwards. With gates ordered so that k qubits are alive at once, it stays near 4ᵏ values a
-gate at any width, and far below that for shallow circuits.
+the three strings that differ only in X, Y or Z on its qubit. Their values turn like a Bloch vector. That
+gives a graph of such vectors, which is evaluated forwards. With gates ordered so that k qubits are alive at
+once, it stays near 4ᵏ values a gate at any width, and far below that for shallow circuits.
 """
 
 import math
@@ -16,7 +16,7 @@ import numpy as np
 from rholink.quantum.angles import CONSTANT
 
 from .fuse import NO_ROTOR, Factor, Fused, Term
-from .pauli_strings import GATE, LETTERS, TRIPLE, trace_back
+from .pauli_strings import BLOCH_VECTOR, GATE, LETTERS, trace_back
 
 # Probabilities of k qubits take 4ᵏ terms.
 _MOST_MEASURED = 8
@@ -24,20 +24,22 @@ READING = np.dtype([("output", "i8"), ("node", "i8"), ("coefficient", "f8")], al
 
 
 class Graph(NamedTuple):
-    """Step s applies `rotors[s]` to the triples from `starts[s]` to `starts[s + 1]`."""
+    """Step s applies `rotors[s]` to the Bloch vectors from `starts[s]` to `starts[s + 1]`."""
 
     rotors: np.ndarray
     starts: np.ndarray
-    triples: np.ndarray
+    bloch_vectors: np.ndarray
     readings: np.ndarray
     nodes: int = 0
 
 
-NO_GRAPH = Graph(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, TRIPLE), np.zeros(0, READING))
+NO_GRAPH = Graph(
+    np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, BLOCH_VECTOR), np.zeros(0, READING)
+)
 
 
-def build_graph(fused: Fused, most_triples: int) -> Graph | None:
-    """The circuit's graph, or None as soon as it outgrows `most_triples`."""
+def build_graph(fused: Fused, most_bloch_vectors: int) -> Graph | None:
+    """The circuit's graph, or None as soon as it outgrows `most_bloch_vectors`."""
     if fused.needs_state_vector or fused.needs_trellis or len(fused.measured) > _MOST_MEASURED:
         return None
     terms = fused.terms or _probability_terms(fused.measured)
@@ -58,13 +60,13 @@ def build_graph(fused: Fused, most_triples: int) -> Graph | None:
         rows.append((qubit, target, rotor, _pattern(tuple(map(_shape, factors)), first), unmoved, first))
     gates = np.array(rows, dtype=GATE)
     observed = np.frombuffer(packed, dtype="<i8").reshape(-1, words).copy()
-    triples, counts, node_of, nodes = trace_back(gates, observed, most_triples)
+    bloch_vectors, counts, node_of, nodes = trace_back(gates, observed, most_bloch_vectors)
     if not nodes:
         return None
     readings = [(term.output, node_of[strings[term.x, term.z]], term.coefficient) for term in terms]
     used = np.flatnonzero(counts)
     starts = np.concatenate([[0], np.cumsum(counts[used])])
-    return Graph(gates["rotor"][used], starts, triples, np.array(readings, dtype=READING), nodes)
+    return Graph(gates["rotor"][used], starts, bloch_vectors, np.array(readings, dtype=READING), nodes)
 
 
 def _probability_terms(measured: list[int]) -> list[Term]:

@@ -21,8 +21,8 @@ GATE = np.dtype(
     [(name, "i8") for name in ("qubit", "target", "rotor", "pattern", "unmoved", "first")], align=True
 )
 # targets = signs × (the rotor's 3 × 3 rotation) @ sources
-TRIPLE = np.dtype([("sources", "i4", (3,)), ("targets", "i4", (3,)), ("signs", "f4", (3,))], align=True)
-_SCANS_PER_TRIPLE = 24
+BLOCH_VECTOR = np.dtype([("sources", "i4", (3,)), ("targets", "i4", (3,)), ("signs", "f4", (3,))], align=True)
+_SCANS_PER_VECTOR = 24
 
 
 @njit
@@ -60,12 +60,12 @@ def _slot(strings: np.ndarray, row: int, rests: np.ndarray, table: np.ndarray, m
 
 
 @njit
-def _prune(triples: np.ndarray, owners: np.ndarray, gates: np.ndarray, renumbered: np.ndarray) -> tuple:
-    """Puts the triples in time order, without nodes that are zero at any angles."""
-    kept, counts = np.empty(len(triples), TRIPLE), np.zeros(len(gates), np.int64)
+def _prune(bloch_vectors: np.ndarray, owners: np.ndarray, gates: np.ndarray, renumbered: np.ndarray) -> tuple:
+    """Puts the Bloch vectors in time order, without nodes that are zero at any angles."""
+    kept, counts = np.empty(len(bloch_vectors), BLOCH_VECTOR), np.zeros(len(gates), np.int64)
     count, nodes = 0, _FIRST_NODE
-    for index in range(len(triples) - 1, -1, -1):
-        old, new, present = triples[index], kept[count], 0
+    for index in range(len(bloch_vectors) - 1, -1, -1):
+        old, new, present = bloch_vectors[index], kept[count], 0
         for axis in range(3):
             new.sources[axis] = renumbered[old.sources[axis]]
             present |= (new.sources[axis] != ZERO) << axis
@@ -83,30 +83,30 @@ def _prune(triples: np.ndarray, owners: np.ndarray, gates: np.ndarray, renumbere
 
 @cached
 @njit(nogil=True)
-def trace_back(gates: np.ndarray, observed: np.ndarray, most_triples: int) -> tuple:
-    """Returns triples, their number per gate, the node of each observed string, and the number of nodes.
+def trace_back(gates: np.ndarray, observed: np.ndarray, most_bloch_vectors: int) -> tuple:
+    """Returns Bloch vectors, their number per gate, each observed string's node, and the number of nodes.
 
     That number is 0 if the graph is too large.
     """
     live, words = observed.shape
     node, sign = words, words + 1
     # Untouched pages of these cost nothing.
-    most_strings = live + 3 * most_triples // words
+    most_strings = live + 3 * most_bloch_vectors // words
     strings, rests = (
         np.empty((most_strings, words + 2), np.int64),
         np.empty((most_strings, words + 2), np.int64),
     )
     table = np.empty(4 * most_strings + 4, np.int64)
-    triples, owners = np.empty(most_triples, TRIPLE), np.empty(most_triples, np.int64)
+    bloch_vectors, owners = np.empty(most_bloch_vectors, BLOCH_VECTOR), np.empty(most_bloch_vectors, np.int64)
     for row in range(live):
         _copy(observed, row, strings, row)
         strings[row, node], strings[row, sign] = _FIRST_NODE + row, 1
     count, nodes, scans = 0, _FIRST_NODE + live, 0
-    too_large = (triples[:0], owners[:0], owners[:0], 0)
+    too_large = (bloch_vectors[:0], owners[:0], owners[:0], 0)
     for index in range(len(gates) - 1, -1, -1):
         gate = gates[index]
         scans += live
-        if scans > _SCANS_PER_TRIPLE * most_triples:
+        if scans > _SCANS_PER_VECTOR * most_bloch_vectors:
             return too_large
         if gate.rotor < 0:
             for row in range(live):
@@ -131,44 +131,44 @@ def trace_back(gates: np.ndarray, observed: np.ndarray, most_triples: int) -> tu
             _toggle(strings, row, gate.qubit, letter)
             slot = _slot(strings, row, rests, table, mask)
             if table[slot] < 0:
-                if count + groups == most_triples:
+                if count + groups == most_bloch_vectors:
                     return too_large
                 _copy(strings, row, rests, groups)
-                fresh = triples[count + groups]
+                fresh = bloch_vectors[count + groups]
                 for axis in range(3):
                     fresh.sources[axis], fresh.targets[axis], fresh.signs[axis] = ZERO, SINK, 1
                 table[slot] = groups
                 groups += 1
-            triple = triples[count + table[slot]]
-            triple.targets[_AXES[letter]] = strings[row, node]
-            triple.signs[_AXES[letter]] = strings[row, sign]
+            vector = bloch_vectors[count + table[slot]]
+            vector.targets[_AXES[letter]] = strings[row, node]
+            vector.signs[_AXES[letter]] = strings[row, sign]
         live = staying
         # On |0⟩, Z acts as I: the source may be a string that is in hand already.
         for row in range(live if gate.first else 0):
             group = table[_slot(strings, row, rests, table, mask)]
             if group >= 0:
-                triple = triples[count + group]
-                triple.sources[2] = strings[row, node]
+                vector = bloch_vectors[count + group]
+                vector.sources[2] = strings[row, node]
                 for axis in range(3):
-                    triple.signs[axis] *= strings[row, sign]
+                    vector.signs[axis] *= strings[row, sign]
         for group in range(groups):
-            triple, needed = triples[count + group], 0
+            vector, needed = bloch_vectors[count + group], 0
             owners[count + group] = index
             for axis in range(3):
-                if triple.targets[axis] != SINK:
+                if vector.targets[axis] != SINK:
                     needed |= gate.pattern >> 3 * axis
             for axis in range(3):
-                if needed >> axis & 1 and triple.sources[axis] == ZERO:
+                if needed >> axis & 1 and vector.sources[axis] == ZERO:
                     if live == most_strings:
                         return too_large
                     _copy(rests, group, strings, live)
                     _toggle(strings, live, gate.qubit, 0 if gate.first else LETTERS[axis])
-                    triple.sources[axis] = strings[live, node] = nodes
+                    vector.sources[axis] = strings[live, node] = nodes
                     strings[live, sign] = 1
                     live, nodes = live + 1, nodes + 1
         count += groups
     renumbered = np.zeros(nodes, np.int64)
     if live:  # Only the identity can be left.
         renumbered[strings[0, node]] = ONE
-    kept, counts, nodes = _prune(triples[:count], owners, gates, renumbered)
+    kept, counts, nodes = _prune(bloch_vectors[:count], owners, gates, renumbered)
     return kept, counts, renumbered[_FIRST_NODE : _FIRST_NODE + len(observed)], nodes

@@ -24,9 +24,13 @@ def evaluate_graph(graph: Graph, factors: Factors, values: Pointer, outputs: Poi
     values[ZERO], values[ONE] = filled(values, 0.0), filled(values, 1.0)
     for step in range(len(graph.rotors)):
         xx, xy, xz, yx, yy, yz, zx, zy, zz = _bloch_rotation(factors, graph.rotors[step])
-        triples = graph.triples[graph.starts[step] : graph.starts[step + 1]]
-        for k in range(len(triples)):
-            sources, targets, signs = triples[k].sources, triples[k].targets, triples[k].signs
+        bloch_vectors = graph.bloch_vectors[graph.starts[step] : graph.starts[step + 1]]
+        for k in range(len(bloch_vectors)):
+            sources, targets, signs = (
+                bloch_vectors[k].sources,
+                bloch_vectors[k].targets,
+                bloch_vectors[k].signs,
+            )
             x, y, z = values[sources[0]], values[sources[1]], values[sources[2]]
             values[targets[0]] = (xx * x + xy * y + xz * z) * signs[0]
             values[targets[1]] = (yx * x + yy * y + yz * z) * signs[1]
@@ -46,9 +50,13 @@ def undo_graph(graph: Graph, factors: Factors, values: Pointer, slopes: Pointer,
     for step in range(len(graph.rotors) - 1, -1, -1):
         xx, xy, xz, yx, yy, yz, zx, zy, zz = _bloch_rotation(factors, graph.rotors[step])
         about_x = about_y = about_z = filled(values, 0.0)
-        triples = graph.triples[graph.starts[step] : graph.starts[step + 1]]
-        for k in range(len(triples)):
-            sources, targets, signs = triples[k].sources, triples[k].targets, triples[k].signs
+        bloch_vectors = graph.bloch_vectors[graph.starts[step] : graph.starts[step + 1]]
+        for k in range(len(bloch_vectors)):
+            sources, targets, signs = (
+                bloch_vectors[k].sources,
+                bloch_vectors[k].targets,
+                bloch_vectors[k].signs,
+            )
             i, j, m = sources[0], sources[1], sources[2]
             a, b, c = (
                 slopes[targets[0]] * signs[0],
@@ -60,7 +68,7 @@ def undo_graph(graph: Graph, factors: Factors, values: Pointer, slopes: Pointer,
             about_x += y * r - z * q
             about_y += z * p - x * r
             about_z += x * q - y * p
-            # Adding to ZERO would be harmless, but each triple would wait for the one before.
+            # Adding to ZERO would be harmless, but each Bloch vector would wait for the one before.
             if i != ZERO:
                 slopes[i] += p
             if j != ZERO:

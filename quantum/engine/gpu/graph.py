@@ -29,27 +29,32 @@ class GraphSteps:
         self._matrices = RotorMatrices(
             fused.starts, fused.axes, numbers(along), numbers(axes - along), numbers(cross)
         )
-        steps = [graph.triples[start:end] for start, end in pairwise(graph.starts)]
+        steps = [graph.bloch_vectors[start:end] for start, end in pairwise(graph.starts)]
         last_use = np.full(graph.nodes, -1)
-        for step, triples in enumerate(steps):
-            last_use[triples["sources"]] = step
+        for step, bloch_vectors in enumerate(steps):
+            last_use[bloch_vectors["sources"]] = step
         last_use[graph.readings["node"]] = len(steps)
         live, place = np.array([ZERO, ONE]), np.zeros(graph.nodes, np.int64)
         place[ONE] = 1
         self._steps = []
-        for step, (rotor, triples) in enumerate(zip(graph.rotors.tolist(), steps, strict=True)):
+        for step, (rotor, bloch_vectors) in enumerate(zip(graph.rotors.tolist(), steps, strict=True)):
             staying = np.flatnonzero(last_use[live] > step)
             self._steps.append(
-                (rotor, index(place[triples["sources"]]), numbers(triples["signs"]), index(staying))
+                (
+                    rotor,
+                    index(place[bloch_vectors["sources"]]),
+                    numbers(bloch_vectors["signs"]),
+                    index(staying),
+                )
             )
-            live = np.concatenate([live[staying], triples["targets"].ravel()])
+            live = np.concatenate([live[staying], bloch_vectors["targets"].ravel()])
             place[live] = np.arange(len(live))
         self._nodes, self._owners = index(place[graph.readings["node"]]), index(graph.readings["output"])
         self._coefficients = numbers(graph.readings["coefficient"])
         self._start, self._outputs = numbers(np.array([0, 1])), fused.outputs
         self._probabilities = fused.probabilities
         self.row_bytes = (
-            6 * len(graph.triples) + 200 * len(fused.rotors) + len(graph.readings)
+            6 * len(graph.bloch_vectors) + 200 * len(fused.rotors) + len(graph.readings)
         ) * dtype.itemsize
 
     def __call__(self, angles: Tensor) -> Tensor:
