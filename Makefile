@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Setuptools would warn about every editable install of a namespace package.
-INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --constraint constraints.txt
+CPU_TORCH := https://download.pytorch.org/whl/cpu
 TYPING := build/typing/rholink
 
 # The recipes read these from the environment, so that the shell never parses a user's text.
-export DATA OUT MODEL DEVICE SAMPLES MAX_QPU_SECONDS DRY_RUN
+export DATA OUT MODEL DEVICE SAMPLES MAX_QPU_SECONDS DRY_RUN ENTANGLED
 OUT_OPTION := $${OUT:+--out="$$OUT"}
 MODEL_AND_DATA := $${MODEL:+-- "$$MODEL"} $${DATA:+"$$DATA"}
 
@@ -19,7 +20,8 @@ simulate: $(VENV)/.has-rholink
 
 run-ibm: has-account has-model $(VENV)/.has-rholink
 	@$(BIN)/rholink evaluate --backend ibm $${DEVICE:+--device="$$DEVICE"} $${SAMPLES:+--samples="$$SAMPLES"} \
-		$${MAX_QPU_SECONDS:+--max-qpu-seconds="$$MAX_QPU_SECONDS"} $${DRY_RUN:+--dry-run} $(OUT_OPTION) $(MODEL_AND_DATA)
+		$${MAX_QPU_SECONDS:+--max-qpu-seconds="$$MAX_QPU_SECONDS"} $${DRY_RUN:+--dry-run} $${ENTANGLED:+--entangled} \
+		$(OUT_OPTION) $(MODEL_AND_DATA)
 
 noise: has-model $(VENV)/.has-rholink
 	@$(BIN)/rholink noise $(OUT_OPTION) $(MODEL_AND_DATA)
@@ -66,10 +68,16 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.has-rholink: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing rholink into $(VENV). The first time takes a few minutes."
-	@$(INSTALL) .
+	@echo "Installing rholink into $(VENV). The first time takes a few minutes." >&2
+ifeq ($(TORCH),cpu)
+	@$(INSTALL) --index-url $(CPU_TORCH) --no-deps torch >&2
+else
+	@echo "On Linux, torch brings about 3 GB of CUDA libraries. Without a GPU, stop now and run:" \
+		"make $(MAKECMDGOALS) TORCH=cpu" >&2
+endif
+	@$(INSTALL) --editable . >&2
 	@touch $@
 
 $(VENV)/.has-%: $(VENV)/.has-rholink
-	$(INSTALL) ".[$*]"
+	$(INSTALL) --editable ".[$*]"
 	@touch $@

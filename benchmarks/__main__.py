@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks import cases, engine, gpu, limits
+from benchmarks.recording import recorded
 
 PARTS = {
     "quick": [lambda: engine.run(cases.QUICK, stop_losers=False)],
@@ -14,5 +15,7 @@ PARTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("part", choices=PARTS)
-    for part in PARTS[parser.parse_args().part]:
-        part()
+    chosen = parser.parse_args().part
+    with recorded(chosen, f"python -m benchmarks {chosen}", whole=chosen != "limits"):
+        for part in PARTS[chosen]:
+            part()

@@ -18,6 +18,7 @@ from qiskit.quantum_info import Pauli, SparsePauliOp
 from benchmarks import steps
 from benchmarks.library_cases import CASES, LibraryCase, in_gates
 from benchmarks.steps import Step
+from benchmarks.recording import recorded
 from benchmarks.timing import SLOWER, Contender, Timing, milliseconds, seconds_of
 
 _WARM_UP = LibraryCase("RY", "real_amplitudes", 2)
@@ -183,4 +184,6 @@ if __name__ == "__main__":
         "--patience", type=float, default=20, metavar="SECONDS", help="for a peer's two steps"
     )
     args = parser.parse_args()
-    run([case for case in CASES if any(word in str(case) for word in args.only)], args.every, args.patience)
+    cases = [case for case in CASES if any(word in str(case) for word in args.only)]
+    with recorded("library", f"python -m benchmarks.library --every {args.every}", whole=cases == CASES):
+        run(cases, args.every, args.patience)

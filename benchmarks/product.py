@@ -17,6 +17,7 @@ import pandas as pd
 
 from benchmarks.large_study import fake_study
 from benchmarks.processes import RHOLINK, measure
+from benchmarks.recording import recorded
 from rholink.pipelines.data.beams import simulate_poses
 from rholink.pipelines.data.images import builtin_digits
 
@@ -140,13 +141,15 @@ def main() -> None:
         "--only", nargs="+", default=[""], metavar="WORD", help="cases with one of these in their name"
     )
     args = parser.parse_args()
-    print("| Case | Seconds | Peak memory (GB) |\n|---|--:|--:|")
-    with TemporaryDirectory() as name:
-        for size in [args.size] if args.size else SIZES:
-            cases, rows, images = SIZES[size]
+    for size in [args.size] if args.size else SIZES:
+        cases, rows, images = SIZES[size]
+        chosen = [case for case in cases if any(word in case.name for word in args.only)]
+        command = f"python -m benchmarks.product --size {size}"
+        with TemporaryDirectory() as name, recorded(f"product-{size}", command, whole=chosen == cases):
             write_table(Path(name, size), rows)
             write_images(Path(name, size), images)
-            run([case for case in cases if any(word in case.name for word in args.only)], Path(name))
+            print("| Case | Seconds | Peak memory (GB) |\n|---|--:|--:|")
+            run(chosen, Path(name))
 
 
 if __name__ == "__main__":

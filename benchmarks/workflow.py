@@ -18,6 +18,7 @@ from qiskit_machine_learning.kernels import FidelityStatevectorKernel, Trainable
 from qiskit_machine_learning.primitives import QMLEstimator, QMLSampler
 
 from benchmarks.steps import Step, _contraction_order
+from benchmarks.recording import recorded
 from benchmarks.timing import milliseconds, time_step
 from examples import qiskit_workflow as example
 from rholink.quantum import Estimator, FidelityKernel, Sampler, embedding
@@ -224,7 +225,8 @@ if __name__ == "__main__":
     chosen = parser.parse_args().part
     warnings.simplefilter("ignore")
     warm_up()
-    print("| Work | Peer | Peer, ms | rholink, ms | Ratio |\n|---|---|--:|--:|--:|")
-    for name, part in PARTS.items():
-        if chosen in (None, name):
-            part()
+    with recorded("workflow", "python -m benchmarks.workflow", whole=chosen is None):
+        print("| Work | Peer | Peer, ms | rholink, ms | Ratio |\n|---|---|--:|--:|--:|")
+        for name, part in PARTS.items():
+            if chosen in (None, name):
+                part()

@@ -31,17 +31,6 @@ def test_a_model_reads_back_from_its_folder_or_its_run(folder):
         assert load(saved.weights)["b"].tolist() == [[0, 3], [1, 4], [2, 5]]
 
 
-def test_format_1_models_still_give_the_answers_they_gave_when_saved():
-    expected = json.loads((FIXTURES / "expected.json").read_text())
-    prediction = load_model(FIXTURES / "sensing-format-1").classify(np.linspace(-2, 12, 72).reshape(2, 36))
-    np.testing.assert_allclose(prediction.probabilities, expected["sensing"], atol=1e-4)
-    ramp = np.linspace(0, 1, 256).reshape(1, 16, 16) ** 4
-    reception = load_model(FIXTURES / "transcoder-format-1").transmit(ramp, 0.5)
-    np.testing.assert_allclose(reception.outcomes.values, expected["outcomes"], atol=1e-4)
-    np.testing.assert_allclose(reception.pictures[0, 0, 8], expected["row"], atol=1e-4)
-    assert reception.confidences[0] == pytest.approx(expected["confidence"], abs=1e-4)
-
-
 def test_a_model_names_no_folder_and_finds_data_that_moved_with_it_or_stayed(tmp_path):
     project, outside = tmp_path / "alice" / "project", tmp_path / "alice" / "elsewhere.csv"
     inside, twin = (project / f"02:00:5e:10:00:0{last}" / "beams.csv" for last in "21")

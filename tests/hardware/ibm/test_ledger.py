@@ -1,6 +1,7 @@
 """What is bought once, what is bought afresh, and the functions behind `rholink jobs`."""
 
 import copy
+import json
 import pickle
 import shutil
 import sqlite3
@@ -9,6 +10,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -97,6 +99,12 @@ def test_a_ledger_of_format_1_still_gives_its_shots(ibm, tmp_path):
     assert_right(measure(ledger=folder), request())
     assert not ibm.requests
     assert [job["state"] for job in list_jobs(ledger=folder)] == ["failed", "done"]
+
+
+def test_a_ledger_of_format_2_still_gives_its_shots(ibm, tmp_path):
+    folder = shutil.copytree(FIXTURE.with_name("ledger-format-2"), tmp_path / "old")
+    np.testing.assert_allclose(measure(ledger=folder), json.loads((folder / "values.json").read_text()), atol=1e-7)
+    assert not ibm.requests
 
 
 def test_listing_and_the_check_for_credentials_load_nothing_heavy(ibm, tmp_path, monkeypatch):
