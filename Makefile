@@ -27,7 +27,8 @@ noise: has-model $(VENV)/.has-rholink
 	@$(BIN)/rholink noise $(OUT_OPTION) $(MODEL_AND_DATA)
 
 test: $(VENV)/.has-test $(VENV)/.has-cluster
-	$(BIN)/pytest
+	@# Threads that spin while they wait would take the other worker's core.
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
