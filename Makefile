@@ -7,7 +7,7 @@ CPU_TORCH := https://download.pytorch.org/whl/cpu
 TYPING := build/typing/rholink
 
 # The recipes read these from the environment, so that the shell never parses a user's text.
-export DATA OUT MODEL DEVICE SAMPLES MAX_QPU_SECONDS DRY_RUN ENTANGLED
+export DATA OUT MODEL DEVICE SAMPLES MAX_QPU_SECONDS DRY_RUN EPSILON ENTANGLED
 OUT_OPTION := $${OUT:+--out="$$OUT"}
 MODEL_AND_DATA := $${MODEL:+-- "$$MODEL"} $${DATA:+"$$DATA"}
 
@@ -20,8 +20,8 @@ simulate: $(VENV)/.has-rholink
 
 run-ibm: has-account has-model $(VENV)/.has-rholink
 	@$(BIN)/rholink evaluate --backend ibm $${DEVICE:+--device="$$DEVICE"} $${SAMPLES:+--samples="$$SAMPLES"} \
-		$${MAX_QPU_SECONDS:+--max-qpu-seconds="$$MAX_QPU_SECONDS"} $${DRY_RUN:+--dry-run} $${ENTANGLED:+--entangled} \
-		$(OUT_OPTION) $(MODEL_AND_DATA)
+		$${MAX_QPU_SECONDS:+--max-qpu-seconds="$$MAX_QPU_SECONDS"} $${DRY_RUN:+--dry-run} \
+		$${EPSILON:+--epsilon="$$EPSILON"} $${ENTANGLED:+--entangled} $(OUT_OPTION) $(MODEL_AND_DATA)
 
 noise: has-model $(VENV)/.has-rholink
 	@$(BIN)/rholink noise $(OUT_OPTION) $(MODEL_AND_DATA)
