@@ -17,8 +17,8 @@ from qiskit.quantum_info import Pauli, SparsePauliOp
 
 from benchmarks import steps
 from benchmarks.library_cases import CASES, LibraryCase, in_gates
-from benchmarks.steps import Step
 from benchmarks.recording import recorded
+from benchmarks.steps import Step
 from benchmarks.timing import SLOWER, Contender, Timing, milliseconds, seconds_of
 
 _WARM_UP = LibraryCase("RY", "real_amplitudes", 2)

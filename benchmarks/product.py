@@ -69,7 +69,8 @@ from qiskit_aer import AerSimulator
 simulator = AerSimulator(method="stabilizer", seed_simulator=0)
 with open("counts.jsonl", "w") as out:
     for line in map(json.loads, pathlib.Path("sent/circuits.jsonl").read_text().splitlines()):
-        counts = simulator.run(QuantumCircuit.from_qasm_str(line["qasm"]), shots=line["shots"]).result().get_counts()
+        circuit = QuantumCircuit.from_qasm_str(line["qasm"])
+        counts = simulator.run(circuit, shots=line["shots"]).result().get_counts()
         print(json.dumps({"id": line["id"], "counts": counts, "simulated": True}), file=out)"""
 
 

@@ -180,9 +180,7 @@ def real(args: argparse.Namespace) -> dict[str, Any]:
             runs.append(_against_rivals(command(args.out / f"real-{name}-{seed}", *words)) | {"seed": seed})
             _say(f"{name}, seed {seed}: {_comparison(name, runs[-1:])}")
         report[name] = {"runs": runs}
-    _say(
-        "\n| Table | Saved model | Tuned rival | Difference | Best rival on the test rows | Members | Seconds |"
-    )
+    _say("\n| Table | Saved model | Tuned rival | Difference | Best in hindsight | Members | Seconds |")
     _say("|---" * 7 + "|")
     for name, entry in report.items():
         _say(f"| `{name}` | {' | '.join(_cells(name, entry['runs']))} |")

@@ -17,8 +17,8 @@ from qiskit_aer.quantum_info import AerStatevector
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel, TrainableFidelityStatevectorKernel
 from qiskit_machine_learning.primitives import QMLEstimator, QMLSampler
 
-from benchmarks.steps import Step, _contraction_order
 from benchmarks.recording import recorded
+from benchmarks.steps import Step, _contraction_order
 from benchmarks.timing import milliseconds, time_step
 from examples import qiskit_workflow as example
 from rholink.quantum import Estimator, FidelityKernel, Sampler, embedding

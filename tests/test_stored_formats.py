@@ -53,7 +53,9 @@ def test_an_unfinished_search_resumes_with_all_its_trials(number, tmp_path, monk
     monkeypatch.chdir(shutil.copytree(STUDIES / f"unfinished-format-{number}", tmp_path / "work"))
     before = Path("run/study.journal").read_bytes()
     logs = [json.loads(line) for line in before.splitlines()]
-    ended = {log["trial_id"]: log["user_attr"]["outcome"] for log in logs if "outcome" in log.get("user_attr", {})}
+    ended = {
+        log["trial_id"]: log["user_attr"]["outcome"] for log in logs if "outcome" in log.get("user_attr", {})
+    }
     options = "--qubits 2:3 --layers 1 --epochs 9 --trials 4 --members 1 --workers 1 --device fake_manila"
     assert main(f"search table.csv --out run {options} --shots 64".split()) == 0
     trials = json.loads(Path("run/results.json").read_text())["search"]["trials"]

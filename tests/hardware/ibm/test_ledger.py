@@ -103,7 +103,9 @@ def test_a_ledger_of_format_1_still_gives_its_shots(ibm, tmp_path):
 
 def test_a_ledger_of_format_2_still_gives_its_shots(ibm, tmp_path):
     folder = shutil.copytree(FIXTURE.with_name("ledger-format-2"), tmp_path / "old")
-    np.testing.assert_allclose(measure(ledger=folder), json.loads((folder / "values.json").read_text()), atol=1e-7)
+    np.testing.assert_allclose(
+        measure(ledger=folder), json.loads((folder / "values.json").read_text()), atol=1e-7
+    )
     assert not ibm.requests
 
 
