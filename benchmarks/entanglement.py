@@ -1,7 +1,7 @@
 """What Bell pairs gain, by formula and as circuits: `python -m benchmarks.entanglement [MODEL] [IMAGES]`.
 
-Every column draws the channel's random Pauli operators from one seed. So noiseless circuits must give the
-formula's very figure, and what the last column loses is the device's noise alone.
+The formula and the circuits draw the channel's random Pauli operators from different seeds, so they agree
+only within their errors. The two columns on Aer share one draw, and differ by the device's noise alone.
 """
 
 import argparse
@@ -47,8 +47,9 @@ def main() -> None:
     usual = EvaluationSettings(use="input", epsilon=args.epsilon)
     for copies in args.copies:
         for name, link in LINKS.items():
-            evaluation = model.evaluation(images, replace(usual, copies=copies, **link))
-            formula = evaluation.closed_form
+            settings = replace(usual, copies=copies, **link)
+            formula = model.evaluation(images, settings).closed_form
+            evaluation = model.evaluation(images, replace(settings, seed=settings.seed + 1))
             clean, noisy = (run_stages(evaluation, each).raw.summary for each in backends)
             assert isinstance(clean, Received) and isinstance(noisy, Received)
             print(f"| {name} | {copies:,} | {' | '.join(map(cell, (formula, clean, noisy)))} |", flush=True)

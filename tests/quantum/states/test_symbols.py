@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from qiskit.quantum_info import DensityMatrix, Kraus, Pauli, Statevector, random_quantum_channel
+from qiskit_aer.noise import amplitude_damping_error, depolarizing_error
 
 from rholink.hardware import get_backend
 from rholink.quantum import InputError, SymbolLink
@@ -16,6 +17,29 @@ def test_bell_pairs_give_the_transitions_that_qiskit_finds():
     arrived = [DensityMatrix(state).evolve(RANDOM, [0, 1]).data for state in states]
     expected = [[np.vdot(state.data, rho @ state.data).real for state in states] for rho in arrived]
     np.testing.assert_allclose(SymbolLink(4, RANDOM, True).transitions(1)[:, :-1], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "channel"),
+    [
+        ("depolarizing", Kraus(depolarizing_error(0.4, 2))),
+        ("dephasing", Kraus([0.6**0.5 * np.eye(4), *(0.4**0.5 * np.diag(row) for row in np.eye(4))])),
+        ("amplitude-damping", Kraus(amplitude_damping_error(0.4).tensor(amplitude_damping_error(0.4)))),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_qiskits_own_channel_inside_the_circuits_gives_the_transitions(name, channel):
+    """The link draws its errors from `transitions`. Here nothing is drawn, and only its gates are used."""
+    (request,) = SymbolLink(4, entangled=True).circuits(range(16), 0).requests
+    experiment, found = request.experiment, []
+    last_barrier = max(place for place, step in enumerate(experiment.circuit) if step.name == "barrier")
+    for row in request.inputs.tolist():
+        sender = experiment.circuit.assign_parameters(dict(zip(experiment.inputs, row, strict=True)))
+        receiver = sender.copy()
+        del sender.data[last_barrier:], receiver.data[:last_barrier]
+        state = DensityMatrix(sender).evolve(channel, [0, 1]).evolve(receiver)
+        found.append(state.probabilities(list(experiment.measured)))
+    np.testing.assert_allclose(SymbolLink(4, name, True).transitions(0.4)[:, :-1], found, atol=1e-12)
 
 
 def test_pairs_raise_the_capacity_and_dephased_ones_do_not():
