@@ -13,6 +13,7 @@ from tests.ibm_stand_in.blockade import sitecustomize as blockade
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"  # test_tutorial.py runs its commands too.
 SHELLS = ("sh", "bash", "shell")
 
 
@@ -48,7 +49,7 @@ def each_page(having=bool):
     return pytest.mark.parametrize("page", list(filter(having, PAGES)), ids=lambda page: page.name)
 
 
-@each_page(having=lambda page: blocks(page, "python"))
+@each_page(having=lambda page: page != TUTORIAL and blocks(page, "python"))
 def test_python_examples_run(page, tmp_path, monkeypatch):
     """A page's blocks run in turn, as one script with no network, no account and an empty home."""
     monkeypatch.chdir(tmp_path)

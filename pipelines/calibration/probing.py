@@ -37,7 +37,10 @@ def probe_device(
 ) -> Calibration | PlannedRun:
     """Probes the qubits that the model trained for, or else the device's best for its circuits."""
     cases = EvaluationSettings(
-        samples=min(settings.probes, len(workload.cases)), backend_shots=settings.shots, seed=settings.seed
+        use="input",
+        samples=min(settings.probes, len(workload.cases)),
+        backend_shots=settings.shots,
+        seed=settings.seed,
     )
     requests = workload.model.evaluation(workload.cases, cases).requests
     where = _on_best_qubits(where.placed(workload.home), requests, run)

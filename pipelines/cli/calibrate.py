@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from rholink.pipelines.backends import BackendSettings
 from rholink.pipelines.calibration.settings import MAX_PROBES, MIN_CIRCUITS, ProbeSettings
 from rholink.pipelines.runs import Run
-from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
 
 from .backends import add_account, add_patch, check_device
@@ -13,7 +12,7 @@ from .command import Command, Shown
 from .options import MODEL, Options, path, refuse, updated, whole_number
 
 _USUAL_MODEL = "poses"
-_PROBING = ("model", "probes", "shots", "qubits_of", "max_qpu_seconds", "dry_run", "instance")
+_PROBING = ("model", "data", "probes", "shots", "qubits_of", "max_qpu_seconds", "dry_run", "instance")
 
 
 def _add_options(parser: ArgumentParser) -> None:
@@ -24,6 +23,7 @@ def _add_options(parser: ArgumentParser) -> None:
     probes = Options(parser, "or measure probes", ProbeSettings)
     probes.add("--backend", None, None, choices=["ibm"])
     probes.add("--model", path, "MODEL", f"whose circuits to probe: {MODEL}", usual=_USUAL_MODEL)
+    probes.add("--data", path, "DATA", "a table or images to probe around", usual="the model's test set")
     probes.add("--probes", whole_number(MIN_CIRCUITS, MAX_PROBES), "N", "circuits")
     probes.add("--shots", whole_number(1), "N", "for each")
     add_patch(add_account(parser))
@@ -47,12 +47,12 @@ def _run(args: Namespace, run: Run) -> Shown:
     from rholink.pipelines.calibration.probing import probe_device
     from rholink.pipelines.device.plan import PlannedRun
     from rholink.pipelines.device.views import planned
-    from rholink.pipelines.device.workload import open_workload
+    from rholink.pipelines.device.workload import open_probed
 
     if args.results:
         result = calibrate(args.results, args.device, test=args.test, seed=args.seed)
     else:
-        workload = open_workload(args.model or _USUAL_MODEL, DataSource())
+        workload = open_probed(args.model or _USUAL_MODEL, args.data)
         found = probe_device(workload, updated(ProbeSettings(), args), updated(BackendSettings(), args), run)
         if isinstance(found, PlannedRun):
             return Shown(found, planned)

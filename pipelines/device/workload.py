@@ -11,6 +11,7 @@ from rholink.pipelines.kind import Refitting
 from rholink.pipelines.models import open_model
 from rholink.pipelines.settings import DataSource, EvaluationSettings
 from rholink.quantum.backend import Request
+from rholink.quantum.errors import InputError
 
 USUAL_SAMPLES = 200
 
@@ -59,6 +60,19 @@ def open_workload(path: str | Path, source: DataSource, refit: int | None = None
     return Workload(
         name, model, test, kind.device_samples, Refit(kind.refitting, training, refit), kind.home(model)
     )
+
+
+def open_probed(path: str | Path, data: Path | None) -> Workload:
+    """A saved model with cases to build probes around. They are not scored, so any of `data` will do."""
+    kind, model = open_model(path)
+    try:
+        cases = (kind.input_cases if data else kind.test_cases)(model, DataSource(data=data))
+    except InputError as error:
+        if data:
+            raise
+        cause = str(error).partition(";")[0].rstrip(".")
+        raise InputError(f"{cause}. Probes are built around some cases, so name any with --data.") from None
+    return Workload(public_name(Path(path).resolve()), model, cases, home=kind.home(model))
 
 
 def requests_of(parts: Iterable[dict[str, Evaluation]]) -> list[Request]:

@@ -61,6 +61,17 @@ def small_table():
     return "table.csv"
 
 
+def test_a_model_whose_table_is_gone_is_probed_around_other_rows(rholink):
+    rholink("train", "sensing", small_table(), "--qubits", 2, "--epochs", 1, "--out", "mine")
+    pd.read_csv("table.csv").drop(columns="label").to_csv("unlabelled.csv", index=False)
+    Path("table.csv").unlink()
+    probe = ("calibrate", *IBM, "--device", "fake_manila", "--model", "mine", "--probes", 12, "--dry-run")
+    assert "no longer there. Probes are built around some cases, so name any with --data" in rholink(
+        *probe, status=2
+    )
+    assert rholink(*probe, "--data", "unlabelled.csv")["plan"]["device_seconds"] > 0
+
+
 def test_probes_are_planned_bought_once_and_measured_afresh_by_the_next_run(ibm, rholink, interrupt):
     planned = rholink(*PROBE, "--dry-run")["plan"]
     refusal = rholink(*PROBE[:-1], 400, "--max-qpu-seconds", 8, status=2)
