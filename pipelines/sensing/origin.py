@@ -12,6 +12,7 @@ from rholink.pipelines.data.copies import Mask, copied_rows
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.missing import NO_MARK, evident_mark, readings, unannounced_mark
+from rholink.pipelines.data.request import Patterns, column_names
 from rholink.pipelines.data.source import load_split, load_table, simulated_poses_for
 from rholink.pipelines.data.splits import (
     Split,
@@ -33,6 +34,7 @@ from rholink.quantum.errors import InputError
 from .facts import DataOrigin, SplitOptions
 from .model import SensingModel
 from .profile import Profile
+from .scaler import FingerprintScaler
 
 _NOT_READING = ("data", "test", "test_sessions", "window")
 _FAR_SQUARE = 4
@@ -109,7 +111,7 @@ def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True)
         source.data,
         model.feature_names,
         target=source.target,
-        usual_target=usual.target or model.problem.target_names or None,
+        usual_target=_usual_target(usual.target, model.target_names),
         missing=mark if source.missing is None else source.missing,
         label=source.label,
         session=source.session,
@@ -126,9 +128,21 @@ def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True)
     return rows
 
 
+def _usual_target(asked: str | None, names: tuple[str, ...]) -> Patterns:
+    """A column's number means nothing in a later table, so it stands only for a column without a name."""
+    if asked is None or len(parts := column_names(asked)) != len(names):  # An array may hold several.
+        return asked or names or None
+    pairs = zip(parts, names, strict=True)
+    return [name if part.isdecimal() and name != f"column_{part}" else part for part, name in pairs]
+
+
 def _refuse_new_mark(model: SensingModel, rows: Dataset) -> None:
-    """Scaled, the training rows had a mean square of 1, with any mark that the model took for a reading."""
-    far = np.square(model.problem.scaler(rows.features[:: 1 + len(rows) // 1000])).mean() > _FAR_SQUARE
+    """Scaled, the training rows had a mean square of 1, with any mark that the model took for a reading.
+
+    Fingerprints are scaled to one length, which hides a mark, and were all levels in training.
+    """
+    scaler, sample = model.problem.scaler, rows.features[:: 1 + len(rows) // 1000]
+    far = isinstance(scaler, FingerprintScaler) or np.square(scaler(sample)).mean() > _FAR_SQUARE
     if far and rows.missing != NO_MARK and (mark := evident_mark(rows.as_read.features, rows.source)):
         raise unannounced_mark(mark, rows.source)
 

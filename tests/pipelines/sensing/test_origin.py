@@ -21,10 +21,10 @@ SURVEY = pd.DataFrame(LEVELS, columns=NAMES).assign(
 )
 
 
-def saved_model(folder, frame, **options):
+def saved_model(folder, frame, target="x,y", **options):
     frame.to_csv(folder / "survey.csv", index=False)
-    split = read_split(DataSource(data=folder / "survey.csv", target="x,y", **options))
-    problem = Problem.of(split.train)
+    split = read_split(DataSource(data=folder / "survey.csv", target=target, **options))
+    problem = Problem.of(split.train, fingerprints=True)
     model = SensingModel(problem, [QNN(QNNArchitecture(qubits=2, layers=1), *problem.shape)])
     with_origin(model, split).save(folder / "model")
     return load_model(folder / "model"), split
@@ -62,3 +62,17 @@ def test_an_estimator_takes_an_evident_mark_as_a_reader_does():
     raw, targets = SURVEY[NAMES].fillna(100), SURVEY[["x", "y"]]
     marked, clean = (QNNRegressor(qubits=2, epochs=1).fit(X, targets) for X in (raw, SURVEY[NAMES]))
     np.testing.assert_allclose(marked.predict(raw), clean.predict(SURVEY[NAMES]), atol=1e-5)
+
+
+def test_a_new_mark_is_refused_on_fingerprints_too(tmp_path):
+    sparse = SURVEY.assign(**{f"ap{number}": SURVEY["ap1"][number::9] for number in range(5, 14)})
+    model, _ = saved_model(tmp_path, sparse)
+    assert model.problem.scaler.faint
+    with pytest.raises(InputError, match="say --missing 100"):
+        read_rows(model, table(tmp_path, sparse.fillna(100)))
+
+
+def test_targets_that_were_chosen_by_number_are_later_found_by_name(tmp_path):
+    model, _ = saved_model(tmp_path, SURVEY[["x", "y", *NAMES, "session"]], target="1,2")
+    np.testing.assert_allclose(read_rows(model, table(tmp_path, SURVEY)).targets, SURVEY[["x", "y"]])
+    assert read_rows(model, table(tmp_path, SURVEY[NAMES]), labelled=False).targets is None
