@@ -1,10 +1,13 @@
 """From a table to a filled run folder. A search's libraries load only when one starts."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+from rholink.pipelines.data.dataset import Dataset
+from rholink.pipelines.data.missing import NO_MARK
 from rholink.pipelines.data.names import listed, public_column
 from rholink.pipelines.data.splits import Split
 from rholink.pipelines.runs import Run
@@ -98,22 +101,32 @@ def run_comparison(
 
 
 def _split_to_search(source: DataSource, settings: SearchSettings, place: Path | str) -> Split:
-    """A study of format 1 goes on with its own features, which may include identifiers."""
-    from .search.identity import began_in_format_1
+    """A study of an earlier format goes on with its table as that was read then."""
+    from .search.identity import first_format
 
     split = read_split(source)
-    if (names := split.train.with_identifiers) and (isinstance(place, str) or place.exists()):
+    if isinstance(place, Path) and not place.exists():
+        return split
+    for last_format, earlier, kept in _earlier_readings(source, split.train):
         with suppress(InputError):
-            former = read_split(replace(source, features=",".join(names)))
-            if began_in_format_1(place, former.train, settings):
-                extra = listed(
-                    [public_column(name) for name in names if name not in split.train.feature_names]
-                )
-                note = (
-                    f"This search began with {extra} as features, and keeps them. A new one leaves them out."
-                )
+            former = read_split(earlier)
+            if first_format(place, former.train, settings) <= last_format:
+                note = f"This search began with {kept}, and goes on that way. A new one would not."
                 return replace(former, facts=replace(former.facts, notes=[note, *former.facts.notes]))
     return split
+
+
+def _earlier_readings(source: DataSource, train: Dataset) -> Iterator[tuple[int, DataSource, str]]:
+    """The last format that read the table in another way, the options for that way, and the same in words."""
+    kept = []
+    if source.missing is None and train.missing is not None:
+        source = replace(source, missing=NO_MARK)
+        kept.append(f"{train.missing} as a reading")
+        yield 2, source, kept[0]
+    if names := train.with_identifiers:
+        extra = [public_column(name) for name in names if name not in train.as_read.feature_names]
+        kept.append(f"{listed(extra)} as features")
+        yield 1, replace(source, features=",".join(names)), " and ".join(kept)
 
 
 def _held_out(

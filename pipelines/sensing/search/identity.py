@@ -104,15 +104,13 @@ def _subsets(names: list[str]) -> Iterator[tuple[str, ...]]:
     return chain.from_iterable(combinations(names, size) for size in range(len(names) + 1))
 
 
-def began_in_format_1(place: Path | str, train: Dataset, settings: SearchSettings) -> bool:
-    """Whether the storage holds the study of these rows and settings, and that is so old."""
+def first_format(place: Path | str, train: Dataset, settings: SearchSettings) -> int:
+    """The format in which the study of these rows and settings began, or would begin."""
     data = TrialData.of(train, settings)
     with quiet_optuna(), open_storage(place, study_name(data, settings)) as store:
         name = find_study(store, train, data, settings)[0]
-        found = [
-            each.user_attrs.get(_ATTRIBUTE) for each in store.get_all_studies() if each.study_name == name
-        ]
-    return any(saved is None or saved.get("first_format") == 1 for saved in found)
+        found = [each.user_attrs for each in store.get_all_studies() if each.study_name == name]
+    return found[0].get(_ATTRIBUTE, {"first_format": 1})["first_format"] if found else STUDY_FORMAT
 
 
 def store_settings(store: BaseStorage, name: str, asked: SearchSettings, used: SearchSettings) -> None:
@@ -132,9 +130,9 @@ def study_name(data: TrialData, settings: SearchSettings, chosen: list[str] | No
     """
     layout: Json = dict.fromkeys(_ADJUSTABLE)
     values, chosen = _decisive(settings), StoredSettings.of(settings).chosen if chosen is None else chosen
+    if _BEFORE_FORMAT_3.items() <= values.items():  # Such a search had a name before these settings existed.
+        chosen = [name for name in chosen if name not in _BEFORE_FORMAT_3]
     for name in values.keys() & {*_FORMAT_1, *chosen}:
-        if values[name] == _BEFORE_FORMAT_3.get(name, ...):
-            continue
         part, _, key = name.rpartition(".")
         if settings.noise or name not in ("noise", "max_step_seconds"):
             (layout.setdefault(part, {}) if part else layout)[key] = values[name]

@@ -1,16 +1,21 @@
 """A stored study is found again by a later release, whose settings have other fields and defaults."""
 
 import json
+import re
 import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from rholink.pipelines.cli import main
 from rholink.pipelines.cli import search as cli_search
 from rholink.pipelines.cli.parser import parse
+from rholink.pipelines.data.source import load_split
 from rholink.pipelines.runs import Run
+from rholink.pipelines.sensing import workflows
 from rholink.pipelines.sensing.search import identity
 from rholink.pipelines.sensing.search.settings import SearchSettings, Space
 from rholink.pipelines.sensing.search.storage import open_storage
@@ -118,3 +123,27 @@ def test_a_study_of_a_newer_format_is_refused(split, tmp_path):
     journal.write_text(journal.read_text().replace('"format":3', '"format":4'))
     with pytest.raises(InputError, match="Upgrade rholink"):
         run_study(split.train, settings, Workers(), storage=journal)
+
+
+def test_a_search_without_the_parts_of_format_3_is_another_study(split, tmp_path):
+    spaces = [Space(), Space(waves=(0, 0)), Space(heads=()), Space(scatter_noise=(0.0, 0.0))]
+    for number, first in enumerate(spaces):
+        journal = tmp_path / f"{number}.journal"
+        run_study(split.train, SearchSettings(space=first, seconds=1e-9), Workers(), storage=journal)
+        other = SearchSettings(space=spaces[number - 1], seconds=1e-9)
+        with pytest.raises(InputError, match="other data or settings"):
+            run_study(split.train, other, Workers(), storage=journal)
+
+
+def test_a_study_of_format_2_keeps_a_mark_that_it_took_for_a_reading(table, tmp_path):
+    frame, journal = pd.read_csv(table), tmp_path / "study.journal"
+    frame[list("abcd")] = np.where(frame[list("abcd")] < 0, 100, frame[list("abcd")] - 60)
+    frame.to_csv(path := tmp_path / "scans.csv", index=False)
+    now, rows = SearchSettings(seconds=1e-9), load_split(path, missing="none").train
+    run_study(rows, identity._with_values(now, identity._BEFORE_FORMAT_3), Workers(), storage=journal)
+    text = re.sub(r'"chosen":\[.*?]', '"chosen":[]', journal.read_text())
+    journal.write_text(text.replace('format":3', 'format":2'))
+    assert load_split(path).train.missing == "100"
+    resumed = workflows._split_to_search(DataSource(data=path), now, journal)
+    assert run_study(resumed.train, now, Workers(), storage=journal).settings.space.heads == ()
+    assert resumed.train.features.max() == 100 and "began with 100 as a reading" in resumed.facts.notes[0]
