@@ -1,6 +1,7 @@
 """Training, validation and test rows. Neighbouring rows are near copies, so no split here is random."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,10 +63,23 @@ def split(
     return describe_split(dataset.take(~held_out), dataset.take(held_out), method=method, learned=learned)
 
 
-def session_folds(dataset: Dataset, max_folds: int = 10, *, learned: Sequence[Learned] = ()) -> list[Split]:
+@dataclass(frozen=True, eq=False)
+class SessionFold:
+    """A checked split that keeps no training rows, so that ten folds do not hold ten copies of the table."""
+
+    table: Dataset
+    held: Mask
+    test: Dataset
+    facts: SplitFacts
+
+    def split(self) -> Split:
+        return Split(windows(self.table.take(~self.held)), self.test, self.table.take(self.held), self.facts)
+
+
+def session_folds(dataset: Dataset, max_folds: int = 10) -> list[SessionFold]:
     """Each session held out in turn, or runs of neighbouring sessions if there are over `max_folds`.
 
-    A fold whose rows are all copies of other sessions has nothing to score, and is left out with a note.
+    A fold whose rows are all copies of other sessions has nothing to score, and is left out.
     """
     sessions = sessions_in_order(dataset)
     if dataset.sessions is None or min(len(sessions), max_folds) < 2:
@@ -73,23 +87,15 @@ def session_folds(dataset: Dataset, max_folds: int = 10, *, learned: Sequence[Le
             f"cross-validation holds out each session in turn, and {dataset.source} has fewer than two; "
             "name their column with --session"
         )
-    folds, copied = [], []
+    folds = []
     for names in np.array_split(np.array(sessions), min(len(sessions), max_folds)):
         held = np.isin(dataset.sessions, names)
-        try:
-            fold = describe_split(dataset.take(~held), dataset.take(held), method="fold", learned=learned)
-            folds.append(fold)
-        except _OnlyCopiesError:
-            copied += names.tolist()
+        with suppress(_OnlyCopiesError):
+            parts = describe_split(dataset.take(~held), dataset.take(held), method="fold")
+            folds.append(SessionFold(dataset, held, parts.test, parts.facts))
     if len(folds) < 2:
         raise InputError(f"the sessions of {dataset.source} are copies of one another; give different ones")
-    notes = [f"Sessions that only repeat others, and are not scored: {listed(copied)}."] if copied else []
-    return [_with_facts(fold, notes=[*fold.facts.notes, *notes]) for fold in folds]
-
-
-def _with_facts(parts: Split, **changes: Any) -> Split:
-    facts = replace(parts.facts, **changes)
-    return replace(parts, test=replace(parts.test, facts=facts), facts=facts)
+    return folds
 
 
 def held_out_rows(dataset: Dataset, test_sessions: Sequence[str | int] | str | None) -> tuple[str, Mask]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from joblib import effective_n_jobs
+from sklearn.base import is_regressor
 
 from rholink.pipelines.data.splits import Split, session_folds
 from rholink.pipelines.runs import Run
@@ -24,7 +25,7 @@ from .train import fit, train_sensing, trained_facts, with_learning_curve
 from .workers import Workers, open_workers
 
 if TYPE_CHECKING:
-    from .estimators import AutoAnsatzClassifier, QNNClassifier
+    from .estimators import AutoAnsatzClassifier, AutoAnsatzRegressor, QNNClassifier, QNNRegressor
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class ModelAndScores:
 
 
 def cross_validate(
-    estimator: "QNNClassifier | AutoAnsatzClassifier", data: str | Path | None, **options: Any
+    estimator: "QNNClassifier | QNNRegressor | AutoAnsatzClassifier | AutoAnsatzRegressor",
+    data: str | Path | None,
+    **options: Any,
 ) -> ModelAndScores:
     """Holds out each session of a table in turn, and trains or searches as `estimator` would on the rest.
 
@@ -47,9 +50,13 @@ def cross_validate(
         estimator: Any of the four estimators. It only lends its settings, and is not fitted.
         options: Those of `load_split` that describe the table, such as `label`, `target` and `window`.
     """
-    given = estimator.get_params()
+    given = estimator.get_params(deep=False)
     if given.get("class_weight") not in ("auto", None):
         raise InputError('cross_validate weights the rivals as the QNN; give class_weight "auto" or None.')
+    if given.get("backend") is not None:
+        raise InputError("cross_validate only simulates, under the estimator's noise; drop its backend.")
+    if is_regressor(estimator) != (options.get("target") is not None):
+        raise InputError("Give cross_validate a regressor with a target, or a classifier without one.")
     options = {"window": given.get("window"), "missing": given.get("missing")} | options
     # A model stores these as the command line spells them.
     for name in ("target", "features", "drop", "missing"):
@@ -73,15 +80,15 @@ def cross_validated(
     table, progress = read_whole(source), run is not None
     splits = session_folds(table)
 
-    def journal(name: object) -> Path | str | None:
+    def journal(name: str) -> Path | str | None:
         return storage or (run.folder / f"study{name}.journal" if run else None)
 
-    def train_and_score(split: Split) -> TrainedModel:
+    def train_and_score(number: int, split: Split) -> TrainedModel:
         if isinstance(settings, Candidate):
             return train_sensing(split, settings, gpu=gpu, progress=progress)[1]
         from .search.autoansatz import search_sensing
 
-        place = journal(f"-{next(number for number, each in enumerate(splits, 1) if each is split)}")
+        place = journal(f"-{number}")
         return search_sensing(split, settings, workers=workers, storage=place, progress=progress)[1]
 
     store = FoldStore(run, settings) if run else None

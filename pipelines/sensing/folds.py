@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.names import listed, natural_order
-from rholink.pipelines.data.splits import Split, SplitFacts, sessions_in_order
+from rholink.pipelines.data.splits import SessionFold, Split, SplitFacts, sessions_in_order
 from rholink.pipelines.records import Record, from_data, to_data, unsaved
 from rholink.pipelines.runs import Run
 from rholink.pipelines.scores import Score
@@ -66,16 +66,18 @@ class FoldStore:
 
 
 def score_folds(
-    splits: Sequence[Split],
-    train_and_score: Callable[[Split], TrainedModel],
+    splits: Sequence[SessionFold],
+    train_and_score: Callable[[int, Split], TrainedModel],
     *,
     store: FoldStore | None = None,
     progress: bool = False,
 ) -> list[FoldOutcome]:
-    outcomes = []
-    for split in tqdm(splits, desc="Cross-validating", unit="fold", disable=not progress or None):
+    """`train_and_score` takes a fold's number, from 1, and its split."""
+    outcomes, bar = [], tqdm(splits, desc="Cross-validating", unit="fold", disable=not progress or None)
+    for number, fold in enumerate(bar, start=1):
+        split = fold.split()
         if (outcome := store.read(split) if store else None) is None:
-            outcome = _outcome(train_and_score(split))
+            outcome = _outcome(train_and_score(number, split))
             if store:
                 store.write(split, outcome)
         outcomes.append(outcome)
@@ -84,7 +86,7 @@ def score_folds(
 
 def pooled(
     table: Dataset,
-    splits: Sequence[Split],
+    splits: Sequence[SessionFold],
     outcomes: Sequence[FoldOutcome],
     problem: Problem,
     model: ModelFacts,
@@ -135,7 +137,7 @@ def _outcome(result: TrainedModel) -> FoldOutcome:
     )
 
 
-def _facts(table: Dataset, splits: Sequence[Split], problem: Problem) -> SplitFacts:
+def _facts(table: Dataset, splits: Sequence[SessionFold], problem: Problem) -> SplitFacts:
     parts, sessions = [split.facts for split in splits], sessions_in_order(table)
     tested, rows = (
         [name for part in parts for name in part.test_sessions],
@@ -146,7 +148,9 @@ def _facts(table: Dataset, splits: Sequence[Split], problem: Problem) -> SplitFa
         *(set(cast(Any, split.test.labels)) for split in splits if problem.classes)
     )
     left_out = len(table) - rows
+    repeating = natural_order(set(sessions) - set(tested))
     cautions = [
+        repeating and f"Sessions that only repeat others, and are not scored: {listed(repeating)}.",
         left_out and f"Rows left out of the score, since they copy rows of other sessions: {left_out:,}.",
         unlearned and f"Classes that a fold never trained on, and so got wrong: {listed(unlearned)}.",
     ]

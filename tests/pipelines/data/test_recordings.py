@@ -88,7 +88,7 @@ def test_a_repeated_recording_is_scored_in_no_split_or_fold(tmp_path):
     assert [fold.facts.test_sessions for fold in session_folds(dataset, 2)] == [["1", "2"], ["3", "4"]]
     (tmp_path / "b/4.csv").write_bytes((tmp_path / "b/1.csv").read_bytes())
     folds = session_folds(read_table(tmp_path))
-    assert len(folds) == 2 and "not scored: '1', '4'" in folds[0].facts.notes[-1]
+    assert [fold.facts.test_sessions for fold in folds] == [["2"], ["3"]]
     with pytest.raises(InputError, match="fewer than two"):
         session_folds(dataset.take(dataset.sessions == "1"))
 

@@ -58,7 +58,7 @@ def test_no_window_crosses_a_split_a_validation_or_a_fold(by_session):
         whole = windows(table(np.column_stack([marked, noise]), labels, sessions), 6)
         parts = split(whole)
         fit, validation = map(parts.train.take, validation_indices(parts.train))
-        folds = session_folds(whole, 2) if by_session else []
+        folds = [fold.split() for fold in session_folds(whole, 2)] if by_session else []
         return [(parts.train, parts.test), (fit, validation), *((each.train, each.test) for each in folds)]
 
     for number, pair in enumerate(sides(np.zeros(480))[:3]):

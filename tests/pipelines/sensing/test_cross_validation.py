@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rholink.pipelines import AutoAnsatzClassifier, cross_validate
+from rholink.hardware import get_backend
+from rholink.pipelines import AutoAnsatzClassifier, QNNClassifier, QNNRegressor, cross_validate
 from rholink.pipelines.cli import main
 from rholink.pipelines.sensing import cross_validation
 
@@ -73,3 +74,25 @@ def test_a_table_without_sessions_is_refused(table, tmp_path):
     pd.read_csv(table).drop(columns="session").to_csv(path := tmp_path / "one.csv", index=False)
     with pytest.raises(ValueError, match="fewer than two"):
         cross_validate(AutoAnsatzClassifier(), path)
+
+
+def test_a_regression_on_windows_names_the_sessions_that_only_repeat_others(table, tmp_path):
+    frame = pd.read_csv(table).head(90)
+    pd.concat([frame, frame.head(30).assign(session=4)]).to_csv(path := tmp_path / "twice.csv", index=False)
+    found = cross_validate(QNNRegressor(qubits=2, epochs=1, window=3), path, target="a")
+    assert "not scored: '1', '4'" in " ".join(found.result.split.notes)
+    assert found.predictions["true(a)"].tolist() == frame["a"][30:].tolist()
+    assert found.result["test_error"] == pytest.approx(found.predictions["error"].mean())
+
+
+@pytest.mark.parametrize(
+    ("estimator", "options", "cause"),
+    [
+        (QNNRegressor(), {}, "regressor with a target"),
+        (QNNClassifier(), {"target": "a"}, "classifier without one"),
+        (QNNClassifier(backend=get_backend("exact")), {}, "drop its backend"),
+    ],
+)
+def test_no_setting_of_an_estimator_is_ignored(table, estimator, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        cross_validate(estimator, table, **options)
