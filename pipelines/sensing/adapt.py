@@ -104,8 +104,8 @@ def adapt(
     result = None
     if can_check(trial, held):
         replay = Replay.of(memory, rows.take(trial), old, guessed=profile is None)
-        unit = problem.target_scaler.scale if problem.target_scaler else 1
-        result = check(replay, old.trained(replay.lessons(rng), seed), rows.take(held), unit, rng)
+        tried = old.trained(replay.lessons(rng), seed)
+        result = check(replay, tried, rows.take(held), problem.target_unit, rng)
     facts = Adaptation(
         adapted=result is not None and result.passed,
         source=new.source,

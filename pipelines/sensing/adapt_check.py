@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rholink.pipelines.data.dataset import Dataset, Indices
 from rholink.pipelines.data.splits import strata_of
 from rholink.pipelines.data.windows import straddling
-from rholink.pipelines.scores import jackknife_error
+from rholink.pipelines.spread import Groups
 
 from .adaptation import AdaptationCheck
 from .profile import Profile, Values
@@ -19,7 +19,7 @@ from .trainer import Rows
 
 _TRIAL_SHARE, _GAP = 0.6, 0.1
 _FEWEST_ROWS, _MOST_ROWS = 3, 2000
-_BLOCKS, _SHUFFLES = 10, 20
+_SHUFFLES = 20
 # The margin, in standard errors over independent rows and over blocks of neighbours.
 _ROW_ERRORS, _BLOCK_ERRORS, _BLOCK_ERRORS_IF_GUESSED = 2, 0.5, 1.5
 # As a share of the distance between independent rows and their nearest neighbours.
@@ -75,10 +75,8 @@ def check(
     expected -= max((old_on_day - new_on_day)[~present].sum(), 0) / max(present.sum(), 1)
 
     gains = after - (before if old >= chance else shuffled)
-    blocks = np.arange(len(gains)) * min(_BLOCKS, len(gains)) // len(gains)
-    by_block = jackknife_error(gains, blocks) * (
-        _BLOCK_ERRORS_IF_GUESSED if replay.guessed else _BLOCK_ERRORS
-    )
+    block_errors = _BLOCK_ERRORS_IF_GUESSED if replay.guessed else _BLOCK_ERRORS
+    by_block = block_errors * Groups.of(None, len(gains)).error(gains)
     margin = max(by_block, _ROW_ERRORS * gains.std() / np.sqrt(len(gains)))
     scale = -unit if held.regression else 1
     return AdaptationCheck(

@@ -33,9 +33,7 @@ def run_adaptation(
     saved = read_model(path)
     old = _with_memory(SensingModel.restore(saved.settings, saved.tensors()), source.sender)
     model = old.adapt(read_rows(old, source), noise=noise, seed=seed)
-    model.save(run.folder / "model")
-    for number, text in enumerate(model.to_qasm(), start=1):
-        run.write_bytes(f"circuit-{number}.qasm", text.encode())
+    model.save_in_run(run)
     assert model.adaptation is not None
     return AdaptedModel(model=model.describe(), targets=list(model.target_names), adaptation=model.adaptation)
 

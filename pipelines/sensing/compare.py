@@ -14,7 +14,7 @@ from rholink.quantum.errors import InputError
 
 from .answers import truth_of
 from .candidate import PAPER_CANDIDATE, Candidate
-from .controls import CONTROLS, DNN, Lineup, score_control, score_controls, score_network, target_unit
+from .controls import CONTROLS, DNN, Lineup, score_control, score_controls, score_network
 from .network import QNN, TanhControl
 from .problem import Problem
 from .results import AccuracyCurve, AccuracyCurves, ComparedModels, ControlScore
@@ -90,7 +90,7 @@ def _score_rival(train: Dataset, test: Dataset, recipe: QNNRecipe, seed: int) ->
 def _score(
     name: str, train: Rows, test: Rows, problem: Problem, winner: Candidate, length: QNNRecipe, seed: int
 ) -> ControlScore:
-    unit = target_unit(problem)
+    unit = problem.target_unit
     if name in CONTROLS:
         return score_control(name, train, test, problem.outputs, seed=seed, length=length, unit=unit)
     candidate = PAPER_CANDIDATE if name == BASELINE else winner

@@ -62,7 +62,7 @@ def score_controls(
         for limit in [min(each.max_rows, lineup.max_rows)]
     ]
     rows = (problem.rows(train), problem.rows(test), problem.outputs)
-    options = {"seed": seed, "length": recipe, "max_rows": lineup.max_rows, "unit": target_unit(problem)}
+    options = {"seed": seed, "length": recipe, "max_rows": lineup.max_rows, "unit": problem.target_unit}
     scoring += [
         workers.submit(score_control, name, *rows, **options)
         for name in lineup.baselines
@@ -96,7 +96,7 @@ def score_control(
         length: The DNN follows the paper's recipe, for as many epochs and steps as this one.
         max_rows: The scikit-learn models train on a stratified subset of at most this size, and at most
             `affordable_rows`. With None they take all rows.
-        unit: The `target_unit`.
+        unit: The problem's `target_unit`.
     """
     if name == DNN:
         network = ResidualDNN(train.features.shape[1], classes, seed=seed)
@@ -126,11 +126,6 @@ def score_network(
     by_row = unit * Answers.of(test.targets, outputs if test.regression else outputs.argmax(1)).by_row
     scored = _scored(name, len(train.targets), by_row, test.regression)
     return replace(scored, total_parameters=count_parameters(network), losses=trainer.progress.losses)
-
-
-def target_unit(problem: Problem) -> float:
-    """What turns a distance between standardised targets into the table's units."""
-    return problem.target_scaler.scale if problem.target_scaler else 1
 
 
 def at_most(rows: Rows, count: int | None, seed: int) -> Rows:

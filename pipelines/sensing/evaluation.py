@@ -86,10 +86,7 @@ class SensingEvaluation(Evaluation):
         return Scores({metric_of(answers.truth).key: answers.by_row}, answers.sessions)
 
     def summary(self, outcomes: Sequence[Result]) -> RowScores:
-        problem = self._model.problem
-        return row_scores(
-            self._answers(outcomes), problem.classes or problem.target_names, outcomes[0].origin
-        )
+        return row_scores(self._answers(outcomes), self._model.problem.output_names, outcomes[0].origin)
 
     def run(self, backend: Backend | None = None) -> tuple[BackendScores, Scores]:
         """The scores on a backend, as a whole and row by row."""

@@ -98,7 +98,7 @@ def pooled(
         np.concatenate([each.given for each in outcomes]),
         np.concatenate([cast(Any, test.sessions) for test in tests]),
     )
-    whole = row_scores(answers, problem.classes or problem.target_names, outcomes[0].origin, len(folds))
+    whole = row_scores(answers, problem.output_names, outcomes[0].origin, len(folds))
     scores = BackendScores(**vars(whole))
     if exact := [each.exact for each in outcomes if each.exact is not None]:
         scores = scores.with_exact(float(np.average(exact, weights=[*map(len, tests)])))

@@ -33,6 +33,7 @@ from .settings import QNNArchitecture
 
 if TYPE_CHECKING:
     from rholink.hardware.noise.models import NoiseLike
+    from rholink.pipelines.runs import Run
 
     from .evaluation import SensingEvaluation
 
@@ -235,6 +236,14 @@ class SensingModel:
         arrays = vars(self.profile) if self.profile else {}
         profile = {f"profile.{name}": torch.tensor(array) for name, array in arrays.items()}
         write_model(folder, "sensing", settings, scaler | outlines | profile | _weights(self.members))
+
+    def save_in_run(self, run: "Run") -> None:
+        """The model, and each member's circuit beside it."""
+        self.save(run.folder / "model")
+        for stale in run.folder.glob("circuit-*.qasm"):  # An interrupted run may have had more members.
+            stale.unlink()
+        for number, text in enumerate(self.to_qasm(), start=1):
+            run.write_bytes(f"circuit-{number}.qasm", text.encode())
 
     @classmethod
     def restore(cls, settings: Json, tensors: Mapping[str, Tensor]) -> "SensingModel":

@@ -73,9 +73,17 @@ class Problem:
         return self.target_scaler is not None
 
     @property
+    def output_names(self) -> tuple[str, ...]:
+        return self.classes or self.target_names
+
+    @property
     def outputs(self) -> int:
-        """The number of classes, or of targets."""
-        return len(self.classes or self.target_names)
+        return len(self.output_names)
+
+    @property
+    def target_unit(self) -> float:
+        """What turns a distance between standardised targets into the table's units."""
+        return self.target_scaler.scale if self.target_scaler else 1
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -16,6 +16,7 @@ from .network import QNN
 from .noise import TrainingNoise
 from .settings import QNNArchitecture, QNNRecipe
 
+STEP_OVERHEAD = 3e-4  # The seconds that a step takes outside the circuit.
 _MAX_NOISY_SECONDS = 3600
 
 

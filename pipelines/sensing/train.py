@@ -19,7 +19,7 @@ from rholink.quantum.errors import InputError
 
 from .answers import percentiles, session_scores
 from .candidate import Candidate
-from .controls import DNN, Lineup, score_controls, target_unit
+from .controls import DNN, Lineup, score_controls
 from .facts import ModelFacts
 from .model import SensingModel
 from .network import QNN
@@ -28,14 +28,14 @@ from .problem import Problem
 from .results import Answers, BackendScores, ControlScore, Fold, LearningCurve, TrainedModel, measured
 from .rivals import TUNING_ROWS, tuning_rows
 from .settings import QNNRecipe
-from .steps import batch_seconds, check_time, is_sampled
+from .steps import STEP_OVERHEAD, batch_seconds, check_time, is_sampled
 from .trainer import Progress, Rows, RowTrainer, loss_and_accuracy
 from .workers import Workers
 
 Trained = TypeVar("Trained", bound=TrainedModel)
 TRAINING_LINEUP = Lineup(baselines=(DNN,))
-# Estimates, since a result must not depend on the clock.
-_MAX_TWIN_SECONDS, _STEP_OVERHEAD = 10, 3e-4
+# By an estimate, since a result must not depend on the clock.
+_MAX_TWIN_SECONDS = 10
 
 
 def qnn_trainer(
@@ -128,7 +128,7 @@ def _learning_curve(train: Dataset, candidate: Candidate, max_rows: int) -> Lear
     recipe, problem = candidate.recipe, Problem.for_recipe(kept, candidate.recipe)
     epochs, rows, validation = recipe.epochs_for(len(kept)), problem.rows(kept), problem.rows(held)
     try:
-        step = batch_seconds(candidate.architecture, None, recipe).step + _STEP_OVERHEAD
+        step = batch_seconds(candidate.architecture, None, recipe).step + STEP_OVERHEAD
         if step * epochs * recipe.batches_for(len(kept) + len(held)) > _MAX_TWIN_SECONDS:
             return None
         if not problem.regression:
@@ -139,7 +139,7 @@ def _learning_curve(train: Dataset, candidate: Candidate, max_rows: int) -> Lear
             losses.append(loss_and_accuracy(trainer.network, validation)[0])
     except InputError:  # The model itself has trained, and must not be lost to its twin's divergence.
         return None
-    unit = target_unit(problem)
+    unit = problem.target_unit
     return LearningCurve(
         train_rows=len(kept),
         validation_rows=len(validation.targets),

@@ -140,10 +140,6 @@ def _held_out(
 
 
 def _save(outcome: ModelAndScores, run: Run) -> TrainedModel:
-    outcome.model.save(run.folder / "model")
-    for stale in run.folder.glob("circuit-*.qasm"):  # An interrupted run may have had more members.
-        stale.unlink()
-    for number, text in enumerate(outcome.model.to_qasm(), start=1):
-        run.write_bytes(f"circuit-{number}.qasm", text.encode())
+    outcome.model.save_in_run(run)
     run.write_csv(PREDICTIONS, outcome.predictions)
     return outcome.result

@@ -27,6 +27,7 @@ from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.records import from_data, to_data
 from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.settings import QNNShape
+from rholink.pipelines.sensing.steps import STEP_OVERHEAD
 from rholink.pipelines.sensing.trainer import Progress
 from rholink.pipelines.sensing.workers import Workers
 from rholink.quantum.errors import InputError
@@ -44,8 +45,6 @@ _DRAWS_PER_TRIAL = 20
 _OUTCOME, _LEG = "outcome", "leg"
 # Trials in flight. A draw knows nothing of their outcomes, so they stay a small share of the finished ones.
 _FEWEST_AT_ONCE, _MOST_AT_ONCE, _FINISHED_FOR_EACH = 8, 64, 8
-# What a step costs outside the circuit, in seconds of the imagined clock.
-_STEP_OVERHEAD = 3e-4
 
 
 @dataclass(frozen=True)
@@ -207,7 +206,7 @@ class _Coordinator:
         """Plans and records the leg after epoch `done`."""
         rung = next((rung for rung in self._rungs if rung > done), self._rungs[-1])
         steps = (rung - done) * self._settings.recipe.batches_for(len(self._data.train.targets))
-        leg = _PlannedLeg(rung=rung, end=self._clock + steps * (running.step_seconds + _STEP_OVERHEAD))
+        leg = _PlannedLeg(rung=rung, end=self._clock + steps * (running.step_seconds + STEP_OVERHEAD))
         running.trial.set_user_attr(_LEG, leg)
         return leg
 
