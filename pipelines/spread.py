@@ -12,6 +12,7 @@ from .scores import Metric, Score, jackknife_error
 
 SIGNIFICANCE = 0.05
 _BLOCKS = 10
+_BAD_SESSION = 3  # Times worse than the mean. With 2, `benchmarks.coverage` falls to 85% for five sessions.
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,16 @@ class Groups:
     def sizes(self) -> NDArray[np.intp]:
         return np.bincount(self.numbers)
 
+    @property
+    def effective_count(self) -> float:
+        """Groups of unequal size count as fewer (Kish)."""
+        return float(len(self.numbers) ** 2 / np.square(self.sizes).sum())
+
     def __str__(self) -> str:
         count = len(self.sizes)
         if self.are_sessions:
             return f"{count:,} {'held-out' if self.folds else 'test'} sessions"
         return f"{count} block{'s' * (count > 1)} of neighbouring test rows"
-
-    def means(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.bincount(self.numbers, values) / self.sizes
 
     def error(self, values: NDArray[np.float64]) -> float:
         """The standard error of the mean of `values`, by the jackknife.
@@ -63,9 +66,8 @@ class Groups:
         return (1 + (self.folds == 2)) * shared * jackknife_error(values, self.numbers)
 
     def quantile(self, significance: float = SIGNIFICANCE) -> float:
-        """Student's, for a two-sided interval. Groups of unequal size count as fewer (Kish)."""
-        freedom = max(len(self.numbers) ** 2 / np.square(self.sizes).sum() - 1, 1)
-        return float(scipy.special.stdtrit(freedom, 1 - significance / 2))
+        """Student's, for a two-sided interval."""
+        return float(scipy.special.stdtrit(max(self.effective_count - 1, 1), 1 - significance / 2))
 
 
 def grouped_score(by_row: NDArray[np.float64], groups: Groups, metric: Metric) -> Score:
@@ -78,15 +80,17 @@ def session_interval(by_row: NDArray[np.float64], groups: Groups, metric: Metric
     """The 95% interval of the mean score on new sessions. One session tells nothing of others.
 
     A bad session lies further from the usual than a good one can, and a few sessions often include none. So
-    Student's interval reaches at least as far as one more session would move the mean, if it had half the
-    accuracy or twice the error. An accuracy's is also joined with the same interval in log-odds.
+    Student's interval reaches at least as far as one more session would move the mean, if it had a third of
+    the accuracy or three times the error. An accuracy's is also joined with the same interval in log-odds.
     """
     if not groups.are_sessions:
         return None
-    mean, alone, count = float(by_row.mean()), _independent(by_row, metric).error or 0, len(groups.sizes)
+    mean, alone = float(by_row.mean()), _independent(by_row, metric).error or 0
     reach = max(groups.quantile() * groups.error(by_row), scipy.special.ndtri(1 - SIGNIFICANCE / 2) * alone)
-    share = 1 if groups.folds == 2 else 1 / (count + 1)  # Two folds may agree however much sessions differ.
-    worse = max(float(reach), share * (mean if metric.distance else mean / 2))
+    # Two folds may agree however much sessions differ.
+    share = 1 if groups.folds == 2 else 1 / (groups.effective_count + 1)
+    bad = mean * _BAD_SESSION if metric.distance else mean / _BAD_SESSION
+    worse = max(float(reach), share * abs(bad - mean))
     if metric.distance:
         return [max(mean - float(reach), 0), mean + worse]
     middle = (by_row.sum() + 2) / (len(by_row) + 4)

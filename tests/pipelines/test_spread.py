@@ -8,9 +8,23 @@ from rholink.pipelines.spread import Groups, session_interval
 
 
 @pytest.mark.parametrize("folded", [False, True])
-@pytest.mark.parametrize(("sessions", "drift", "noise"), [(2, 1.5, 1), (3, 0.8, 1), (5, 0.8, 0.3)])
+@pytest.mark.parametrize(
+    ("sessions", "drift", "noise"), [(2, 1.5, 1), (3, 0.8, 1), (5, 0.8, 0.3), (5, 1, 0.1)]
+)
 def test_the_interval_covers_the_accuracy_on_new_sessions(sessions, drift, noise, folded):
     assert coverage(sessions, drift, noise, folded=folded, repeats=150) >= 0.9
+
+
+@pytest.mark.parametrize("sessions", [2, 3, 5, 12])
+def test_the_interval_covers_the_error_of_a_position_on_new_sessions(sessions):
+    """A session's shift and a row's own are Gaussian, so the distance has Rayleigh's distribution."""
+    rng, truth = np.random.default_rng(0), stats.rayleigh.mean(scale=np.hypot(2, 1))
+    groups, covered = Groups.of(np.repeat(np.arange(sessions), 50), 50 * sessions), 0
+    for _ in range(300):
+        errors = rng.normal(0, 2, (sessions, 1, 2)) + rng.normal(size=(sessions, 50, 2))
+        low, high = session_interval(np.linalg.norm(errors, axis=2).ravel(), groups, MEAN_ERROR)
+        covered += low <= truth <= high
+    assert covered >= 0.9 * 300
 
 
 def test_with_many_sessions_the_interval_is_students():
