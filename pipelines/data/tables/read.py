@@ -24,6 +24,7 @@ from rholink.pipelines.data.tables.matlab import read_matlab
 from rholink.pipelines.data.tables.parquet import read_parquet
 from rholink.pipelines.data.tables.recordings import find_recordings, read_recordings
 from rholink.pipelines.data.tables.sheet import Sheet
+from rholink.pipelines.data.tables.totals import without_totals
 from rholink.pipelines.data.talon.folder import LOG_SUFFIXES
 from rholink.pipelines.data.talon.logs import is_talon, read_talon
 from rholink.pipelines.files import MAC_ADDRESS, public_name
@@ -139,11 +140,13 @@ def _read_sheet(path: Path, source: str, request: ReadRequest) -> Sheet | None:
     names = [*(role for role in roles if not role.isdecimal()), *(request.feature_names or ())]
     expected = {column_key(name) for name in names}
     if suffix in (".xlsx", ".xlsm"):
-        return read_excel(path, source, expected=expected)
+        return without_totals(read_excel(path, source, expected=expected), request.classes)
     if is_esp32_log(path):
         packets, notes = packet_lines(path, source)
         with open_text(packets, source) as text:
             sheet = read_delimited(text, source, expected={*expected, "rssi", "mac"}, separator=",")
         return replace(sheet, notes=(*notes, *sheet.notes))
     with open_text(path, source) as text:
-        return None if is_talon(text) else read_delimited(text, source, expected=expected)
+        if is_talon(text):
+            return None
+        return without_totals(read_delimited(text, source, expected=expected), request.classes)

@@ -51,6 +51,7 @@ def real(name):
 
 SAME_TABLE = {
     "clean": CLEAN,
+    "totals at the foot": CLEAN + "\n,Total,-1.5,1247.875\nAverage:,,-0.25,208\n",
     "semicolons and decimal commas": EUROPEAN,
     "thousands points": EUROPEAN.replace("1234,5", "1.234,5"),
     "thousands spaces": EUROPEAN.replace("1234,5", "1\xa0234,5"),
@@ -391,3 +392,8 @@ def test_raw_recordings_agree_with_numpy(name):
     np.testing.assert_array_equal(
         read_features(path, ["var_rss23", "avg_rss12"]).features, expected[:, [6, 1]]
     )
+
+
+def test_a_class_that_is_named_like_a_total_stays(saved):
+    assert len(read_table(saved(CLEAN.replace("left arm", "average")))) == 6
+    assert len(read_features(saved(CLEAN + "10,average,1,2\n"), NAMES, classes=["sit", "average"])) == 7
