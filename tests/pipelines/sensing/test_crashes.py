@@ -11,6 +11,7 @@ import pytest
 
 from rholink.pipelines import load_model
 from rholink.pipelines.cli import main
+from rholink.pipelines.report.page import Section
 from rholink.pipelines.sensing.search.settings import SearchSettings, Space
 from rholink.pipelines.sensing.search.study import run_study
 from rholink.pipelines.sensing.settings import QNNRecipe
@@ -28,7 +29,7 @@ def test_the_same_command_finishes_after_a_full_disk_or_a_kill_at_any_file(
     command, table, tmp_path, monkeypatch, capsys
 ):
     for views in (search, training):  # Pictures are slow, and files like any other.
-        monkeypatch.setattr(views, "sections", lambda result: [])
+        monkeypatch.setattr(views, "sections", lambda result: [Section("Sensing", "No pictures.", [])])
 
     def run(folder):
         return main([*command.split(), str(table), "--out", str(folder)])

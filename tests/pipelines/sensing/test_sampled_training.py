@@ -98,6 +98,8 @@ def test_a_study_from_before_sampling_goes_on_without(split, tmp_path, monkeypat
     space = RINGS if limit else replace(RINGS, ansatzes=("mps",))
     now, journal = replace(SEARCH, space=space, **limit), tmp_path / "study.journal"
     then = replace(now, recipe=replace(now.recipe, trajectories=0), max_step_seconds=1 if limit else 0.004)
+    if version == 1:
+        then = identity._with_values(then, identity._BEFORE_FORMAT_3)
     decisive = identity._decisive
 
     def as_then(settings):
