@@ -129,9 +129,10 @@ def judge(qnn: Contestant, rivals: Sequence[Contestant], truth: NDArray[Any], gr
         winner, outcome = "qnn", "The QNN wins"
 
     ours, theirs = (Score(one.mean).text(metric) for one in (qnn, picked))
+    which = "in each fold" if groups.folds else f"({picked.name})"
     headline = (
         f"{outcome}: the QNN's {metric.name} is {ours}, against {theirs} for the rival that validation "
-        f"picked ({picked.name})."
+        f"picked {which}."
     )
     seeds = len(np.atleast_2d(qnn.by_row))
     units = f"{groups} and {seeds} seeds" if seeds > 1 else f"{groups}, with one seed"

@@ -25,7 +25,7 @@ from .problem import Problem
 from .results import Answers, BackendScores, ControlScore, Fold, TrainedModel, Tuning, measured
 from .train import judged
 
-PICKED = "Each fold's best rival"
+PICKED = "Rival picked in each fold"
 
 
 class FoldOutcome(Record):
