@@ -33,12 +33,11 @@ def read_matlab(path: Path, source: str, request: ReadRequest) -> Sheet:
 def _reader() -> Any:
     from joblib.externals.loky import ProcessPoolExecutor  # Unlike Python's, it needs no `__main__` guard.
 
-    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_fail_quietly_and_early)
+    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_limit_memory)
 
 
-def _fail_quietly_and_early() -> None:
+def _limit_memory() -> None:
     """A shape that is declared inside a cell array cannot be sized up, so the memory is bounded instead."""
-    faulthandler.disable()
     if sys.platform == "linux":
         process = psutil.Process()
         limit, hard = process.memory_info().data + _MAX_MEMORY, process.rlimit(psutil.RLIMIT_DATA)[1]
@@ -47,5 +46,6 @@ def _fail_quietly_and_early() -> None:
 
 
 def _read(path: Path, source: str, request: ReadRequest) -> Sheet:
+    faulthandler.disable()  # Loky turns it on after the initializer, and a crash would print a page.
     with open_matlab(path, source) as arrays:
         return read_arrays(arrays, request)

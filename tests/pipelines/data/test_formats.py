@@ -14,7 +14,7 @@ import scipy.io
 
 from rholink.pipelines.data import files
 from rholink.pipelines.data.matlab import open_matlab
-from rholink.pipelines.data.tables import read_features, read_table
+from rholink.pipelines.data.tables import matlab, read_features, read_table
 from rholink.quantum.errors import InputError
 
 RNG = np.random.default_rng(0)
@@ -283,6 +283,7 @@ def test_files_that_unpack_to_too_much_are_refused(tmp_path, monkeypatch):
 
 
 def test_a_matlab_file_that_crashes_its_reader_is_refused(tmp_path, capfd):
+    matlab._reader.cache_clear()  # A reader from an earlier test would write past `capfd`.
     scipy.io.savemat(path := tmp_path / "a.mat", ARRAYS)
     whole = path.read_bytes()
     path.write_bytes(whole.replace(struct.pack("<2i", 9, X.nbytes), struct.pack("<2i", 0, X.nbytes), 1))
