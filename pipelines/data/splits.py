@@ -12,7 +12,7 @@ from rholink.pipelines.data.copies import Mask, copied_rows
 from rholink.pipelines.data.dataset import Dataset, Indices, RowFacts, Texts, whole_rows
 from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.names import class_name, listed, natural_order, session_orders, tidy
-from rholink.pipelines.data.windows import straddling, windows
+from rholink.pipelines.data.windows import straddling, window_notes, windows
 from rholink.pipelines.records import optional
 from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
@@ -138,6 +138,7 @@ def describe_split(
     unlearned, unscored = map(natural_order, (test_classes - train_classes, train_classes - test_classes))
     repeated = int(repeats_training_row(train.as_read, test.as_read).sum())
     cautions = [
+        *window_notes(train),
         unlearned and f"Classes with no training rows, which no model can get right: {listed(unlearned)}.",
         unscored and f"Classes with no test rows, which the score says nothing of: {listed(unscored)}.",
         repeated and f"Test rows that equal a training row, as chance allows, and so stay in: {repeated:,}.",
@@ -244,9 +245,8 @@ def validation_indices(dataset: Dataset, *, fraction: float = 0.25) -> tuple[Ind
             return fit, validation
     fit, validation = _others_and_unseen(dataset, _in_class_tails(labels, fraction))
     if not len(validation):
-        raise InputError(
-            f"{dataset.source} has too few training rows to validate on; give each class several"
-        )
+        cure = "give each class several" if dataset.window == 1 else "use a shorter window"
+        raise InputError(f"{dataset.source} has too few training rows to validate on; {cure}")
     return fit, validation
 
 

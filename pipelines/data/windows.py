@@ -42,6 +42,17 @@ def straddling(dataset: Dataset, part: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return crossings != crossings[_first_rows(dataset, dataset.window)]
 
 
+def window_notes(train: Dataset) -> list[str]:
+    """Says so if the recordings are too short for their windows, as where sessions take turns row by row."""
+    lengths = np.arange(len(train)) - _first_rows(train, train.window) + 1
+    if 2 * (usual := int(np.median(lengths))) > train.window:
+        return []
+    return [
+        f"Half of the training windows hold at most {usual:,} of their {train.window:,} rows, since none "
+        "crosses a session, a recording or a split. Check that each recording's rows stand together."
+    ]
+
+
 def _first_rows(dataset: Dataset, length: int) -> Indices:
     """Where each window begins. A recording ends where its name or session changes, or rows are missing."""
     rows = np.arange(len(dataset))

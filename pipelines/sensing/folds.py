@@ -14,6 +14,7 @@ from tqdm import tqdm
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.names import listed, natural_order
 from rholink.pipelines.data.splits import SessionFold, Split, SplitFacts, sessions_in_order
+from rholink.pipelines.data.windows import window_notes
 from rholink.pipelines.records import Record, from_data, to_data, unsaved
 from rholink.pipelines.runs import Run
 from rholink.pipelines.scores import Score
@@ -167,5 +168,5 @@ def _facts(table: Dataset, splits: Sequence[SessionFold], problem: Problem) -> S
         classes_missing_from_test=natural_order(unscored),
         repeated_test_rows=sum(part.repeated_test_rows for part in parts),
         description=f"{len(table):,} rows from {len(sessions):,} sessions, held out in {len(parts)} folds.",
-        notes=[*table.notes, *(str(each) for each in cautions if each)],
+        notes=[*table.notes, *window_notes(table), *(str(each) for each in cautions if each)],
     )

@@ -70,3 +70,12 @@ def test_no_window_crosses_a_split_a_validation_or_a_fold(by_session):
 def test_a_bad_length_is_refused():
     with pytest.raises(InputError, match="The window"):
         windows(table(np.zeros((3, 1))), 0)
+
+
+def test_windows_that_stay_short_are_noted():
+    features, rows = np.random.default_rng(0).normal(size=(240, 2)), np.arange(240)
+    together, in_turns = (
+        split(windows(table(features, rows // 20 % 2, sessions), 8)).facts.notes
+        for sessions in (rows // 80, rows % 3)
+    )
+    assert not together and "at most 1 of their 8 rows" in in_turns[0]
