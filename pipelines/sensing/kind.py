@@ -79,8 +79,8 @@ def _refitting_rows(model: SensingModel, source: DataSource) -> tuple[Dataset, D
             rows = recorded_split(model, source.sender).train
         except InputError:
             raise InputError(
-                "--refit needs training rows, and the model's own are gone or have changed. Name a table as "
-                "DATA, and its test part with --test-sessions or --test."
+                "--refit needs training rows, and the model's own split is gone, has changed or was "
+                "cross-validated. Name a table as DATA, and its test part with --test-sessions or --test."
             ) from None
     known = (
         np.ones(len(rows), bool) if model.problem.regression else model.problem.targets(labels_of(rows)) >= 0

@@ -115,5 +115,5 @@ def guessed_profile(new: Rows, teacher: Teacher, rng: np.random.Generator) -> Pr
     independent = rng.standard_normal(correlated.shape, np.float32)
     features = (1 - _GUESSED_INDEPENDENCE) ** 0.5 * correlated + _GUESSED_INDEPENDENCE**0.5 * independent
     answers = teacher(features)
-    weights = None if new.regression else 1 / np.bincount(answers)[answers].astype(np.float32)
+    weights = None if new.regression else (1 / np.bincount(answers)[answers]).astype(np.float32)
     return Profile.of(Rows(features, answers, weights))
