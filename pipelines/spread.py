@@ -87,16 +87,16 @@ def session_interval(by_row: NDArray[np.float64], groups: Groups, metric: Metric
         return None
     mean, alone = float(by_row.mean()), _independent(by_row, metric).error or 0
     reach = max(groups.quantile() * groups.error(by_row), scipy.special.ndtri(1 - SIGNIFICANCE / 2) * alone)
-    # Two folds may agree however much sessions differ.
-    share = 1 if groups.folds == 2 else 1 / (groups.effective_count + 1)
     bad = mean * _BAD_SESSION if metric.distance else mean / _BAD_SESSION
-    worse = max(float(reach), share * abs(bad - mean))
+    worse, better = max(reach, abs(bad - mean) / (groups.effective_count + 1)), reach
+    if groups.folds == 2:  # Both see the one shift between their sessions, and agree however unusual it is.
+        worse, better = max(reach, abs(bad - mean)), math.inf
     if metric.distance:
-        return [max(mean - float(reach), 0), mean + worse]
+        return [float(max(mean - better, 0)), float(mean + worse)]
     middle = (by_row.sum() + 2) / (len(by_row) + 4)
     odds = scipy.special.logit(middle) + np.array([-1, 1]) * reach / (middle * (1 - middle))
     low, high = scipy.special.expit(odds)
-    return [float(max(min(low, mean - worse), 0)), float(min(max(high, mean + reach), 1))]
+    return [float(max(min(low, mean - worse), 0)), float(min(max(high, mean + better), 1))]
 
 
 def _independent(by_row: NDArray[np.float64], metric: Metric) -> Score:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks import coverage as simulation
 from benchmarks.coverage import coverage
 from rholink.pipelines.scores import ACCURACY, MEAN_ERROR, Score
 from rholink.pipelines.spread import Groups, session_interval
@@ -13,6 +14,11 @@ from rholink.pipelines.spread import Groups, session_interval
 )
 def test_the_interval_covers_the_accuracy_on_new_sessions(sessions, drift, noise, folded):
     assert coverage(sessions, drift, noise, folded=folded, repeats=150) >= 0.9
+
+
+def test_two_folds_that_both_fail_do_not_rule_out_a_good_model(monkeypatch):
+    monkeypatch.setattr(simulation, "CENTRES", np.array([[1.73, 0], [-1.73, 0]]))
+    assert coverage(2, 1, 0.1, folded=True, repeats=150) >= 0.9
 
 
 @pytest.mark.parametrize("sessions", [2, 3, 5, 12])
