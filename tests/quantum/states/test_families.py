@@ -4,7 +4,15 @@ from functools import reduce
 import numpy as np
 import pytest
 import torch
-from qiskit.quantum_info import DensityMatrix, Kraus, Statevector, partial_trace, random_quantum_channel
+from qiskit.quantum_info import (
+    DensityMatrix,
+    Kraus,
+    Statevector,
+    partial_trace,
+    random_density_matrix,
+    random_quantum_channel,
+    random_unitary,
+)
 from qiskit_aer.noise import amplitude_damping_error, depolarizing_error
 
 from rholink.quantum import InputError, cholesky_factor, get_channel
@@ -57,6 +65,15 @@ def test_each_state_has_its_own_strength_in_any_dimension(name):
     torch.testing.assert_close(branches @ branches.mH, one_by_one)
     traces = one_by_one.diagonal(dim1=1, dim2=2).sum(1).real
     torch.testing.assert_close(traces, 1 - epsilon * (name == "erasure"))
+
+
+def test_many_operators_on_each_qubit_cost_no_more_than_four():
+    many = Kraus([random_unitary(2, seed).data / 10 for seed in range(100)])
+    channel, rho = get_channel(many.data, 4), random_density_matrix(4, seed=0)
+    expected = rho.evolve(mixed_in(many, 0.3), [0]).evolve(mixed_in(many, 0.3), [1]).data
+    branches = channel.branches(torch.linalg.cholesky(torch.from_numpy(rho.data)), 0.3)
+    np.testing.assert_allclose(branches @ branches.mH, expected, atol=1e-12)
+    assert branches.shape[1] == 4 * 5**2 and channel.circuit(0.3).num_qubits == 8
 
 
 def test_a_capacity_is_given_only_where_it_is_known():
