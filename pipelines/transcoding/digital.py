@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
 from rholink.classical.echonet import ChannelEchoNet
-from rholink.classical.heads import ClassificationHead, ReconstructionHead
-from rholink.classical.swin import SwinDecoder, SwinEncoder
+from rholink.classical.swin import SwinEncoder
 
+from .painter import Painter
 from .settings import Architecture
 
 _FEATURES_PER_WIDTH = 10
@@ -56,7 +56,7 @@ class DigitalSender(nn.Module):
         return torch.cat(groups, dim=1)
 
 
-class DigitalReceiver(nn.Module):
+class DigitalReceiver(Painter):
     """Soft bits → residual subnets → Swin decoder → pictures and logits.
 
     A soft bit is P(1) − P(0). Any start of the string will do: the bits that were not sent count as 0.
@@ -67,26 +67,12 @@ class DigitalReceiver(nn.Module):
         features = _FEATURES_PER_WIDTH * shape.width
         self.project = nn.Linear(shape.bits, features)
         self.echonet = ChannelEchoNet(features, subnets=shape.echo_subnets)
-        self.decoder = SwinDecoder(
-            latent_size=features, size=shape.size, width=shape.width, heads=shape.heads, depths=shape.depths
-        )
-        self.reconstruct = (
-            None
-            if shape.task == "classify"
-            else ReconstructionHead(width=shape.width, colours=shape.channels)
-        )
-        self.classify = (
-            ClassificationHead(size=shape.size, width=shape.width, classes=classes) if classes else None
-        )
+        self.add_decoder(shape, features, classes)
 
     def forward(self, soft: Tensor, epsilon: Tensor) -> tuple[Tensor | None, Tensor | None]:
         """ε is not used: the soft bits already say how sure they are."""
         features = self.echonet(self.project(pad(soft, (0, self.project.in_features - soft.shape[1]))))
-        tokens = self.decoder(features, torch.zeros_like(epsilon))
-        return (
-            self.reconstruct(tokens) if self.reconstruct else None,
-            self.classify(tokens) if self.classify else None,
-        )
+        return self.paint(features, torch.zeros_like(epsilon))
 
 
 def _groups(bits: int) -> list[int]:

@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from rholink.classical.echonet import ChannelEchoNet
-from rholink.classical.heads import ClassificationHead, ReconstructionHead
-from rholink.classical.swin import SwinDecoder, SwinEncoder
+from rholink.classical.swin import SwinEncoder
 from rholink.quantum.states.families import get_channel
 from rholink.quantum.states.observables import Observables
 
 from .digital import DigitalReceiver, DigitalSender
 from .measurement import rescaled
+from .painter import Painter
 from .settings import DEFAULT_EPSILON, Architecture
 
 _MAX_DECODER_INPUTS = 256
@@ -41,7 +41,7 @@ class Sender(nn.Module):
         return normalize(self.project(features).unflatten(1, (self.shape.states, -1)), dim=-1)
 
 
-class Receiver(nn.Module):
+class Receiver(Painter):
     """The K observables, and their outcomes and ε → linear → Swin decoder → pictures and logits."""
 
     def __init__(self, shape: Architecture, classes: int, *, seed: int) -> None:
@@ -51,26 +51,12 @@ class Receiver(nn.Module):
         self.observables = Observables(shape.dimension, shape.observables, seed=seed)
         inputs = max(shape.latent_size, min(shape.numbers, _MAX_DECODER_INPUTS))
         self.project = nn.Linear(shape.outcomes, inputs)
-        self.decoder = SwinDecoder(
-            latent_size=inputs, size=shape.size, width=shape.width, heads=shape.heads, depths=shape.depths
-        )
-        self.reconstruct = (
-            None
-            if shape.task == "classify"
-            else ReconstructionHead(width=shape.width, colours=shape.channels)
-        )
-        self.classify = (
-            ClassificationHead(size=shape.size, width=shape.width, classes=classes) if classes else None
-        )
+        self.add_decoder(shape, inputs, classes)
 
     def forward(self, outcomes: Tensor, epsilon: Tensor) -> tuple[Tensor | None, Tensor | None]:
         epsilon = _told(epsilon, self.shape)
         signal = rescaled(outcomes, epsilon, self.observables, self.shape, self.channel)
-        tokens = self.decoder(self.project(signal), epsilon)
-        return (
-            self.reconstruct(tokens) if self.reconstruct else None,
-            self.classify(tokens) if self.classify else None,
-        )
+        return self.paint(self.project(signal), epsilon)
 
 
 class TranscoderNetwork(nn.Module):
