@@ -265,9 +265,10 @@ def _programs(requests: Sequence[Request]) -> Iterator[tuple[list[int], str]]:
 
 
 def _arrays_of(images: Images) -> Arrays:
+    unpacked = replace(images, pixels=np.asarray(images.pixels))
     return {
         f"image_{name}": value
-        for name, value in vars(images).items()
+        for name, value in vars(unpacked).items()
         if isinstance(value, np.ndarray) and name != "originals"
     }
 
@@ -285,7 +286,7 @@ def _images_of(description: Json, arrays: Arrays) -> Images:
 def _fingerprint(evaluation: TranscoderEvaluation) -> str:
     """Of the weights and, for a digital model, of what its code makes of some bits."""
     model = evaluation.model
-    parts = [weight.numpy(force=True) for weight in model.network.state_dict().values()]
+    parts = [weight.numpy(force=True) for _, weight in sorted(model.network.state_dict().items())]
     if model.architecture.digital:
         code = model.coded_link(evaluation.assumed, evaluation.copies, **evaluation.link).code
         parts += [code.shares, code.encode(np.arange(model.architecture.bits)[None] % 3)]

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,10 @@ from qiskit.quantum_info import Statevector
 
 from rholink.pipelines import Export, export_circuits
 from rholink.pipelines.cli import main
+from rholink.pipelines.data.images import read
 from rholink.quantum import InputError
+
+FORMAT_1 = Path(__file__).parent / "export-format-1"
 
 
 def measured(export, shots=lambda asked: asked):
@@ -132,6 +136,25 @@ def test_an_export_is_bound_to_its_model_and_is_never_overwritten(coded, four_di
     (tmp_path / "export.npz").write_bytes(b"")
     with pytest.raises(InputError, match="damaged"):
         Export(tmp_path)
+
+
+@pytest.mark.parametrize("code", ["digital", "analog"])
+def test_an_export_of_format_1_decodes_as_when_it_was_written(code):
+    """Any change to the error-correcting code fails here, since it would strand counts already measured."""
+    expected, export = json.loads((FORMAT_1 / "expected.json").read_text())[code], Export(FORMAT_1 / code)
+    reception = export.decode(export.folder / "counts.jsonl")
+    np.testing.assert_allclose(reception.outcomes.values, expected["outcomes"], atol=1e-4)
+    np.testing.assert_allclose(reception.squares[:, 0, 4], expected["row"], atol=1e-4)
+    assert reception.labels.tolist() == expected["labels"] and reception.pictures.shape == (2, 1, 12, 20)
+    assert sum(each.shots for each in export.circuits) == export.shots.sum()
+
+
+def test_a_set_that_is_held_in_16_bits_can_be_exported(coded, four_digits, tmp_path, monkeypatch):
+    monkeypatch.setattr(read, "MAX_UNPACKED_VALUES", 0)
+    np.savez(tmp_path / "many.npz", images=four_digits.pixels[:, 0])
+    images = read.read_images(tmp_path / "many.npz", size=32, pack=True)
+    export = export_circuits(coded, images, 0.5, tmp_path / "sent")
+    np.testing.assert_allclose(export.images.pixels, four_digits.pixels, atol=1e-5)
 
 
 def test_the_commands_name_no_device_and_keep_a_simulation_one(coded, run, tmp_path, capsys):
