@@ -14,7 +14,7 @@ from .options import MODEL, TEST_SET, Options, add_data, add_tables, path, refus
 
 
 def _add_options(parser: ArgumentParser) -> None:
-    meaning = f"{MODEL} (default on IBM: both of those)"
+    meaning = f"{MODEL} (default on IBM: poses and digits)"
     parser.add_argument("model", type=path, nargs="?", metavar="MODEL", help=meaning)
     add_data(parser, TEST_SET)
     add_backends(parser)

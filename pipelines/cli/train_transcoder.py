@@ -86,7 +86,7 @@ def _architecture(args: Namespace, start: Architecture | None) -> Architecture:
 def _recipe(args: Namespace, shape: Architecture, start: Recipe | None) -> Recipe:
     recipe = Recipe() if start is None else Recipe.fine_tuning(noise=args.noise is not None)
     if shape.digital:
-        refuse(args, ["paper"], "trains the paper's analog link. Leave out --code digital.")
+        refuse(args, ["paper"], "trains the paper's analog link, and this model is digital. Leave it out.")
         if args.copies == math.inf:
             raise InputError("A digital code counts outcomes, so --copies needs a number.")
         recipe = replace(recipe.for_digital_code(), copies=start.copies) if start else Recipe.coded()

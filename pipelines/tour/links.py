@@ -56,17 +56,14 @@ def tour_links(backend: Backend, *, samples: int, seed: int) -> tuple[Transcoder
     coded = models[CODED_MODEL]
     images = coded.unseen(unseen_images(models[PAPER_MODEL])).sample(samples, seed)
     links: list[TouredLink] = []
-    before: list[Scores] = []
+    before: list[Scores | None] = [None, None]
     for name, entangled in ((PAPER_MODEL, False), (CODED_MODEL, False), (CODED_MODEL, True)):
         settings = EvaluationSettings(
             use="input", epsilon=EPSILON, copies=FINITE_COPIES, entangled=entangled, seed=seed
         )
         evaluation = models[name].evaluation(images, settings)
         (formula, circuits), scores = zip(*(_send(evaluation, each) for each in (None, backend)), strict=True)
-        gain, circuits_gain = [a.minus(b)[PSNR.key] for a, b in zip(scores, before, strict=False)] or [
-            None,
-            None,
-        ]
+        gain, circuits_gain = (b and a.minus(b)[PSNR.key] for a, b in zip(scores, before, strict=True))
         links.append(
             TouredLink(
                 model=name, closed_form=formula, circuits=circuits, gain=gain, circuits_gain=circuits_gain

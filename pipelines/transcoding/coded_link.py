@@ -95,6 +95,10 @@ def describe_symbols(link: SymbolLink, copies: int) -> str:
     return f"{copies:,} {'copy' if copies == 1 else 'copies'} of each image{pairs}"
 
 
+def by_formula(link: SymbolLink, copies: int) -> str:
+    return f"outcomes drawn from the channel's formula, {describe_symbols(link, copies)}"
+
+
 def check_size(images: int, copies: int) -> None:
     if images * copies > MAX_SYMBOLS_AT_ONCE:
         raise InputError(

@@ -19,13 +19,12 @@ from rholink.quantum.backend import Backend, Request, Result
 from rholink.quantum.states.channel_names import DEPOLARIZING
 from rholink.quantum.states.channels import check_epsilon
 from rholink.quantum.states.outcomes import as_generator
-from rholink.quantum.states.symbols import information_of
 
-from .coded_link import PILOT_SYMBOLS, SymbolCircuits
-from .findings import describe_images, show
+from .coded_link import SymbolCircuits
+from .findings import capacity_of, describe_code, describe_images, show
 from .judging import judge
 from .measurement import Circuits
-from .results import CircuitDelivery, CodeFacts, Delivery, LinkRunFacts, Price, Received
+from .results import CircuitDelivery, CodeFacts, Delivery, LinkRunFacts, Price, Received, shared_pairs
 from .scores import score_images
 from .sending import ImageLink, LinkOptions, Reception
 
@@ -62,14 +61,15 @@ class TranscoderEvaluation(Evaluation):
     def subject(self) -> Subject:
         copies = f"{self.copies:,} copies" if self.copies else "exact values"
         strength = self.price.strength
-        code = (
-            "digital on Bell pairs, " if self.settings.entangled else "digital, "
-        ) * self.model.architecture.digital
+        code, pairs = "digital, " * self.model.architecture.digital, ""
+        if self.copies and self.settings.entangled:
+            link = self.model.symbol_link(**self.link)
+            pairs = f", on {shared_pairs(self.copies * link.pairs, dephased=link.dephase_pairs)}"
         channel = f"a channel of {strength}, on top of which the fitted ε comes"
         return Subject(
             kind="transcoder",
             circuits=f"Transcoder, n = {self.model.dimension:,}",
-            model=f"n = {self.model.dimension}, {code}{strength}, {copies} of each image",
+            model=f"n = {self.model.dimension}, {code}{strength}, {copies} of each image{pairs}",
             epsilon=self.epsilon,
             copies=self.copies,
             source=self.cases.source,
@@ -77,7 +77,7 @@ class TranscoderEvaluation(Evaluation):
             notes=self.cases.notes,
             title="transcoder",
             noun="images",
-            conditions=f"in {copies} each, through {channel}",
+            conditions=f"in {copies} each{pairs}, through {channel}",
             value_name="outcome",
         )
 
@@ -95,7 +95,8 @@ class TranscoderEvaluation(Evaluation):
     @cached_property
     def closed_form_price(self) -> Price:
         entangled = self.settings.entangled and not self.settings.dephase_pairs
-        return replace(self.price, capacity_bits=self._capacity(entangled=entangled))
+        bits = capacity_of(self.channel, self.epsilon, self.copies, entangled=entangled)
+        return replace(self.price, capacity_bits=bits)
 
     @property
     def requests(self) -> list[Request]:
@@ -124,17 +125,9 @@ class TranscoderEvaluation(Evaluation):
     def code_facts(self, reception: Reception) -> CodeFacts | None:
         if reception.trusted is None or self.copies is None:
             return None
-        link, copies = self.model.symbol_link(**self.link), self.copies
-        transitions, errors = link.transitions(self.epsilon), reception.device_errors
-        return CodeFacts(
-            carried_bits=reception.outcomes.values.shape[1],
-            untrusted=int((~reception.trusted).sum()),
-            pairs=copies * link.pairs or None,
-            dephased_pairs=link.dephase_pairs,
-            pilots=None if errors is None else PILOT_SYMBOLS,
-            information_bits=copies * information_of(transitions)[0],
-            noisy_bits=None if errors is None else copies * information_of(transitions @ errors)[0],
-            unassisted_bits=self._capacity(entangled=False) if link.entangled else None,
+        link, bits = self.model.symbol_link(**self.link), reception.outcomes.values.shape[1]
+        return describe_code(
+            link, self.epsilon, self.copies, bits, reception.trusted, reception.device_errors
         )
 
     @cached_property
@@ -210,10 +203,6 @@ class TranscoderEvaluation(Evaluation):
             as_generator(int(generator.integers(2**62))),
         )
         return [measurement.depolarized(self._latents, self.epsilon, epsilons[0], self.copies, random)]
-
-    def _capacity(self, *, entangled: bool) -> float | None:
-        bits = self.channel.capacity(self.epsilon, entangled=entangled)
-        return None if bits is None or self.copies is None else self.copies * bits
 
     def _received(self, outcome: Result) -> Reception:
         return self.model.decode(outcome, self.assumed, **self.link)

@@ -16,9 +16,13 @@ from rholink.pipelines.data.names import listed, natural_order
 from rholink.pipelines.data.splits import stratified_subset
 from rholink.pipelines.files import public_name
 from rholink.quantum.states.channels import capacity_bits
+from rholink.quantum.states.dealing import Transitions
 from rholink.quantum.states.density import qubits_for
+from rholink.quantum.states.families import LinkChannel
+from rholink.quantum.states.symbols import SymbolLink, information_of
 
-from .results import ComparedPoint, ImageFacts, LinkFacts, Price, Received, Strip
+from .coded_link import PILOT_SYMBOLS
+from .results import CodeFacts, ComparedPoint, ImageFacts, LinkFacts, Price, Received, Strip
 from .scores import Labels, Pixels, mean_scores, score_images
 from .sending import ImageLink
 
@@ -36,8 +40,8 @@ def describe_model(model: ImageLink) -> LinkFacts:
         qubits=qubits_for(shape.dimension),
         classes=list(model.classes),
         parameters=sum(weight.numel() for weight in model.network.parameters()),
-        latent_compression=values / shape.numbers,
-        outcome_compression=values / shape.outcomes,
+        latent_compression=None if shape.digital else values / shape.numbers,
+        outcome_compression=None if shape.digital else values / shape.outcomes,
         trained_copies=model.recipe.copies,
         trained_noise=model.noise,
     )
@@ -66,6 +70,35 @@ def with_notes_of(train: Images, test: Images) -> Images:
 def closed_form_price(dimension: int, epsilon: float, copies: int | None) -> Price:
     bits = copies * capacity_bits(dimension, epsilon) if copies else None
     return Price(epsilon=epsilon, copies=copies, capacity_bits=bits)
+
+
+def capacity_of(channel: LinkChannel, epsilon: float, copies: int | None, *, entangled: bool) -> float | None:
+    """In all of an image's copies, where it is known."""
+    bits = channel.capacity(epsilon, entangled=entangled)
+    return None if bits is None or copies is None else copies * bits
+
+
+def describe_code(
+    link: SymbolLink,
+    epsilon: float,
+    copies: int,
+    carried_bits: int,
+    trusted: NDArray[np.bool_],
+    device_errors: Transitions | None = None,
+) -> CodeFacts:
+    transitions = link.transitions(epsilon)
+    unassisted = capacity_of(link.channel, epsilon, copies, entangled=False)
+    return CodeFacts(
+        carried_bits=carried_bits,
+        untrusted=int((~trusted).sum()),
+        pairs=copies * link.pairs or None,
+        dephased_pairs=link.dephase_pairs,
+        pilots=None if device_errors is None else PILOT_SYMBOLS,
+        information_bits=copies * information_of(transitions)[0],
+        noisy_bits=None if device_errors is None else copies * information_of(transitions @ device_errors)[0],
+        channel_as_gates=device_errors is not None and not link.drawn,
+        unassisted_bits=unassisted if link.entangled else None,
+    )
 
 
 def compared_point(

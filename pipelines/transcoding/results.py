@@ -20,6 +20,11 @@ class Strip(Record):
     marked: list[bool] | None = optional()
 
 
+def shared_pairs(count: int, *, dephased: bool) -> str:
+    state = "dephased on purpose" if dephased else "assumed to be shared without noise"
+    return f"{count:,} Bell pairs that are {state}"
+
+
 class CodeFacts(Record):
     """What a digital code did. The bits and pairs are those of one image.
 
@@ -29,6 +34,7 @@ class CodeFacts(Record):
         pilots: The known symbols, for all images together, that measured a backend's own errors.
         information_bits: What the symbols carry at best at the true ε, and `noisy_bits` the same with a
             backend's errors.
+        channel_as_gates: Whether circuits imitate the channel with gates, whose errors the pilots miss.
         unassisted_bits: For an entangled link, the channel's capacity without pairs, if it is known.
     """
 
@@ -39,20 +45,20 @@ class CodeFacts(Record):
     pilots: int | None = None
     information_bits: float
     noisy_bits: float | None = None
+    channel_as_gates: bool = False
     unassisted_bits: float | None = None
 
     @property
     def text(self) -> str:
         blocks = f"Untrusted blocks: {self.untrusted:,}" if self.untrusted else "Every block was trusted"
         text = f"The code carried {self.carried_bits:,} bits an image. {blocks}."
-        if self.pairs:
-            state = "dephased on purpose" if self.dephased_pairs else "assumed to be shared without noise"
-            text += f" Each image used {self.pairs:,} Bell pairs, {state}."
         if self.noisy_bits is not None:
             text += (
-                f" By {self.pilots:,} pilot symbols, the backend's own errors leave {self.noisy_bits:,.0f} "
-                f"of the {self.information_bits:,.0f} bits that the symbols can carry."
+                f" {self.pilots:,} pilot symbols show that the backend's own errors leave "
+                f"{'at most ' * self.channel_as_gates}{self.noisy_bits:,.0f} of the "
+                f"{self.information_bits:,.0f} bits that the symbols can carry."
             )
+            text += " The pilots skip the gates that imitate the channel." * self.channel_as_gates
         if self.unassisted_bits:
             left = self.information_bits if self.noisy_bits is None else self.noisy_bits
             text += (
@@ -130,15 +136,15 @@ class CircuitDelivery(Delivery):
 
 
 class LinkFacts(Record):
-    """A trained model. The compression ratios are pixel values for each latent number and each outcome."""
+    """A trained model. An analog one compresses so many pixel values into a latent number or an outcome."""
 
     architecture: Architecture = inline()
     dimension: int
     qubits: int
     classes: list[str]
     parameters: int
-    latent_compression: float
-    outcome_compression: float
+    latent_compression: float | None
+    outcome_compression: float | None
     trained_copies: int | None
     trained_noise: str | None
 

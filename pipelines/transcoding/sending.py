@@ -30,9 +30,9 @@ from .coded_link import (
     CodedLink,
     SymbolCircuits,
     SymbolResult,
+    by_formula,
     check_single_shots,
     check_size,
-    describe_symbols,
 )
 from .learned import LearnedImages
 from .look import Look
@@ -103,7 +103,7 @@ class ImageLink:
     ) -> None:
         check_count("The seed", seed, 2**63 - 1, smallest=0)
         self.architecture = architecture or Architecture()
-        self.recipe = recipe or Recipe()
+        self.recipe = recipe or (Recipe.coded() if self.architecture.digital else Recipe())
         if self.recipe.copies is not None:
             self.architecture.check_copies(self.recipe.copies)
         self.seed = seed
@@ -210,7 +210,7 @@ class ImageLink:
         if self.architecture.digital:
             symbols, symbol_link = self._symbols(latents, copies, preparation), self.symbol_link(**link)
             received = torch.from_numpy(symbol_link.send(symbols, epsilon, self._generator(seed)))
-            return Result(received, _by_formula(symbol_link, symbols.shape[1]))
+            return Result(received, by_formula(symbol_link, symbols.shape[1]))
         batches = self._latents(latents).split(_IMAGES_AT_ONCE)
         return self._closed_form(batches, len(latents), epsilon, copies, seed, link)
 
@@ -269,13 +269,19 @@ class ImageLink:
             coded = self.coded_link(assumed, copies, **link)
             decoded = coded.closed_form(self._send(images, assumed), epsilon, self._generator(seed))
             return replace(
-                self._from_bits(decoded, _by_formula(coded.link, coded.copies), assumed), sent=images
+                self._from_bits(decoded, by_formula(coded.link, coded.copies), assumed), sent=images
             )
         else:  # So could their latent vectors.
             outcomes = self._closed_form(
                 self._send(images, assumed), len(images), epsilon, copies, seed, link
             )
         return replace(self.decode(outcomes, assumed, **link), sent=images)
+
+    @torch.no_grad()
+    def without_errors(self, images: Images, bits: int) -> Reception:
+        """What a digital receiver makes of the first `bits` of each string, if none of them is in doubt."""
+        sent = torch.cat(list(self._send(images, 0.0)))[:, :bits]
+        return self._receive(sent, 0.0, Result(sent, f"the first {sent.shape[1]:,} bits without error"))
 
     def estimate_epsilon(
         self,
@@ -436,10 +442,6 @@ class ImageLink:
 
     def _generator(self, seed: Seed | None) -> np.random.Generator:
         return self._random if seed is None else as_generator(seed)
-
-
-def _by_formula(link: SymbolLink, copies: int) -> str:
-    return f"outcomes drawn from the channel's formula, {describe_symbols(link, copies)}"
 
 
 def _joined_columns(batches: Iterable[Sequence[Tensor | None]], rows: int) -> list[Tensor | None]:

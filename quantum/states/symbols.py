@@ -33,6 +33,10 @@ class SymbolLink:
         entangled: Without it, a symbol is one of the n levels. With it, the ends share log₂ n Bell pairs
             for each copy, and symbol x + n·z is the Pauli operator ZᶻXˣ on the sender's halves.
         dephase_pairs: Takes the pairs' coherence away first, as a control that leaves no entanglement.
+
+    Attributes:
+        drawn: Whether circuits apply the channel as a random choice for each copy. Any other channel acts
+            as gates, with ancillas.
     """
 
     def __init__(
@@ -54,8 +58,7 @@ class SymbolLink:
         if not 2 <= dimension <= _MAX_LEVELS or self.symbols > MAX_SYMBOLS:
             most = isqrt(MAX_SYMBOLS) if entangled else _MAX_LEVELS
             raise InputError(f"This link's symbols take 2 to {most} levels, got {dimension:,}.")
-        # These channels are a random choice for each copy. The others act as gates, with ancillas.
-        self._drawn = isinstance(self.channel, DepolarizingChannel | DephasingChannel | ErasureChannel)
+        self.drawn = isinstance(self.channel, DepolarizingChannel | DephasingChannel | ErasureChannel)
         self._experiments: dict[float | None, Experiment] = {}
 
     def transitions(self, epsilon: float) -> Transitions:
@@ -109,20 +112,17 @@ class SymbolLink:
         """The few distinct circuits, each with a shot for every copy that needs it.
 
         Args:
-            pilots: How many known symbols go too, past the channel, to measure the backend's own errors.
+            pilots: How many known symbols go too, around the channel, to measure the backend's own errors.
         """
         random, sent = as_generator(seed), self.checked(symbols)
-        transitions = self.transitions(epsilon)
-        if self._drawn:
+        transitions, known = self.transitions(epsilon), pilot_symbols(pilots, self.symbols)
+        if self.drawn:
             # The sender's operator times the channel's is again one of the sender's.
             choices = _draw(transitions, sent, random)
+            groups: list[tuple[Symbols, float | None]] = [(np.concatenate([choices.ravel(), known]), None)]
         else:
             phases = random.integers(self.dimension, size=sent.shape, dtype=np.int16) * self.dephase_pairs
             choices = sent ^ phases * np.int16(self.dimension)
-        known = pilot_symbols(pilots, self.symbols)
-        if self._drawn:
-            groups: list[tuple[Symbols, float | None]] = [(np.concatenate([choices.ravel(), known]), None)]
-        else:
             groups = [(choices.ravel(), float(epsilon)), (known, None)]
         requests, rows = list[Request](), []
         for group, strength in groups:

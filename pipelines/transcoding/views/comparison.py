@@ -135,7 +135,9 @@ def _compression(result: LinkComparison) -> Table:
         if (model := each.model)
     ]
     ratios = ["Pixel values a latent number", "Pixel values a number received"]
-    caption = "Compression ratios. QPIE has one amplitude and one frequency for each pixel."
+    caption = (
+        "Compression ratios of the analog links. QPIE has one amplitude and one frequency for each pixel."
+    )
     return Table(["Model", "Epochs", "Parameters", *ratios], rows, caption)
 
 

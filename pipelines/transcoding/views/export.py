@@ -12,7 +12,8 @@ _NEXT = (
 
 def summary(result: ExportFacts) -> Table:
     row = [result.export, result.about.images, result.price.copies, result.circuits, result.shots]
-    caption = f"Images: {result.about.source}, through a channel of {result.price.strength}."
+    pairs = ", on Bell pairs" * result.price.entangled
+    caption = f"Images: {result.about.source}{pairs}, through a channel of {result.price.strength}."
     remarks = " ".join([_NEXT, *result.about.notes])
     return Table(["Export", "Images", "Copies", "Circuits", "Shots"], [row], caption, remarks)
 

@@ -49,5 +49,5 @@ def _score_table(result: SentImages) -> Table:
     delivery, finite = result.delivery, result.finite_copies
     rows = [["Received", delivery.images, *cells(delivery, delivery)], *closed_form_rows(finite)]
     against = "each picture as it was sent" if result.reframed else "each picture as it was given"
-    remarks = f" Scores come from {delivery.origin}, and are taken against {against}.{finite_remark(finite)}"
+    remarks = f" Scores are taken against {against}. Source: {delivery.origin}.{finite_remark(finite)}"
     return link_table(result.about, rows, remarks, closed_form=result.closed_form)

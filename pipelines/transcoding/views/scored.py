@@ -13,6 +13,7 @@ from rholink.pipelines.transcoding.results import (
     LinkHistory,
     Price,
     ScoredLink,
+    shared_pairs,
 )
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
 
@@ -61,8 +62,7 @@ def conditions(delivery: Delivery) -> str:
     copies = f"in {delivery.copies:,} copies an image" if delivery.copies else "with exact expectation values"
     code = delivery.digital
     if code and code.pairs:
-        kind = "dephased" if code.dephased_pairs else "noiseless"
-        copies += f", on {code.pairs:,} shared {kind} Bell pairs"
+        copies += f", on {shared_pairs(code.pairs, dephased=code.dephased_pairs)}"
     return f"through the channel with {delivery.strength}, {copies}"
 
 
@@ -96,7 +96,7 @@ def _answer(result: ScoredLink) -> str:
         f"Sent {conditions(delivery)}, {delivery.images:,} unseen image{'s' * (delivery.images > 1)} arrived"
     )
     text += f" with {scores}." if (scores := in_words(delivery)) else "."
-    text += f" That is from {delivery.origin}."
+    text += f" Source: {delivery.origin}."
     if finite := [
         each for each in result.finite_copies if each.epsilon == delivery.epsilon and in_words(each)
     ]:
@@ -206,10 +206,9 @@ def _training(training: LinkHistory, *, digital: bool) -> Section:
         f"Trained for {len(training.loss):,} epochs on {training.images:,} images from "
         f"{training.source}, less a few kept aside for these curves. The test images chose nothing."
     )
-    loss, where = ("log MSE", "on all its bits") if digital else ("MSE", f"at ε = {DEFAULT_EPSILON}")
     caption = (
-        f"The loss is {loss} plus weighted cross-entropy. The model is validated {where}. "
-        "If its scores still climb steeply at the end, more epochs will help."
+        f"The loss is {'log ' * digital}MSE plus weighted cross-entropy. The model is validated at "
+        f"ε = {DEFAULT_EPSILON}. If its scores still climb steeply at the end, more epochs will help."
     )
     picture = Picture("transcoder-learning", figure, caption)
     return Section("Training the transcoder", text, [picture], folded=True)

@@ -122,6 +122,20 @@ def test_pilots_say_what_a_backends_noise_leaves(coded, images):
         evaluation.run(get_backend("aer", extrapolate=True))
 
 
+def test_pilots_give_only_a_bound_where_they_skip_the_channels_gates(coded, images):
+    def remark(channel):
+        evaluation = coded.evaluation(images, EvaluationSettings(channel=channel))
+        return evaluation.run(get_backend("exact")).remark()
+
+    assert "leave at most" in remark("amplitude-damping") and "at most" not in remark("depolarizing")
+
+
+def test_studies_and_device_runs_count_the_pairs_and_name_the_control(coded, images):
+    for dephased, words in ((False, "assumed to be shared without noise"), (True, "dephased on purpose")):
+        subject = coded.evaluation(images, EvaluationSettings(entangled=True, dephase_pairs=dephased)).subject
+        assert all(f"512 Bell pairs that are {words}" in each for each in (subject.model, subject.conditions))
+
+
 def test_predict_marks_untrusted_blocks(coded, images, run, tmp_path, capsys):
     coded.save(tmp_path / "model")
     np.savez(tmp_path / "images.npz", images=images.pixels[:, 0])

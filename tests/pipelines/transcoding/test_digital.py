@@ -5,6 +5,7 @@ import torch
 from rholink.pipelines import Architecture, Recipe, Transcoder, load_model
 from rholink.pipelines.cli import main
 from rholink.pipelines.transcoding.digital_training import as_decoded
+from rholink.pipelines.transcoding.findings import describe_model
 from rholink.pipelines.transcoding.model import TranscoderNetwork
 from rholink.pipelines.transcoding.scores import psnr
 from rholink.quantum.errors import InputError
@@ -57,6 +58,12 @@ def test_the_command_trains_a_digital_model_that_can_be_fine_tuned(digits, run):
 def test_options_that_do_not_fit_the_code_are_refused(options, message, tmp_path, capsys):
     assert main(["train", "transcoder", *options.split(), "--out", str(tmp_path / "run")]) != 0
     assert message in capsys.readouterr().err
+
+
+def test_a_digital_model_takes_the_commands_recipe_and_has_no_analog_ratios(coded):
+    assert Transcoder(SMALL).recipe == Recipe.coded()
+    facts = describe_model(coded)
+    assert facts.latent_compression is facts.outcome_compression is None
 
 
 def test_a_digital_model_does_not_train_under_noise(digits):
