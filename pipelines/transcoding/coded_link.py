@@ -28,9 +28,11 @@ class SymbolResult(Result):
 
     Attributes:
         device_errors: What a backend does to a symbol by itself, as pilots found it.
+        device_only: Whether no channel was added to the backend, so that the pilots met all that a copy did.
     """
 
     device_errors: Transitions | None = None
+    device_only: bool = False
 
 
 class CodedLink:
@@ -45,8 +47,12 @@ class CodedLink:
     def encode(self, bits: Tensor) -> Symbols:
         return np.repeat(self.code.encode(bits.numpy()).astype(np.int16), self.code.shares, axis=1)
 
-    def decode(self, received: Symbols, device_errors: Transitions | None = None) -> Decoded:
-        measured = None if device_errors is None else self.assumed @ device_errors
+    def decode(
+        self, received: Symbols, device_errors: Transitions | None = None, *, device_only: bool = False
+    ) -> Decoded:
+        """If the device is the only channel, the assumed ε and the pilots describe the same noise."""
+        channel = self.link.transitions(0) if device_only else self.assumed
+        measured = None if device_errors is None else channel @ device_errors
         batches = torch.from_numpy(received).split(self._images_at_once)
         return _joined(self.code.decode(self.code.count(each.numpy()), measured) for each in batches)
 
@@ -70,6 +76,7 @@ class SymbolCircuits:
 
     link: SymbolLink
     transmission: SymbolTransmission
+    epsilon: float
 
     @property
     def requests(self) -> list[Request]:
@@ -79,7 +86,9 @@ class SymbolCircuits:
         """From `backend.run(requests)` to what `Transcoder.decode` takes."""
         received, errors = self.transmission.received(results)
         origin = f"{source_of(results)}, {describe_symbols(self.link, received.shape[1])}"
-        return SymbolResult(torch.from_numpy(received), origin, device_errors=errors)
+        return SymbolResult(
+            torch.from_numpy(received), origin, device_errors=errors, device_only=not self.epsilon
+        )
 
 
 def source_of(results: Sequence[Result]) -> str:

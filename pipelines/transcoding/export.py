@@ -216,7 +216,9 @@ class Export:
         )
         received, errors = dealer.deal(found.counts)
         origin = f"{found.origin}, {describe_symbols(link, copies)}"
-        return SymbolResult(torch.from_numpy(received), origin, device_errors=errors)
+        return SymbolResult(
+            torch.from_numpy(received), origin, device_errors=errors, device_only=not self.evaluation.epsilon
+        )
 
     def _outcomes(self, found: OutsideCounts) -> Result:
         """Each circuit keeps its share of its state's copies, however many shots it got."""

@@ -172,7 +172,7 @@ class ImageLink:
         if self.architecture.digital:
             symbols, symbol_link = self._symbols(latents, copies, preparation), self.symbol_link(**link)
             sent = symbol_link.circuits(symbols, epsilon, self._generator(seed), pilots=PILOT_SYMBOLS)
-            return SymbolCircuits(symbol_link, sent)
+            return SymbolCircuits(symbol_link, sent, epsilon)
         measurement, latents = self.measurement(preparation, **link), self._latents(latents)
         measurement.check_size(len(latents))
         shares = measurement.copies(self.copies_for(copies), len(latents))
@@ -225,8 +225,11 @@ class ImageLink:
                 else Result(torch.as_tensor(outcomes), "given outcomes")
             )
             received = self.symbol_link(**link).checked(self._symbols(given.values), received=True)
-            errors = given.device_errors if isinstance(given, SymbolResult) else None
-            decoded = self.coded_link(epsilon, received.shape[1], **link).decode(received, errors)
+            errors, alone = (
+                (given.device_errors, given.device_only) if isinstance(given, SymbolResult) else (None, False)
+            )
+            coded = self.coded_link(epsilon, received.shape[1], **link)
+            decoded = coded.decode(received, errors, device_only=alone)
             return replace(self._from_bits(decoded, given.origin, epsilon), device_errors=errors)
         erases = isinstance(self.channel_of(**link), ErasureChannel)
         if not isinstance(outcomes, Result):  # What a backend measured is taken however noisy it is.

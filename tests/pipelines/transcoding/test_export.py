@@ -7,6 +7,7 @@ import pytest
 from qiskit import qasm2
 from qiskit.quantum_info import Statevector
 
+from rholink.hardware import get_backend
 from rholink.pipelines import Export, export_circuits
 from rholink.pipelines.cli import main
 from rholink.pipelines.data.images import read
@@ -73,6 +74,20 @@ def test_digital_counts_give_the_bits_that_were_sent(coded, four_digits, tmp_pat
         "rholink did not see" in reception.outcomes.origin
         and not reception.sent.notes[len(four_digits.notes) :]
     )
+
+
+def test_hardware_that_is_the_whole_channel_does_not_count_twice(coded, four_digits, tmp_path):
+    """The ends assume its noise, and the pilots find that same noise again."""
+    sending, random = {"assumed_epsilon": 0.9, "copies": 4096}, np.random.default_rng(0)
+    export, counts = export_circuits(coded, four_digits, 0, tmp_path, **sending), {}
+    for name, each in measured(export).items():
+        ((outcome, shots),) = each.items()
+        drawn = random.multinomial(shots, 0.1 * np.eye(4)[int(outcome, 2)] + 0.9 / 4)
+        counts[name] = {f"{level:02b}": count for level, count in enumerate(drawn)}
+    on_aer = coded.transmit(four_digits, 0, backend=get_backend("aer", noise="global:0.9"), seed=0, **sending)
+    bits = coded.without_errors(four_digits, 32).outcomes.values
+    for reception in (export.decode(counts), on_aer):
+        assert (reception.outcomes.values[:, :32] * bits).mean() > 0.7
 
 
 def test_spare_shots_are_left_out_and_missing_ones_are_lost(pairs):
