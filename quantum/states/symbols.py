@@ -95,7 +95,9 @@ class SymbolLink:
         """What the best code carries on these symbols at this block error, in the normal approximation."""
         information, dispersion = information_of(self.transitions(epsilon))
         bits = copies * information + (copies * dispersion) ** 0.5 * float(ndtri(error))
-        return max(0.0, min(bits + log2(copies) / 2, copies * information))
+        # Erasure lacks the third term (Polyanskiy, Poor and Verdú, 2010).
+        bits += 0 if isinstance(self.channel, ErasureChannel) else log2(copies) / 2
+        return max(0.0, min(bits, copies * information))
 
     def send(
         self, symbols: ArrayLike, epsilon: float, seed: Seed = 0, *, backend: Backend | None = None

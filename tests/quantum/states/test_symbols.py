@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from qiskit.quantum_info import DensityMatrix, Kraus, Pauli, Statevector, random_quantum_channel
 from qiskit_aer.noise import amplitude_damping_error, depolarizing_error
+from scipy.stats import binom
 
 from rholink.hardware import get_backend
 from rholink.quantum import InputError, SymbolLink
@@ -54,6 +55,14 @@ def test_the_symbols_reach_the_channels_known_capacity(name, entangled):
     link = SymbolLink(4, name, entangled)
     assert link.capacity(0.6) == pytest.approx(link.channel.capacity(0.6, entangled=entangled))
     assert link.information(0.6) == pytest.approx(link.capacity(0.6))
+
+
+def test_the_finite_length_limit_is_that_of_known_channels():
+    # With 64 symbols: 788.1 bits, less 2.326 deviations of 61.4, and ½ log₂ 4096 more.
+    assert SymbolLink(8, entangled=True).usable_bits(0.9, 4096) == pytest.approx(651.2, abs=0.3)
+    # Under erasure, a code fails about when fewer bits arrive than it carries.
+    arriving = binom.ppf(0.01, 4096, 0.5)
+    assert SymbolLink(2, "erasure").usable_bits(0.5, 4096) == pytest.approx(arriving, abs=1)
 
 
 def test_damped_levels_have_the_capacity_of_the_z_channel():
