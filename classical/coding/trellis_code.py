@@ -70,8 +70,8 @@ class TrellisCode:
             raise ValueError(f"The bits must have shape (messages, {self.bits} or more), got {ones.shape}.")
         windows = np.zeros((len(ones), self.bits + 1), np.uint16)
         for step in range(self.bits):
-            place = np.uint16(1 << step % window)
-            windows[:, step] = windows[:, step - 1] & ~place | ones[:, step] * place
+            newest = np.uint16(1 << step % window)
+            windows[:, step] = windows[:, step - 1] & ~newest | ones[:, step] * newest
         seen, words = windows[:, self._steps], np.tile(self._offsets.astype(np.uint16), (len(ones), 1))
         for place in range(len(self._symbols).bit_length() - 1):
             parities = np.bitwise_count(seen & self._masks[1 << place].astype(np.uint16)) & 1

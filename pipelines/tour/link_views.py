@@ -2,8 +2,7 @@
 
 from typing import cast
 
-from scipy import special
-
+from rholink.pipelines.noise.verdicts import half_interval
 from rholink.pipelines.report.figures import difference_label, interval_of, paired_differences
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.report.style import add_footnote
@@ -94,9 +93,8 @@ def _received_picture(links: TouredLinks) -> Picture:
 
 
 def _gains_picture(links: TouredLinks) -> list[Picture]:
-    student = float(special.stdtrit(links.images - 1, 0.975))
     rows = {
-        f"{name}, {where}": interval_of(PSNR, gain.value, student * gain.error)
+        f"{name}, {where}": interval_of(PSNR, gain.value, half_interval(gain, links.images))
         for name, link in (("Coded − paper's", links.coded), ("Pairs − coded", links.entangled))
         for where, gain in (("formula", link.gain), ("Aer", link.circuits_gain))
         if gain and gain.error is not None

@@ -63,7 +63,9 @@ def tour_links(backend: Backend, *, samples: int, seed: int) -> tuple[Transcoder
         )
         evaluation = models[name].evaluation(images, settings)
         (formula, circuits), scores = zip(*(_send(evaluation, each) for each in (None, backend)), strict=True)
-        gain, circuits_gain = (b and a.minus(b)[PSNR.key] for a, b in zip(scores, before, strict=True))
+        gain, circuits_gain = (
+            a.minus(b)[PSNR.key] if b else None for a, b in zip(scores, before, strict=True)
+        )
         links.append(
             TouredLink(
                 model=name, closed_form=formula, circuits=circuits, gain=gain, circuits_gain=circuits_gain

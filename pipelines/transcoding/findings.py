@@ -157,7 +157,7 @@ def _cautions(model: ImageLink, images: Images, framing: bool) -> Iterator[str]:
         if (odd := abs(brightness - brightness.clip(*model.brightness_range)) > _BRIGHTNESS_MARGIN).any():
             yield f"Far lighter or darker than any training image, perhaps inverted: {named(images, odd)}."
     elif framing and (odd := ~model.look.framing.fits(images.pixels)).any():
-        yield f"Framed unlike the training images, which only predict corrects: {named(images, odd)}."
+        yield f"Framed unlike the training images (predict reframes what it can): {named(images, odd)}."
     unknown = set() if images.labels is None else set(images.labels) - set(model.classes)
     if model.classes and unknown:
         yield f"Classes that the model does not know, and cannot get right: {listed(natural_order(unknown))}."

@@ -107,9 +107,10 @@ class LinkTrainer:
             epsilon = 1 - FAINTEST_SIGNAL**epsilon
         sent = self.network.sender(images, epsilon)
         if self.channel is None:
-            received, error = as_decoded(sent, random), log_error
+            received = as_decoded(sent, random)
         else:
-            received, error = self.channel(sent, epsilon, copies, random), mse_loss
+            received = self.channel(sent, epsilon, copies, random)
+        error = log_error if self.channel is None else mse_loss
         pictures, logits = self.network.receiver(received, epsilon)
         if targets is None:
             return error(pictures, images)

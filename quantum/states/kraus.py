@@ -64,7 +64,7 @@ def checked_kraus(operators: ArrayLike) -> NDArray[np.complex128]:
 def normalised(operators: NDArray[np.complex128]) -> NDArray[np.complex128]:
     """The same channel in d² operators at most, with Σ K†K = I to the precision that gates and draws need."""
     if len(operators) > operators[0].size:  # QR mixes them by an isometry, which leaves the channel as it is.
-        operators = np.linalg.qr(operators.reshape(len(operators), -1), "r").reshape(-1, *operators.shape[1:])
+        operators = np.linalg.qr(operators.reshape(len(operators), -1)).R.reshape(-1, *operators.shape[1:])
     left, _, right = np.linalg.svd(np.vstack(list(operators)), full_matrices=False)
     return (left @ right).reshape(operators.shape)
 
