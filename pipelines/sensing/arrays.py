@@ -34,9 +34,7 @@ def as_table(
     sessions = None if groups is None else _texts("groups", groups, len(frames))
     table = Dataset(frames, None, sessions, names, "X", missing=problem.missing)
     if answers is not None and problem.regression:
-        if set(problem.target_names) <= set(getattr(answers, "columns", ())):
-            answers = answers[list(problem.target_names)]  # type: ignore[index]
-        targets = np.asarray(answers)
+        targets = np.asarray(problem.target_columns(answers))
         targets = targets[:, None] if targets.ndim == 1 else targets
         shape = (len(frames), problem.outputs)
         if targets.dtype.kind not in "biuf" or targets.shape != shape or not np.isfinite(targets).all():

@@ -202,7 +202,8 @@ class _Regressor(MultiOutputMixin, RegressorMixin, _Estimator):
         groups: ArrayLike | None = None,
     ) -> float:
         """R², averaged over the targets."""
-        return float(r2_score(y, self.predict(X, groups), sample_weight=sample_weight))
+        estimates = self.predict(X, groups)
+        return float(r2_score(self.model_.problem.target_columns(y), estimates, sample_weight=sample_weight))
 
     def _dataset(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> Dataset:
         features, targets = validate_data(

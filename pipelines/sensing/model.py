@@ -179,7 +179,8 @@ class SensingModel:
         if self.problem.regression:
             from sklearn.metrics import r2_score
 
-            return float(r2_score(labels, self.predict(features, backend=backend)))
+            estimates = self.predict(features, backend=backend)
+            return float(r2_score(self.problem.target_columns(labels), estimates))
         predicted = self.classify(features, backend=backend).probabilities.argmax(axis=1)
         if len(targets := self.problem.targets(labels)) != len(predicted):
             raise InputError(f"There are {len(predicted):,} rows, but {len(targets):,} labels.")

@@ -121,6 +121,8 @@ def read_rows(model: SensingModel, source: DataSource, *, labelled: bool = True)
         usual_label=usual.label,
         usual_session=usual.session,
     )
+    if frames.targets is not None and (order := model.problem.target_order(frames.target_names)):
+        frames = replace(frames, targets=frames.targets[:, order], target_names=model.target_names)
     if source.missing is not None:  # The model's own mark holds beside it, as in `predict`.
         return windows(replace(frames, features=readings(frames.features, mark)), window)
     rows = windows(frames, window)

@@ -1,5 +1,6 @@
 """A labelled table as networks see it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -116,6 +117,18 @@ class Problem:
         numbers |= {name: number for number, name in enumerate(self.classes)}
         rows, names = pd.factorize(np.asarray(labels).astype(str).ravel())
         return np.array([numbers.get(name, numbers.get(class_name(name), -1)) for name in names], int)[rows]
+
+    def target_order(self, names: Iterable[Any]) -> list[int] | None:
+        """Where each of the model's targets stands among these names, if all of them do."""
+        keys = [column_key(str(name)) for name in names]
+        wanted = [column_key(name) for name in self.target_names]
+        found = wanted and all(keys.count(key) == 1 for key in wanted)
+        return [keys.index(key) for key in wanted] if found else None
+
+    def target_columns(self, targets: ArrayLike) -> ArrayLike:
+        """A data frame's targets in the model's order. Under other names, they stay as they stand."""
+        order = self.target_order(getattr(targets, "columns", ()))
+        return targets if order is None else pd.DataFrame(targets).iloc[:, order]
 
     def columns(self, features: ArrayLike) -> NDArray[np.float64]:
         """A data frame's columns in the model's order. Where either side has no names, as they stand."""

@@ -3,17 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.special import softmax
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, r2_score
 from sklearn.utils.class_weight import compute_sample_weight
 
 from rholink.hardware import get_backend
-from rholink.pipelines import load_model
+from rholink.pipelines import QNNRegressor, load_model
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.sensing.candidate import Candidate
 from rholink.pipelines.sensing.noise import TrainingNoise
+from rholink.pipelines.sensing.origin import read_rows
 from rholink.pipelines.sensing.problem import Problem
 from rholink.pipelines.sensing.refit import refit_head
 from rholink.pipelines.sensing.search.autoansatz import retrain_best
@@ -23,6 +25,7 @@ from rholink.pipelines.sensing.settings import QNNArchitecture, QNNRecipe
 from rholink.pipelines.sensing.train import fit
 from rholink.pipelines.sensing.trainer import Rows, loss_and_accuracy
 from rholink.pipelines.sensing.workers import Workers
+from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
 
 SMALL = Candidate(QNNArchitecture(qubits=3), QNNRecipe(epochs=30, batch_size=50, input_noise=0.0))
@@ -93,3 +96,15 @@ def test_a_search_of_targets_gives_its_validation_error_in_their_units(places):
     best = study.ranking()[0].facts
     assert best.validation_accuracy is None
     assert error(retrain_best(places, study, Workers()).model, places) < 2 * best.validation_error < 8
+
+
+def test_targets_go_by_name_in_whatever_order_they_are_given(places, tmp_path):
+    features = pd.DataFrame(places.features, columns=places.feature_names)
+    targets = pd.DataFrame(places.targets, columns=places.target_names)
+    qnn = QNNRegressor(qubits=3, epochs=10).fit(features, targets)
+    expected, swapped = r2_score(targets, qnn.predict(features)), targets[["y", "x"]]
+    assert qnn.score(features, swapped) == qnn.model_.score(features, swapped) == pytest.approx(expected)
+    features.join(targets).assign(north=targets["y"], east=targets["x"]).to_csv(tmp_path / "hall.csv")
+    for names in ("y,x", "Y,X", "east,north"):
+        rows = read_rows(qnn.model_, DataSource(data=tmp_path / "hall.csv", target=names))
+        np.testing.assert_allclose(rows.targets, places.targets, rtol=1e-12)
