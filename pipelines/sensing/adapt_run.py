@@ -14,7 +14,7 @@ from rholink.quantum.errors import InputError
 from .adaptation import Adaptation
 from .facts import ModelFacts
 from .model import SensingModel
-from .origin import learned_by, read_rows, recorded_split
+from .origin import learned_by, read_rows, recorded_split, with_new_day
 from .profile import Profile
 
 
@@ -32,7 +32,8 @@ def run_adaptation(
 ) -> AdaptedModel:
     saved = read_model(path)
     old = _with_memory(SensingModel.restore(saved.settings, saved.tensors()), source.sender)
-    model = old.adapt(read_rows(old, source), noise=noise, seed=seed)
+    table = read_rows(old, source)
+    model = with_new_day(old.adapt(table, noise=noise, seed=seed), source, table)
     model.save_in_run(run)
     assert model.adaptation is not None
     return AdaptedModel(model=model.describe(), targets=list(model.target_names), adaptation=model.adaptation)

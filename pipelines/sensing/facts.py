@@ -64,3 +64,13 @@ class DataOrigin(Record):
     train_sha256: str
     test_sha256: str
     sketched: bool = False
+
+
+class NewDay(Record):
+    """The rows that a model's weights were last adapted to. Those from Python have no `data`.
+
+    `outline` is their place among the model's `learned`.
+    """
+
+    outline: int
+    data: DataOrigin | None = None

@@ -20,7 +20,7 @@ from rholink.quantum.errors import InputError
 
 from .answers import PREDICTIONS, prediction_table
 from .model import SensingModel
-from .origin import learned_by, read_rows, recorded_split, unseen_rows
+from .origin import last_training_rows, learned_by, read_rows, unseen_rows
 from .refit import refit_head_to
 from .results import PredictedRows, ScoredModel
 from .views import prediction, scored
@@ -69,18 +69,19 @@ def _predict(
 
 
 def _refitting_rows(model: SensingModel, source: DataSource) -> tuple[Dataset, Dataset]:
-    """The training rows are those of the table that `source` splits, or else the model's own."""
+    """The training rows are those of the table that `source` splits, or else the model's latest."""
     if source.test is not None or source.test_sessions is not None:
         rows = read_rows(model, source)
         if source.test_sessions is not None:
             rows = rows.take(~in_named_sessions(rows, source.test_sessions))
     else:
         try:
-            rows = recorded_split(model, source.sender).train
-        except InputError:
+            rows = last_training_rows(model, source.sender)
+        except InputError as error:
+            which = "the rows that the model was adapted to" if model.new_day else "training rows"
             raise InputError(
-                "--refit needs training rows, and the model's own split is gone, has changed or was "
-                "cross-validated. Name a table as DATA, and its test part with --test-sessions or --test."
+                f"--refit needs {which}. {str(error).partition(';')[0].rstrip('.')}. "
+                "Name a table as DATA, and its test part with --test-sessions or --test."
             ) from None
     known = (
         np.ones(len(rows), bool) if model.problem.regression else model.problem.targets(labels_of(rows)) >= 0

@@ -24,7 +24,7 @@ from rholink.quantum.errors import InputError
 from .adaptation import Adaptation
 from .arrays import as_cases, as_table
 from .circuits import export_qasm
-from .facts import DataOrigin, Member, ModelFacts, NoiseFacts
+from .facts import DataOrigin, Member, ModelFacts, NewDay, NoiseFacts
 from .network import QNN
 from .problem import Problem
 from .profile import Profile
@@ -60,6 +60,7 @@ class SensingModel:
         labels: The classes as an estimator was given them, such as the number 3 for the class "3".
         profile: Statistics of its training rows, for `adapt`.
         adaptation: What `adapt` did, if it made this model.
+        new_day: The last adaptation that changed the weights.
     """
 
     problem: Problem
@@ -71,6 +72,7 @@ class SensingModel:
     labels: list[Any] | None = None
     profile: Profile | None = None
     adaptation: Adaptation | None = None
+    new_day: NewDay | None = None
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -114,11 +116,10 @@ class SensingModel:
         learned = (*self.learned, Learned.of(rows))
         facts = replace(facts, generation=self.adaptation.generation + 1) if self.adaptation else facts
         model = replace(self, members=members, profile=profile, learned=learned, adaptation=facts)
-        return (
-            replace(model, noise=old.noise.facts if old.noise else None, refitted_on=None)
-            if facts.adapted
-            else model
-        )
+        if not facts.adapted:
+            return model
+        new_day = NewDay(outline=len(self.learned))
+        return replace(model, noise=old.noise.facts if old.noise else None, refitted_on=None, new_day=new_day)
 
     def requests(self, features: ArrayLike) -> list[Request]:
         """The circuits that a prediction runs, one request a member. `Backend.plan` prices them."""
@@ -225,6 +226,7 @@ class SensingModel:
             "missing": self.problem.missing,
             "window": self.problem.window,
             "adaptation": to_data(self.adaptation),
+            "new_day": to_data(self.new_day),
         }
         outlines = {
             f"learned.{index}.{name}": torch.tensor(array)
@@ -274,7 +276,8 @@ class SensingModel:
         refitted_on, labels = settings.get("refitted_on"), settings.get("labels")
         profile = Profile(**arrays) if (arrays := _under("profile.", tensors)) else None
         adaptation: Adaptation | None = from_data(Adaptation, settings.get("adaptation"))
-        return cls(problem, members, data, noise, refitted_on, learned, labels, profile, adaptation)
+        new_day: NewDay | None = from_data(NewDay, settings.get("new_day"))
+        return cls(problem, members, data, noise, refitted_on, learned, labels, profile, adaptation, new_day)
 
 
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:

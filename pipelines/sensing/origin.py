@@ -38,6 +38,7 @@ from .scaler import FingerprintScaler
 
 _NOT_READING = ("data", "test", "test_sessions", "window")
 _FAR_SQUARE = 4
+_CURE = "name a labelled table as DATA"
 
 
 def digest(dataset: Dataset) -> str:
@@ -85,6 +86,13 @@ def with_whole_origin(model: SensingModel, source: DataSource, table: Dataset) -
     """The same for a model that was trained on every row, and so has no checksum of test rows."""
     profile = Profile.of(model.problem.rows(table))
     return replace(model, data=_origin(source, table, ""), learned=(Learned.of(table),), profile=profile)
+
+
+def with_new_day(model: SensingModel, source: DataSource, table: Dataset) -> SensingModel:
+    """A model that was just adapted, knowing where the table is if its weights have learned from it."""
+    if not (model.new_day and model.adaptation and model.adaptation.adapted):
+        return model
+    return replace(model, new_day=replace(model.new_day, data=_origin(source, table, "")))
 
 
 def _origin(source: DataSource, train: Dataset, test_sha256: str) -> DataOrigin:
@@ -151,16 +159,11 @@ def _refuse_new_mark(model: SensingModel, rows: Dataset) -> None:
 
 def recorded_split(model: SensingModel, sender: str | None = None) -> Split:
     """The split that the model was trained and scored on, read again and checked."""
-    saved, cure = model.data, "name a labelled table as DATA"
-    if not saved:
-        raise InputError(f"This model does not record its data; {cure}.")
-    if not saved.test_sha256:
+    if model.data and not model.data.test_sha256:
         raise InputError(
-            f"This model was cross-validated, then trained on all its rows; {cure}, with new rows."
+            f"This model was cross-validated, then trained on all its rows; {_CURE}, with new rows."
         )
-    for path in (saved.path, saved.options.test):
-        if path and not Path(path).exists():
-            raise InputError(f"This model's data, {public_name(path)}, is no longer there; {cure}.")
+    saved = _still_there(model.data)
     table = read_rows(model, DataSource(data=saved.path, sender=sender))
     if saved.options.test:
         splits = [("file", table, read_rows(model, DataSource(data=saved.options.test, sender=sender)))]
@@ -170,7 +173,31 @@ def recorded_split(model: SensingModel, sender: str | None = None) -> Split:
         if (digest(train), digest(test)) == (saved.train_sha256, saved.test_sha256):
             split = describe_split(train, test, method=method, learned=model.learned)
             return replace(split, source=DataSource(data=saved.path, **to_data(saved.options)))
-    raise InputError(f"This model's data, {table.source}, has changed since training; {cure}.")
+    raise _changed(table)
+
+
+def last_training_rows(model: SensingModel, sender: str | None = None) -> Dataset:
+    """The rows that its weights learned from last, read again and checked: a new day's, or its own."""
+    if not (day := model.new_day) and model.data and model.data.test_sha256:
+        return recorded_split(model, sender).train
+    saved = _still_there(day.data if day else model.data)
+    table = read_rows(model, DataSource(data=saved.path, sender=sender, **to_data(saved.options)))
+    if digest(table) != saved.train_sha256:
+        raise _changed(table)
+    return table.take(~copied_rows(model.learned[: day.outline], table)) if day else table
+
+
+def _still_there(saved: DataOrigin | None) -> DataOrigin:
+    if not saved:
+        raise InputError(f"This model does not record its data; {_CURE}.")
+    for path in (saved.path, saved.options.test):
+        if path and not Path(path).exists():
+            raise InputError(f"This model's data, {public_name(path)}, is no longer there; {_CURE}.")
+    return saved
+
+
+def _changed(table: Dataset) -> InputError:
+    return InputError(f"This model's data, {table.source}, has changed since training; {_CURE}.")
 
 
 def learned_by(model: SensingModel, sender: str | None = None) -> tuple[Learned, ...]:

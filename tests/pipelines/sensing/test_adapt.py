@@ -11,9 +11,11 @@ from rholink.hardware import get_backend
 from rholink.pipelines import QNNClassifier, QNNRegressor, load_model
 from rholink.pipelines.cli import main
 from rholink.pipelines.sensing.arrays import as_table
-from rholink.pipelines.sensing.origin import leave_out_learned
+from rholink.pipelines.sensing.kind import SENSING
+from rholink.pipelines.sensing.origin import leave_out_learned, read_whole, with_whole_origin
 from rholink.pipelines.sensing.profile import Profile
 from rholink.pipelines.sensing.trainer import Rows
+from rholink.pipelines.settings import DataSource
 from rholink.quantum.errors import InputError
 
 QUICK = {"qubits": 4, "epochs": 12, "learning_rate": 0.1}
@@ -140,6 +142,29 @@ def test_the_command_needs_no_old_table_and_no_score_counts_its_rows(rholink, tm
     assert scored["left_out"] == 60 and scored["test_accuracy"] > 0.9
     _, kept = rholink("adapt", adapted, save_day(tmp_path / "one.csv", *day(2, rows=1)))
     assert not kept["adapted"] and kept["check"] is None
+
+
+def test_a_refit_takes_the_rows_that_the_weights_learned_last(qnn, rholink, tmp_path):
+    def refitting_rows(model):
+        return SENSING.refitting.cases(model, later)[0].features
+
+    monday, friday = day(0, rows=100), day(1, GAIN, rows=15)
+    later = DataSource(data=save_day(tmp_path / "later.csv", *day(2, GAIN)))
+    source = DataSource(data=save_day(tmp_path / "monday.csv", *monday))
+    cross_validated = with_whole_origin(qnn.model_, source, read_whole(source))
+    np.testing.assert_allclose(refitting_rows(cross_validated), monday[0])
+
+    cross_validated.save(tmp_path / "model")
+    both = save_day(tmp_path / "both.csv", *map(np.concatenate, zip(monday, friday, strict=True)))
+    adapted = load_model(rholink("adapt", tmp_path / "model", both)[0])
+    np.testing.assert_allclose(refitting_rows(adapted), friday[0])
+    np.testing.assert_allclose(refitting_rows(adapted.adapt(*day(3, rows=1))), friday[0])
+
+    save_day(both, *monday)
+    with pytest.raises(InputError, match=r"adapted to.*both\.csv, has changed"):
+        refitting_rows(adapted)
+    with pytest.raises(InputError, match=r"adapted to.*does not record"):
+        refitting_rows(cross_validated.adapt(*friday))
 
 
 def test_a_model_without_a_profile_guesses_one(qnn):
