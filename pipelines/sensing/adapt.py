@@ -13,12 +13,12 @@ from rholink.hardware.noise.models import NoiseLike
 from rholink.pipelines.data.copies import copied_rows
 from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
-from rholink.pipelines.data.names import listed, natural_order
+from rholink.pipelines.data.names import listed, natural_order, quoted
 from rholink.pipelines.data.splits import labels_of
 from rholink.quantum import Engine
 from rholink.quantum.errors import InputError
 
-from .adapt_check import can_check, check, near_copies, trial_and_check_rows
+from .adapt_check import can_check, check, mistaken_classes, near_copies, trial_and_check_rows
 from .adaptation import Adaptation
 from .candidate import Candidate
 from .facts import NoiseFacts
@@ -112,7 +112,7 @@ def adapt(
         rows=len(new),
         check=result,
         absent_classes=np.delete(problem.classes, rows.targets).tolist() if problem.classes else [],
-        notes=[*new.notes, *([] if profile else [_GUESSED])],
+        notes=[*_label_notes(old, rows), *new.notes, *([] if profile else [_GUESSED])],
     )
     if not facts.adapted:
         return Adapted(old.members, profile, new, facts)
@@ -156,6 +156,16 @@ def _usable(
             f"{table.source} has no rows that are new to the model; give labelled rows of a new day."
         )
     return replace(table.take(usable), notes=tuple(notes)), None if weights is None else weights[usable]
+
+
+def _label_notes(old: Ensemble, new: Rows) -> list[str]:
+    """The check cannot tell a slip that is made in every row from a change of the room."""
+    if new.regression or not (mistaken := mistaken_classes(old(new.features), new)):
+        return []
+    names = [*map(quoted, old.problem.classes)]
+    pairs = ", ".join(f"{names[given]} for {names[seen]}" for given, seen in [*mistaken.items()][:4])
+    more = f", and {len(mistaken) - 4:,} more" * (len(mistaken) > 4)
+    return [f"Check that the labels mean what they did in training: the old weights take {pairs}{more}."]
 
 
 def _completed(

@@ -25,6 +25,7 @@ _ROW_ERRORS, _BLOCK_ERRORS, _BLOCK_ERRORS_IF_GUESSED = 2, 0.5, 1.5
 # As a share of the distance between independent rows and their nearest neighbours.
 _NEAR_COPY = 0.15
 _REFERENCE_ROWS = 200
+_CLEAR_SHARE = 2 / 3
 
 
 def trial_and_check_rows(new: Dataset) -> tuple[Indices, Indices]:
@@ -88,6 +89,18 @@ def check(
         margin=float(abs(scale) * margin),
         passed=bool(expected - max(old, chance) > margin),
     )
+
+
+def mistaken_classes(answers: NDArray[Any], rows: Rows) -> dict[int, int]:
+    """Classes that nearly always get the answer of another, which no further class gets as its usual one.
+
+    Drift mostly runs classes together. Labels that were swapped, or counted from 1, keep them apart.
+    """
+    shares = pd.crosstab(rows.targets, answers, normalize="index")
+    usual = shares.idxmax(axis=1)
+    clear = (shares.max(axis=1) >= _CLEAR_SHARE) & (pd.Series(rows.targets).value_counts() >= _FEWEST_ROWS)
+    mistaken = usual[clear & ~usual.duplicated(keep=False) & (usual != usual.index)]
+    return dict(zip(mistaken.index.tolist(), mistaken.tolist(), strict=True)) if len(mistaken) > 1 else {}
 
 
 def _merits(answers: NDArray[Any], rows: Rows) -> NDArray[np.float64]:

@@ -41,7 +41,7 @@ def _answer(result: AdaptedModel) -> str:
         cause = f"{rows} are too few, or too much alike, to check that they help"
     else:
         cause = f"the check did not show that {rows} make it clearly better"
-    return f"The new model keeps the old weights: {cause}. Longer recordings of each case tell more."
+    return f"The new model keeps the old weights: {cause}. Try the old model with longer recordings."
 
 
 def _notes(result: AdaptedModel) -> list[str]:
