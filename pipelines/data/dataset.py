@@ -37,6 +37,7 @@ class Dataset:
     Attributes:
         targets: (rows, T) quantities to predict, in place of `labels`.
         recordings: Each row's unbroken recording. Without them, a session's consecutive rows are one.
+        in_files: Whether the `recordings` are the files of a folder, under names fit for a report.
         missing: What marked a missing reading in the file, besides an empty cell.
         window: How many consecutive frames each row was made from.
         frames: For windows, the rows as they were read: the last frame of each window.
@@ -59,6 +60,7 @@ class Dataset:
     window: int = 1
     frames: "Dataset | None" = None
     places: Indices | None = None
+    in_files: bool = False
 
     def __post_init__(self) -> None:
         if self.features.ndim != 2 or self.features.shape[1] != len(self.feature_names):

@@ -12,6 +12,7 @@ from rholink.pipelines.files import MAC_ADDRESS
 
 _DECIMAL = re.compile(r"[+-]?\d+[.,]\d*(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
 _SESSION = re.compile(r"(id|rec|recording)?sess(ions?)?(id|idx|index|no|nr|num|number|name|key|code)?")
+_OCCASION = re.compile(r"(?<![a-z])(?:day|sess|session)[\W_]?([0-9]+)|([0-9]{4}-[0-9]{2}-[0-9]{2})")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 # A name's words, if they are a date and perhaps a time. Dates that start with the year are in order already.
 _DATE = re.compile(
@@ -47,6 +48,12 @@ def plain_spelling(name: str) -> str:
 def is_session_name(name: str) -> bool:
     """Whether a column is called `session`, `session_id`, `SessionNo` or the like."""
     return _SESSION.fullmatch(re.sub(r"[\W_]", "", name.casefold())) is not None
+
+
+def occasion(name: str) -> str | None:
+    """The one day or session that a name holds: 3 in `ann_day03_rep2`, or a date such as 2024-12-31."""
+    found = _OCCASION.findall(name.casefold())
+    return (found[0][1] or str(int(found[0][0]))) if len(found) == 1 else None
 
 
 def plain_number(text: str) -> str:

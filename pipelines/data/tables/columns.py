@@ -16,6 +16,7 @@ from rholink.pipelines.data.names import (
     column_key,
     is_session_name,
     listed,
+    occasion,
     public_column,
     quoted,
 )
@@ -26,6 +27,8 @@ from rholink.pipelines.data.tables.measurements import Measurements
 from rholink.pipelines.data.tables.packed import unpacked
 from rholink.pipelines.data.tables.sheet import Recordings, Sheet
 from rholink.quantum.errors import InputError
+
+_SESSION_ROWS = 10
 
 
 class Roles(NamedTuple):
@@ -49,6 +52,8 @@ def training_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
     if not request.features:
         found.leave_out_bookkeeping()
         found.leave_out_by_name()
+    if roles.label is None and not request.regression:
+        _refuse_days_as_classes(sheet)
     labels, sessions = _labels_and_sessions(sheet, roles, request)
     features = to_numbers(sheet, found.columns, found.mark) if request.features else found.read(labels)
     if not found.columns:
@@ -59,7 +64,9 @@ def training_rows(sheet: Sheet, request: ReadRequest) -> Dataset:
     notes = found.notes + complex_notes(sheet, found.columns)
     if left := [sheet.name(c) for c in _others(sheet, roles) if sheet.name(c) in excluded]:
         notes.append(f"Columns of {sheet.source} left out as asked: {listed(left, limit=20)}.")
-    if sessions is None and (spare := [sheet.name(column) for column in sorted(found.identifiers)]):
+    if sessions is None and (
+        spare := [sheet.name(c) for c in sorted(found.identifiers) if _recurs(sheet, c)]
+    ):
         notes.append(
             f"{sheet.source} has no sessions. If they are in {listed(spare)}, say so with --session."
         )
@@ -144,7 +151,7 @@ def _with_targets(rows: Dataset, sheet: Sheet, roles: Roles) -> Dataset:
 def _with_recordings(rows: Dataset, sheet: Sheet) -> Dataset:
     """Each file of a folder is one. In a table, a column such as `recording` or `trial` may tell them."""
     if files := sheet.recordings:
-        return replace(rows, recordings=files.by_row(files.names))
+        return replace(rows, recordings=files.by_row(files.names), in_files=True)
     features = set(map(column_key, rows.feature_names))
     for column, key in enumerate(sheet.keys):
         if key not in features and named_like_recording(key):
@@ -296,6 +303,22 @@ def _no_label(sheet: Sheet) -> InputError:
         f"{sheet.source} has no 'label' column among {listed(sheet.names)}; name it with --label, "
         "or the columns of a regression with --target"
     )
+
+
+def _recurs(sheet: Sheet, column: int) -> bool:
+    """Whether a column has few enough values to name sessions."""
+    return 1 < len(sheet.columns[column].unique()) <= len(sheet.rows) / _SESSION_ROWS
+
+
+def _refuse_days_as_classes(sheet: Sheet) -> None:
+    """`day1/sit.csv` would train a model that tells the days apart."""
+    folders = list(dict.fromkeys(sheet.recordings.classes or ())) if sheet.recordings else []
+    words = {"".join(filter(str.isalpha, folder.casefold())) for folder in folders}
+    if len(words) == 1 and all(map(occasion, folders)):
+        raise InputError(
+            f"the folders of {sheet.source} ({listed(folders, limit=3)}) name days or sessions, but would be "
+            "the classes; save the files as <class>/<session>.csv, or give them a label column"
+        )
 
 
 def _refuse_header_of_numbers(sheet: Sheet, label_column: int, labels: Texts) -> None:

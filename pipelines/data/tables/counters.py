@@ -61,6 +61,13 @@ def identifies_class(values: NDArray[np.float64], labels: Texts) -> bool:
     return len(distinct) in (len(set(labels[firsts])), np.count_nonzero(np.diff(values)) + 1)
 
 
+def follows_from_class(values: NDArray[np.float64], labels: Texts) -> bool:
+    """Whether each class has one value throughout, as a surveyed point has its coordinates."""
+    classes, firsts, codes = np.unique(labels, return_index=True, return_inverse=True)
+    enough = len(values) >= max(20, 4 * len(classes))
+    return bool(enough and np.ptp(values) > 0 and (values[firsts][codes] == values).all())
+
+
 def hints_at_counter(name: str) -> bool:
     return _HINT.search(_words(name)) is not None
 

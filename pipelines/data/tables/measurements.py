@@ -11,6 +11,7 @@ from rholink.pipelines.data.dataset import Texts
 from rholink.pipelines.data.names import column_key, is_session_name, listed, quoted
 from rholink.pipelines.data.tables.cells import holds_times, holds_words, is_empty, to_numbers
 from rholink.pipelines.data.tables.counters import (
+    follows_from_class,
     hints_at_counter,
     identifies_class,
     named_like_counter,
@@ -95,6 +96,8 @@ class Measurements:
         suspect = name and not _NUMBERING.search(name) and len(self.columns) > 1
         if suspect and labels is not None and identifies_class(values, labels):
             return "is an identifier that gives the label away"
+        if suspect and labels is not None and follows_from_class(values, labels):
+            return "is an identifier with one value for each class"
         if not runs_one_way(values, hinted=hinted):
             return None
         if hinted:

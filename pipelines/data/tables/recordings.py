@@ -12,7 +12,14 @@ import pyarrow as pa
 
 from rholink.pipelines.data.files import check_bytes, check_shape
 from rholink.pipelines.data.labels import class_names
-from rholink.pipelines.data.names import class_name, listed, lookalike_problem, lookalikes, natural_key
+from rholink.pipelines.data.names import (
+    class_name,
+    listed,
+    lookalike_problem,
+    lookalikes,
+    natural_key,
+    occasion,
+)
 from rholink.pipelines.data.npz import companions
 from rholink.pipelines.data.tables.sheet import Recordings, Sheet
 from rholink.pipelines.data.talon.folder import anonymous
@@ -125,8 +132,10 @@ def _sessions(folders: list[str], stems: list[str]) -> tuple[list[str], str]:
         numbers = [str(int(re.sub("[^0-9]", "", name))) for name in names]
         if len(set(zip(folders, numbers, strict=True))) == len(names):
             names, rule = numbers, "the number in its name"
+    elif len(days := [day for name in names if (day := occasion(name))]) == len(names) and len(set(days)) > 1:
+        names, rule = days, "the day or session in its name"  # A day's repetitions must stay together.
     # Sessions of one class each would put whole classes on one side of a split.
-    uses = Counter(names)
+    uses = Counter(name for _, name in set(zip(folders, names, strict=True)))
     if len(set(folders)) > 1 and 2 * len(
         {folder for folder, name in zip(folders, names, strict=True) if uses[name] > 1}
     ) <= len(set(folders)):

@@ -80,6 +80,7 @@ def read_talon(path: Path, request: ReadRequest) -> Dataset:
         source,
         notes=(*notes, *sector_notes),
         recordings=recordings,
+        in_files=recordings is not None,
         missing=request.missing,
     )
 

@@ -88,6 +88,17 @@ def test_an_identifier_under_any_name_may_not_give_the_label_away(saved, values)
     assert "'aufnahme' is an identifier" in dataset.notes[0]
 
 
+def test_the_coordinates_of_surveyed_points_are_not_features(saved):
+    points = np.arange(60) // 10
+    dataset = read_table(saved(PLAIN.assign(label=points, x=points % 3 * 1.5, y=points // 3 - 1)))
+    assert dataset.feature_names == ("a", "b") and "'x', 'y'" in dataset.notes[0]
+
+
+def test_only_columns_of_few_values_are_offered_as_sessions(saved):
+    notes = read_table(saved(FAMILY.assign(LONGITUDE=NOISE, day=CODES))).notes
+    assert "If they are in 'day', say so" in notes[-1]
+
+
 @pytest.mark.parametrize("name", ["humid", "centroid", "room_temperature", "noise_floor", "day_1"])
 def test_whole_measurements_stay_even_if_they_tell_the_classes_apart(saved, name):
     assert name in read_table(saved(PLAIN.assign(**{name: CODES + np.repeat([0, 9], 30)}))).feature_names

@@ -43,6 +43,13 @@ def test_a_folder_gives_the_rows_of_its_files(tmp_path):
         ("a/a_01 a/a_02 b/b_01 b/b_02", "1 2 1 2"),
         ("a/ann a/bob b/ann b/eve", "ann bob ann eve"),
         ("a/d1_r1 a/d2_r1 b/d1_r1 b/d2_r1", "d1_r1 d2_r1 d1_r1 d2_r1"),
+        ("a/day1_r1 a/day1_r2 a/Day02_r1 b/day1_r1 b/day2_r1", "1 1 2 1 2"),
+        ("a/day1_r1 a/day1_r2 b/day1_r1 b/day1_r2", "day1_r1 day1_r2 day1_r1 day1_r2"),
+        ("a/day1_r1 a/day1_r2 b/day2_r1 b/day2_r2", "1 2 1 2"),
+        (
+            "a/2024-05-01_9h a/2024-05-01_11h a/2024-05-02_9h b/2024-05-01_10h",
+            "2024-05-01 2024-05-01 2024-05-02 2024-05-01",
+        ),
         ("a/rec1 a/rec2 b/rec3 b/rec4", "1 2 1 2"),
         ("a/10-30 a/10-35 b/10-32 b/10-41", "1 2 1 2"),
     ],
@@ -50,6 +57,15 @@ def test_a_folder_gives_the_rows_of_its_files(tmp_path):
 def test_sessions_reach_across_classes(tmp_path, names, sessions):
     record(tmp_path, *(f"{name}.csv" for name in names.split()))
     assert read_table(tmp_path).sessions[::30].tolist() == sessions.split()
+
+
+def test_folders_of_days_are_not_taken_for_classes(tmp_path):
+    record(tmp_path, "day1/sit.csv", "day1/stand.csv", "day2/sit.csv", "day2/stand.csv")
+    with pytest.raises(InputError, match="name days or sessions"):
+        read_table(tmp_path)
+    for old, new in (("day1", "ann_day1"), ("day2", "bob_day2")):
+        (tmp_path / old).rename(tmp_path / new)
+    assert set(read_table(tmp_path).labels) == {"ann_day1", "bob_day2"}
 
 
 def test_folders_are_sessions_where_the_files_have_labels(tmp_path):
