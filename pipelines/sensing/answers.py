@@ -69,7 +69,7 @@ def session_scores(
 def prediction_table(
     rows: Dataset, numbers: Indices, given: NDArray[Any], problem: Problem, raw: NDArray[Any] | None = None
 ) -> pd.DataFrame:
-    """Each row's number and the model's answer, then its truth and its session where the table has them.
+    """Each row's number and the model's answer, then its truth, session and recording where it has them.
 
     Args:
         numbers: The rows' positions in their table.
@@ -91,6 +91,7 @@ def prediction_table(
     elif not problem.regression and rows.labels is not None:
         add("label", truth_of(rows, problem))
     add("session", rows.sessions)
+    add("recording", rows.recordings if rows.in_files else None)
     return pd.DataFrame(columns)
 
 

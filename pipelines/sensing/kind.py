@@ -20,7 +20,7 @@ from rholink.quantum.errors import InputError
 
 from .answers import PREDICTIONS, prediction_table
 from .model import SensingModel
-from .origin import last_training_rows, learned_by, read_rows, unseen_rows
+from .origin import last_training_rows, learned_by, learned_rows, read_rows, unseen_rows
 from .refit import refit_head_to
 from .results import PredictedRows, ScoredModel
 from .views import prediction, scored
@@ -56,10 +56,15 @@ def _predict(
         )
         counts = {name: int((given == name).sum()) for name in model.classes}
         details = {"labels": given.tolist(), "predictions": counts}
+    notes = list(rows.notes)
+    labelled = rows.labels is not None or rows.targets is not None
+    if labelled and (learned := learned_rows(model, rows)[evaluation.numbers]).any():
+        table["learned"] = learned
+        notes.append(f"Rows that the model has learned from, marked in column 'learned': {learned.sum():,}.")
     run.write_csv(PREDICTIONS, table)
     return PredictedRows(
         source=rows.source,
-        notes=list(rows.notes),
+        notes=notes,
         origin=outcomes[0].origin,
         features=model.problem.public_names,
         training_noise=model.noise,

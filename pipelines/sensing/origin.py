@@ -239,6 +239,11 @@ def leave_out_learned(model: SensingModel, rows: Dataset) -> Dataset:
     return describe_scored(rows, seen, learned)
 
 
+def learned_rows(model: SensingModel, rows: Dataset) -> Mask:
+    """The labelled rows that no score counts."""
+    return _seen(model, rows, _own_training_rows(model, rows))[1]
+
+
 def _seen(
     model: SensingModel, table: Dataset, own: Mask, sender: str | None = None
 ) -> tuple[tuple[Learned, ...], Mask]:

@@ -140,8 +140,24 @@ def test_the_command_needs_no_old_table_and_no_score_counts_its_rows(rholink, tm
     assert result["adapted"] and result["rows"] == 60 and (adapted / "circuit-1.qasm").exists()
     _, scored = rholink("evaluate", adapted, save_day(tmp_path / "day.csv", features, labels))
     assert scored["left_out"] == 60 and scored["test_accuracy"] > 0.9
+    out, _ = rholink("predict", adapted, tmp_path / "day.csv")
+    assert np.array_equal(pd.read_csv(out / "predictions.csv")["learned"], first)
     _, kept = rholink("adapt", adapted, save_day(tmp_path / "one.csv", *day(2, rows=1)))
     assert not kept["adapted"] and kept["check"] is None
+
+
+@pytest.mark.parametrize(
+    ("names", "shift", "note"),
+    [
+        ([1, 0, 2, 3], 0, "take '0' for '1', '1' for '0'."),
+        ([1, 2, 3, 4], 0, "take '1' for '0', '2' for '1', '3' for '2'."),
+        ([0, 1, 2, 3], GAIN, None),
+    ],
+)
+def test_labels_that_stand_for_other_classes_are_pointed_out(qnn, names, shift, note):
+    features, labels = day(1, shift, rows=3)
+    notes = qnn.adapt(features, np.array(names)[labels]).model_.adaptation.notes
+    assert notes[0].endswith(note) if note else not notes
 
 
 def test_a_refit_takes_the_rows_that_the_weights_learned_last(qnn, rholink, tmp_path):
@@ -165,6 +181,15 @@ def test_a_refit_takes_the_rows_that_the_weights_learned_last(qnn, rholink, tmp_
         refitting_rows(adapted)
     with pytest.raises(InputError, match=r"adapted to.*does not record"):
         refitting_rows(cross_validated.adapt(*friday))
+
+
+def test_a_folders_predictions_name_their_files(qnn, rholink, tmp_path):
+    qnn.model_.save(tmp_path / "model")
+    (tmp_path / "new").mkdir()
+    for seed, name in enumerate(["ann", "bob"], start=1):
+        save_day(tmp_path / f"new/{name}.csv", *day(seed, rows=1))
+    rows = pd.read_csv(rholink("predict", tmp_path / "model", tmp_path / "new")[0] / "predictions.csv")
+    assert rows["recording"].tolist() == ["ann"] * 4 + ["bob"] * 4 and "learned" not in rows
 
 
 def test_a_model_without_a_profile_guesses_one(qnn):
