@@ -37,6 +37,7 @@ class Measurements:
         self.columns = [c for c in columns if sheet.name(c) or not is_empty(sheet.columns[c])]
         self.notes: list[str] = []
         self.identifiers: list[int] = []
+        self._family, self._beside = "", set[int]()
 
     def leave_out_bookkeeping(self) -> None:
         """Indices, times, text and empty columns."""
@@ -56,8 +57,7 @@ class Measurements:
         if 2 * len(apart) < len(stems) and sizes[stems[largest]] > _MIN_FAMILY:
             self._leave_out(dict.fromkeys(apart, f"stands apart from {family}"))
         else:
-            others = listed([names[column] for column in apart], limit=20)
-            self.notes.append(f"In {self.sheet.source}, features beside {family} are {others}. {_CURE}")
+            self._family, self._beside = family, set(apart)
 
     def read(self, labels: Texts | None) -> NDArray[np.float64]:
         """The values, without the columns whose values show them to be clocks or identifiers."""
@@ -66,6 +66,9 @@ class Measurements:
         self._leave_out({c: self._clock(c, values[c], labels) for c in values if not self._declared(c)})
         if len(self.columns) < len(values):
             features = features.T[np.isin(list(values), self.columns)].T
+        if beside := [self.sheet.name(column) for column in self.columns if column in self._beside]:
+            others = listed(beside, limit=20)
+            self.notes.append(f"In {self.sheet.source}, features beside {self._family} are {others}. {_CURE}")
         return features
 
     def _declared(self, column: int) -> bool:

@@ -90,8 +90,9 @@ def test_an_identifier_under_any_name_may_not_give_the_label_away(saved, values)
 
 def test_the_coordinates_of_surveyed_points_are_not_features(saved):
     points = np.arange(60) // 10
-    dataset = read_table(saved(PLAIN.assign(label=points, x=points % 3 * 1.5, y=points // 3 - 1)))
-    assert dataset.feature_names == ("a", "b") and "'x', 'y'" in dataset.notes[0]
+    scans = FAMILY[list(WAPS[:3])].assign(label=points, x=points % 3 * 1.5, y=points // 3 - 1)
+    dataset = read_table(saved(scans))
+    assert dataset.feature_names == WAPS[:3] and "'x', 'y' is an identifier" in dataset.notes[0]
 
 
 def test_only_columns_of_few_values_are_offered_as_sessions(saved):
