@@ -5,6 +5,7 @@ The new rows are the first fifth of each class, or its first ten. All scores are
 
 import argparse
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from rholink.pipelines.sensing.rivals import Tuning, rival_predictions, tune_riv
 
 NEW_DAYS = ("2", "3", "4")
 # How much the new rows weigh beside the old ones, when a rival is trained again.
-NEW_SHARES = (0.25, 0.6, 1.0)
+NEW_SHARES = (0.1, 0.25, 0.6, 1.0)
 
 
 def first_rows(day: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -29,19 +30,27 @@ def first_rows(day: Dataset) -> tuple[np.ndarray, np.ndarray]:
     return turn < classes.transform("size").to_numpy() // 5, turn < 10
 
 
+def shifted(old: Dataset, new: Dataset) -> np.ndarray:
+    """The old rows, with each class moved to its new mean. `adapt` does much the same to its profile."""
+    old_means, new_means = (pd.DataFrame(each.features).groupby(each.labels).mean() for each in (old, new))
+    return old.features + (new_means - old_means).fillna(0).loc[old.labels].to_numpy()
+
+
 def rival_scores(
     tunings: list[Tuning], old: Dataset, new: Dataset, later: Dataset, seed: int
 ) -> dict[str, float]:
-    both = Dataset(
-        np.r_[old.features, new.features], np.r_[old.labels, new.labels], None, old.feature_names, ""
-    )
     scores = {}
-    for share in NEW_SHARES:
-        weights = np.repeat([(1 - share) / len(old), share / len(new)], [len(old), len(new)])
-        for tuning in tunings:
+    for how, features in {"as they were": old.features, "shifted": shifted(old, new)}.items():
+        both = Dataset(
+            np.r_[features, new.features], np.r_[old.labels, new.labels], None, old.feature_names, ""
+        )
+        for share, tuning in product(NEW_SHARES, tunings):
+            weights = np.repeat([(1 - share) / len(old), share / len(new)], [len(old), len(new)])
             uncapped = replace(tuning, max_rows=len(both))
             answers = rival_predictions(uncapped, both, later.features, seed=seed, sample_weight=weights)
-            scores[f"{tuning.name}, new rows {share:.0%}"] = 100 * np.mean(answers == later.labels)
+            scores[f"{tuning.name}, new rows {share:.0%}, old ones {how}"] = 100 * np.mean(
+                answers == later.labels
+            )
     return scores
 
 
