@@ -1,6 +1,7 @@
 """A convolutional code with random generators that change at every step, for any discrete channel."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,10 @@ MIN_TRUST = 0.9
 _SIGNALS = (1, 0.85, 0.7, 0.5, 0.3, 0.1)
 # Outcomes that are this many nats likelier from a message than from noise need no other explanation.
 _CONVINCING = 12
+# A cleaner channel starts this many nats behind, since it makes bits surer. Once one falls as far behind the
+# best, still cleaner ones are not tried.
+_DOUBT = 4
+_CERTAIN = 0.999
 # No one slot rules a word out by more nats than this, however sure the channel or many the copies.
 _MAX_PENALTY = 16
 _MIN_PROBABILITY = 1e-9
@@ -93,11 +98,14 @@ class TrellisCode:
             tally[:] = np.bincount(firsts + each, minlength=len(tally))
         return counts.reshape(len(received), len(self.shares), outcomes)
 
-    def decode(self, counts: ArrayLike, measured: ArrayLike | None = None) -> Decoded:
+    def decode(
+        self, counts: ArrayLike, measured: ArrayLike | None = None, cleaner: Sequence[ArrayLike] = ()
+    ) -> Decoded:
         """`counts` is `(messages, slots, outcomes)`. `measured` is a better estimate of the transitions.
 
         Where the outcomes do not plainly hold a message, noisier channels are tried as well, down to pure
         noise. Each counts by how well it explains them, so that a wrong channel makes bits unsure.
+        Where bits are unsure, so do the `cleaner` transitions, each of which is cleaner than the last.
         """
         counts, shape = np.asarray(counts), (len(self.shares), self.transitions.shape[1])
         channel = self.transitions if measured is None else _checked(measured)
@@ -115,6 +123,7 @@ class TrellisCode:
         channel = channel[self._symbols]
         noisier = [signal * channel + (1 - signal) * channel.mean(axis=0) for signal in _SIGNALS]
         logarithms = np.log(np.maximum(noisier, _MIN_PROBABILITY))
+        hopeful = [np.log(np.maximum(_checked(each)[self._symbols], _MIN_PROBABILITY)) for each in cleaner]
         for message, tally in enumerate(counts):
             beliefs, evidence = [np.zeros(self.bits, np.float32)], [0.0]  # Those of pure noise.
             for logarithm in logarithms:
@@ -122,6 +131,12 @@ class TrellisCode:
                 beliefs.append(belief)
                 evidence.append(nats)
                 if max(evidence) > _CONVINCING or (max(evidence) > 0 and nats < max(evidence)):
+                    break
+            for logarithm in hopeful if abs(beliefs[1]).min() < _CERTAIN else ():
+                belief, nats = trellis.posterior(logarithm @ tally.T)
+                beliefs.append(belief)
+                evidence.append(nats - _DOUBT)
+                if nats < max(evidence) - _DOUBT:
                     break
             weights = np.exp(np.subtract(evidence, max(evidence)))
             soft[message] = weights @ beliefs / weights.sum()

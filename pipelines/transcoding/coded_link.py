@@ -20,6 +20,8 @@ PILOT_SYMBOLS = 4096
 # Images × copies, where each copy's symbol is in memory.
 MAX_SYMBOLS_AT_ONCE = 2**26
 _COUNTS_AT_ONCE = 2**21
+# How many times the assumed signal, 1 − ε, a channel may keep.
+_STRONGER = 1.3 ** np.arange(1, 13)
 
 
 @dataclass(slots=True)
@@ -39,9 +41,9 @@ class CodedLink:
     """Both ends build it from the ε that they assume. With the copies, that fixes how many bits go."""
 
     def __init__(self, link: SymbolLink, assumed_epsilon: float, copies: int, max_bits: int) -> None:
-        self.link, self.copies, self.assumed = link, copies, link.transitions(assumed_epsilon)
-        self.code = TrellisCode(self.assumed, copies, max_bits)
-        self._counts = len(self.code.shares) * self.assumed.shape[1]
+        self.link, self.copies, self.assumed_epsilon = link, copies, assumed_epsilon
+        self.code = TrellisCode(link.transitions(assumed_epsilon), copies, max_bits)
+        self._counts = len(self.code.shares) * self.code.transitions.shape[1]
         self._images_at_once = max(1, _COUNTS_AT_ONCE // self._counts)
 
     def encode(self, bits: Tensor) -> Symbols:
@@ -50,11 +52,16 @@ class CodedLink:
     def decode(
         self, received: Symbols, device_errors: Transitions | None = None, *, device_only: bool = False
     ) -> Decoded:
-        """If the device is the only channel, the assumed ε and the pilots describe the same noise."""
-        channel = self.link.transitions(0) if device_only else self.assumed
-        measured = None if device_errors is None else channel @ device_errors
-        batches = torch.from_numpy(received).split(self._images_at_once)
-        return _joined(self.code.decode(self.code.count(each.numpy()), measured) for each in batches)
+        """The assumed ε may already make room for the errors that pilots found, so lower ones are tried too.
+
+        If the device is the only channel, the two certainly describe the same noise.
+        """
+        measured, cleaner = None, list[Transitions]()
+        if device_errors is not None:
+            strengths = [0.0] if device_only else _downwards_from(self.assumed_epsilon)
+            measured, *cleaner = (self.link.transitions(each) @ device_errors for each in strengths)
+        batches = (each.numpy() for each in torch.from_numpy(received).split(self._images_at_once))
+        return _joined(self.code.decode(self.code.count(each), measured, cleaner) for each in batches)
 
     def closed_form(self, batches: Iterable[Tensor], epsilon: float, random: np.random.Generator) -> Decoded:
         """Batches of bits, through a channel whose true strength is ε. Only the soft bits are kept."""
@@ -122,6 +129,10 @@ def check_single_shots(backend: Backend) -> None:
             "A digital code reads single shots, which cannot be extrapolated or rescaled. Leave that out: "
             "its pilots measure the noise."
         )
+
+
+def _downwards_from(epsilon: float) -> list[float]:
+    return sorted({epsilon, *(1 - _STRONGER * (1 - epsilon)).clip(min=0).tolist()}, reverse=True)
 
 
 def _joined(parts: Iterable[Decoded]) -> Decoded:

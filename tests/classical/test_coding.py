@@ -108,6 +108,18 @@ def test_a_measured_channel_replaces_the_assumed_one():
     assert not code.decode(counts).trusted.any()
 
 
+@pytest.mark.parametrize("believed", [0.9, 0.96])
+def test_cleaner_channels_count_by_their_evidence(believed):
+    code, cleaner = TrellisCode(symmetric(8, 0.9), 2048, 512), [0.95, 0.93, 0.91, 0.88, 0.85, 0.8, 0.6]
+    bits, counts = send(code, symmetric(8, 0.9), 20)
+    told = code.decode(counts).soft
+    soft = code.decode(
+        counts, symmetric(8, believed), [symmetric(8, e) for e in cleaner if e < believed]
+    ).soft
+    assert np.abs(soft - told).mean() < 0.1
+    assert ((soft > 0) != bits).mean() < (1 - np.abs(soft)).mean() / 2 + 0.02
+
+
 def test_a_dead_channel_carries_nothing():
     code = TrellisCode(symmetric(8, 1), 100, 64)
     decoded = code.decode(send(code, symmetric(8, 1), 2)[1])

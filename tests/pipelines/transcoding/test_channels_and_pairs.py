@@ -112,6 +112,15 @@ def test_a_channel_far_worse_than_assumed_marks_the_blocks(coded, images):
     assert not coded.transmit(images, 0.98, assumed_epsilon=0.2, seed=0).trusted.any()
 
 
+def test_room_that_was_made_for_a_backends_noise_is_not_counted_twice(coded, images):
+    """The channel keeps 0.6 of the signal and the backend 0.25. The code is built for 0.15, their product."""
+    backend = get_backend("exact", noise="global:0.75")
+    reception = coded.transmit(images, 0.4, assumed_epsilon=0.85, copies=2048, backend=backend, seed=0)
+    soft = reception.outcomes.values
+    assert reception.trusted.all() and soft.abs().mean() > 0.9
+    assert (soft.sign() == sent_bits(coded, images)[:, : soft.shape[1]]).float().mean() > 0.95
+
+
 def test_pilots_say_what_a_backends_noise_leaves(coded, images):
     evaluation = coded.evaluation(images, EvaluationSettings(entangled=True, epsilon=0.0))
     facts = evaluation.run(get_backend("aer", noise="readout:0.05", correct_readout=True)).digital
