@@ -8,6 +8,7 @@ from rholink.hardware.registry import BACKEND_NAMES, DEFAULT_SHOTS
 from rholink.pipelines.backends import ANY_QUBITS, DEVICE_SECONDS, DEVICE_SHOTS, BackendSettings
 from rholink.quantum.errors import InputError
 
+from .link_options import check_sending
 from .options import Options, given, number, refuse, whole_number
 
 USUAL_SHOTS = f"{DEFAULT_SHOTS}; on IBM, {DEVICE_SHOTS}"
@@ -72,6 +73,7 @@ def check_device(args: Namespace) -> None:
 
 def check_backends(args: Namespace) -> None:
     check_device(args)
+    check_sending(args)
     if args.kind and len(given(args, "shots", "copies")) > 1:
         raise InputError("--shots and --copies both set the number of copies. Give one of them.")
     if args.backend == "exact":

@@ -1,14 +1,16 @@
 """The options that a transcoder's commands share."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from rholink.pipelines.settings import EvaluationSettings
+from rholink.pipelines.storage import read_model
 from rholink.pipelines.transcoding.settings import TASKS, Architecture
+from rholink.quantum.errors import InputError
 from rholink.quantum.states.channel_names import CHANNEL_NAMES
 
-from .options import Options, number
+from .options import Options, number, refuse
 
 strength = number(0, 1, "ε must lie between 0 and 1")
 
@@ -21,6 +23,18 @@ def add_sending(parser: ArgumentParser) -> None:
     options.add("--copies", copies, "C", "for an image, or exact", usual="as in training")
     meaning, ways = "how circuits make a mixed state", ("columns", "purification")
     options.add("--preparation", None, None, meaning, choices=ways, default=usual.preparation)
+
+
+def check_sending(args: Namespace) -> None:
+    """Refuses the options that a digital model has no use for."""
+    if args.kind != "transcoder" or read_model(args.model).settings["architecture"].get("code") != "digital":
+        return
+    reason = "has no effect on a digital model, whose pilots measure readout errors. Leave it out."
+    refuse(args, ["correct_readout"], reason)
+    if args.preparation != EvaluationSettings.preparation:
+        raise InputError(
+            "--preparation has no effect on a digital model, whose states are pure. Leave it out."
+        )
 
 
 def add_pictures(parser: ArgumentParser) -> None:
