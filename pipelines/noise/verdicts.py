@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scipy import special
 
-from rholink.pipelines.scores import METRICS, Score
+from rholink.pipelines.scores import METRICS, PSNR, Metric, Score
 
 from .cost import NoiseCost, TaskFacts
 from .fit import SIGNIFICANCE, CountsFit, Fit
@@ -18,6 +18,8 @@ _AGREEMENT = 0.5
 _NEGLIGIBLE_EPSILON = 0.005
 # Shots that would miss a departure from the law of this size say nothing in its favour.
 _COARSEST_DETECTABLE = 0.1
+# While a digital code corrects every error, its scores move by millionths of a decibel, and all one way.
+NEGLIGIBLE_CHANGE = {PSNR.key: 0.01}
 
 
 def noise_verdict(entry: NoiseEntry, tasks: Sequence[TaskFacts]) -> str:
@@ -98,10 +100,10 @@ def _cost(task: TaskFacts, cost: NoiseCost) -> str:
     subject = f"The {task.subject.title}'s {metric.name}"
     change, miss = cost.change[key], cost.theory_miss[key]
     moved, expected = change.text(metric, difference=True), cost.theory[key].text(metric, error=False)
-    if task.cases < 2 or abs(change.value) <= half_interval(change, task.cases):
+    if not is_clear(change, metric, task.cases):
         return f"{subject} shows no clear change ({moved})."
     theory = "as theory predicts at the ε of its own circuits"
-    if abs(miss.value) > half_interval(miss, task.cases):
+    if is_clear(miss, metric, task.cases):
         theory = f"{'better' if metric.sign * miss.value > 0 else 'worse'} than theory's {expected}"
     elif half_interval(miss, task.cases) > _AGREEMENT * abs(change.value):
         theory = f"with too few cases to tell that from theory's {expected}"
@@ -110,6 +112,11 @@ def _cost(task: TaskFacts, cost: NoiseCost) -> str:
     return (
         f"{text}; mitigated, it is {mitigated[key].text(metric, error=False)}." if mitigated else f"{text}."
     )
+
+
+def is_clear(difference: Score, metric: Metric, cases: int) -> bool:
+    least = NEGLIGIBLE_CHANGE.get(metric.key, 0)
+    return cases > 1 and abs(difference.value) > max(half_interval(difference, cases), least)
 
 
 def half_interval(difference: Score, cases: int) -> float:

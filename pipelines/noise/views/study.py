@@ -9,8 +9,10 @@ from rholink.pipelines.noise.findings import SweepPoint
 from rholink.pipelines.noise.fit import SIGNIFICANCE
 from rholink.pipelines.noise.study import NoiseEntry, NoiseStudy
 from rholink.pipelines.noise.verdicts import (
+    NEGLIGIBLE_CHANGE,
     epsilon_text,
     half_interval,
+    is_clear,
     noise_verdict,
     p_text,
     short_verdict,
@@ -85,7 +87,7 @@ def _largest_cost(task: TaskFacts, costs: Mapping[str, NoiseCost]) -> str:
     clear = {
         name: change
         for name, cost in costs.items()
-        if task.cases > 1 and abs((change := cost.change[key]).value) > half_interval(change, task.cases)
+        if is_clear(change := cost.change[key], metric, task.cases)
     }
     if not clear:
         return f"{subject} shows no clear change."
@@ -261,6 +263,9 @@ def _cost_pictures(
             for noise, each in zip(names, found, strict=True)
         }
         figure = paired_differences(rows, difference_label(metric, f"under the noise − {other}"))
+        if least := NEGLIGIBLE_CHANGE.get(key):
+            low, high = figure.axes[0].get_xlim()
+            figure.axes[0].set_xlim(min(low, -least), max(high, least))
         caption = f"Paired over {task.cases:,} {task.subject.noun}. Where a bar crosses zero, {reading}."
         yield Picture(f"noise-{name}-{suffix}", figure, caption)
 
@@ -301,4 +306,5 @@ def _miss_text(misses: Misses | None) -> str | None:
 def _scoring_text(task: TaskFacts) -> str:
     caution = " (not measurements)" * task.subject.simulated_data
     cases = f"{task.cases:,} {task.subject.noun} of {task.subject.source}{caution}"
-    return f"The {task.subject.title} is scored on {cases}."
+    how = task.subject.conditions and f", {task.subject.conditions}"
+    return f"The {task.subject.title} is scored on {cases}{how}."

@@ -5,9 +5,9 @@ import pytest
 
 from rholink.pipelines.noise.findings import Arrival
 from rholink.pipelines.noise.fit import CountsFit, Fit, Pearson
-from rholink.pipelines.noise.verdicts import loss_verdict, noise_verdict
+from rholink.pipelines.noise.verdicts import is_clear, loss_verdict, noise_verdict
 from rholink.pipelines.noise.views.plots import cost_plot
-from rholink.pipelines.scores import Score
+from rholink.pipelines.scores import PSNR, Score
 
 
 def accuracy(mean, error):
@@ -46,6 +46,10 @@ def test_only_a_sharp_test_agrees_with_theory():
     assert "Consistent with" in verdict() and "as theory predicts" in verdict()
     assert "Too few shots to tell" in verdict(detectable=0.3)
     assert "too few cases to tell" in verdict(miss=0.08)
+
+
+def test_millionths_of_a_decibel_are_no_clear_change():
+    assert not is_clear(Score(-4e-6, 1e-6), PSNR, 10) and is_clear(Score(-0.04, 0.01), PSNR, 10)
 
 
 @pytest.mark.parametrize("mean", [0, 0.95, 1])
