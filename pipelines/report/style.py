@@ -104,7 +104,7 @@ def add_footnote(figure: Figure, text: str) -> None:
     if not figure.get_constrained_layout():  # Panels that were placed by hand keep their size, and move up.
         kept = before / figure.get_figheight()
         for axes in figure.axes:
-            left, bottom, width, height = axes.get_position().bounds
+            left, bottom, width, height = axes.get_position(original=True).bounds
             axes.set_position((left, 1 - kept * (1 - bottom), width, kept * height))
 
 

@@ -33,7 +33,12 @@ def score_digital(model: Transcoder, test: Images, points: Points) -> dict[str, 
             limit = model.symbol_link(entangled=entangled).usable_bits(epsilon, copies or 1)
             point, best = (
                 compared_point(
-                    test, each.squares, each.labels, each.outcomes.origin, evaluation.closed_form_price
+                    test,
+                    each.squares,
+                    each.labels,
+                    each.outcomes.origin,
+                    evaluation.closed_form_price,
+                    each.trusted,
                 )
                 for each in (got, model.without_errors(test, int(limit)))
             )
@@ -63,7 +68,7 @@ def score_pca(
             price = Price(epsilon=epsilon, copies=copies, capacity_bits=capacity, entangled=entangled)
             facts = describe_code(link, epsilon, copies, coded.code.bits, decoded.trusted)
             point = compared_point(
-                test, quantiser.decode(decoded.soft), None, by_formula(link, copies), price
+                test, quantiser.decode(decoded.soft), None, by_formula(link, copies), price, decoded.trusted
             )
             rows.append(replace(point, digital=facts, usable_bits=link.usable_bits(epsilon, copies)))
         methods[f"pca{suffix}"] = ComparedMethod(label=f"PCA and the same code{words}", points=rows)

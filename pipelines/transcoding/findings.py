@@ -102,10 +102,16 @@ def describe_code(
 
 
 def compared_point(
-    images: Images, squares: Pixels | None, labels: Labels, origin: str, price: Price
+    images: Images,
+    squares: Pixels | None,
+    labels: Labels,
+    origin: str,
+    price: Price,
+    trusted: NDArray[np.bool_] | None = None,
 ) -> ComparedPoint:
+    shown = show(images, squares, labels, None if trusted is None else ~trusted)
     scores = score_images(images, squares, labels)
-    received = Received(origin=origin, **mean_scores(scores), received=show(images, squares, labels))
+    received = Received(origin=origin, **mean_scores(scores), received=shown)
     by_image = {key: values[None].astype(np.float32) for key, values in scores.by_case.items()}
     return ComparedPoint(**vars(price), **vars(received), by_image=by_image)
 

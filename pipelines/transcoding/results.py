@@ -1,5 +1,6 @@
 """What is found out about a transcoder, or about several that are compared."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -49,23 +50,33 @@ class CodeFacts(Record):
     unassisted_bits: float | None = None
 
     @property
+    def left_bits(self) -> float:
+        return self.information_bits if self.noisy_bits is None else self.noisy_bits
+
+    @property
+    def doubts(self) -> str:
+        """What an answer must not leave out. It follows another sentence, or is empty."""
+        text = f" Untrusted blocks: {self.untrusted:,}, which count in the scores." * bool(self.untrusted)
+        if self.carried_bits > self.left_bits:
+            text += " The link cannot carry all that was sent; with a higher assumed ε, less is sent."
+        return text
+
+    @property
     def text(self) -> str:
-        blocks = f"Untrusted blocks: {self.untrusted:,}" if self.untrusted else "Every block was trusted"
-        text = f"The code carried {self.carried_bits:,} bits an image. {blocks}."
+        sent = f"The code sent {self.carried_bits:,} bit{'s' * (self.carried_bits != 1)} an image"
+        text = f"{sent}, in symbols that can carry {self.information_bits:,.0f}"
         if self.noisy_bits is not None:
             text += (
-                f" {self.pilots:,} pilot symbols show that the backend's own errors leave "
-                f"{'at most ' * self.channel_as_gates}{self.noisy_bits:,.0f} of the "
-                f"{self.information_bits:,.0f} bits that the symbols can carry."
+                f". By {self.pilots:,} pilot symbols, the backend's own errors leave "
+                f"{'at most ' * self.channel_as_gates}{self.noisy_bits:,.0f} of those"
             )
-            text += " The pilots skip the gates that imitate the channel." * self.channel_as_gates
         if self.unassisted_bits:
-            left = self.information_bits if self.noisy_bits is None else self.noisy_bits
             text += (
-                f" Without pairs the channel's capacity is {self.unassisted_bits:,.0f} bits, so the gain is "
-                f"{left / self.unassisted_bits:.1f}-fold."
+                f": {self.left_bits / self.unassisted_bits:.1f} times the channel's capacity without pairs, "
+                f"which is {self.unassisted_bits:,.0f} bits"
             )
-        return text
+        text += "." + " The pilots skip the gates that imitate the channel." * self.channel_as_gates
+        return text + " Every block was trusted." * (not self.untrusted)
 
 
 class Received(Summary):
@@ -83,7 +94,12 @@ class Received(Summary):
     digital: CodeFacts | None = optional()
 
     def remark(self) -> str:
-        return "" if self.digital is None else f" {self.digital.text}"
+        return "" if self.digital is None else f" {self.digital.text}{self.digital.doubts}"
+
+    @property
+    def source(self) -> str:
+        """The origin, less its last clause, which counts the copies."""
+        return re.sub(r", [\d,]+( to [\d,]+)? cop(y|ies) .*", "", self.origin)
 
 
 class Price(Record):
@@ -207,7 +223,7 @@ class SentImages(Record):
 
 
 class ExportFacts(Record):
-    """`shots` counts those of all circuits together."""
+    """`shots` counts those of all circuits together, a digital model's pilots included."""
 
     about: ImageFacts = inline()
     price: Price = inline()

@@ -18,6 +18,8 @@ MNIST = "mnist"
 EXPERIMENTS = ("codes", "copies", "trends", "ablations")
 TASKS = ("both", "reconstruct", "classify")
 CODES = ("analog", "digital")
+# A model whose best PSNR is no further above the mean image's has learned nothing of the pictures.
+COLLAPSE_DB = 0.5
 # Whether bit 0 is the last character of an outcome, as in Qiskit, or the first.
 BIT_ORDERS = ("qiskit", "reversed")
 EXPORTED_CIRCUITS = "circuits.jsonl"

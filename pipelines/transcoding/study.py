@@ -19,13 +19,11 @@ from .link import Transcoder
 from .results import Delivery, LinkHistory, ScoredLink
 from .scores import mean_image_psnr
 from .sending import ImageLink
-from .settings import FINITE_COPIES, SWEPT_EPSILONS, Architecture, LinkTrainingSettings, Recipe
+from .settings import COLLAPSE_DB, FINITE_COPIES, SWEPT_EPSILONS, Architecture, LinkTrainingSettings, Recipe
 from .sources import training_split, where
 
 MAX_SWEPT_IMAGES = 10_000
 NOISY_TEST_IMAGES = 1000
-# A model whose best PSNR is no further above the mean image's has learned nothing of the pictures.
-_COLLAPSE_DB = 0.5
 
 
 def train_transcoder(
@@ -118,7 +116,7 @@ def _after_training(
         test = test.noting("The images have fewer than two classes, so the model only reconstructs.")
     result, mean_image = evaluate_transcoder(model, test, settings), mean_image_psnr(train, test)
     best = max((each.psnr.value for each in result.sweep if each.psnr), default=math.inf)
-    if best < mean_image + _COLLAPSE_DB:
+    if best < mean_image + COLLAPSE_DB:
         note = (
             f"The pictures are no better than the mean training image ({mean_image:.1f} dB). "
             "Train for more epochs, or with more copies or images."

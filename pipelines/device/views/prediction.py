@@ -15,6 +15,7 @@ def summary(result: DevicePrediction) -> Table:
 
 def sections(result: DevicePrediction) -> list[Section]:
     device = result.device
-    first, *others = result.views.sections(result.prediction)
+    # A view that names the source in its figures leaves that to the device here.
+    first, *others = getattr(result.views, "unlabelled_sections", result.views.sections)(result.prediction)
     found = [replace(first, title=device.heading, text=f"{device.brief} {first.text}"), *others]
     return [*device.labelled(found), jobs_section(result, device)]

@@ -14,9 +14,9 @@ from rholink.pipelines.scores import METRICS
 from rholink.pipelines.transcoding.claims import leads_over_digital
 from rholink.pipelines.transcoding.differences import Difference, paired_difference
 from rholink.pipelines.transcoding.results import ComparedMethod, ComparedPoint, InvalidShares, LinkComparison
-from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON, SWEPT_EPSILONS
+from rholink.pipelines.transcoding.settings import COLLAPSE_DB, DEFAULT_EPSILON, SWEPT_EPSILONS
 
-from .parts import CAPACITY, HEADINGS, POOLED, cells, grid_picture, score_plots
+from .parts import BY_FORMULA, CAPACITY, HEADINGS, POOLED, cells, footnoted, grid_picture, score_plots
 
 _QPIE = ("qpie-plain", "qpie-corrected")
 _CODED = ("digital", "digital-entangled", "pca", "pca-entangled", "limit", "limit-entangled")
@@ -43,6 +43,8 @@ def sections(result: LinkComparison) -> list[Section]:
     details: list[str | Table | Picture] = [_method(result), _compression(result), *result.notes]
     found = [Section("Summary", _answer(result), [_score_table(result)], details)]
     found += [parts[name](result) for name in result.experiments]
+    for picture in (each for section in found for each in section.pictures):
+        footnoted(picture, BY_FORMULA)
     return [*found, _bloch(result.bloch)] if result.bloch else found
 
 
@@ -67,7 +69,24 @@ def _answer(result: LinkComparison) -> str:
         sentences.append(
             f"The paper's link scores {whole}; without EchoNet {others[0]}, and without ε {others[1]}."
         )
-    return " ".join([*sentences, f"These are simulated in closed form, on {result.images:,} test images."])
+    sentences.append(f"These are simulated in closed form, on {result.images:,} test images.")
+    return " ".join(sentences) + _collapse(result)
+
+
+def _collapse(result: LinkComparison) -> str:
+    """A network that has learned nothing loses every comparison, and says nothing of its method."""
+    best = [
+        max(scores)
+        for each in result.models.values()
+        if each.model and (scores := [point.psnr.value for point in each.points if point.psnr])
+    ]
+    if not (count := sum(each < result.mean_image_psnr + COLLAPSE_DB for each in best)):
+        return ""
+    which = "The networks do" if count == len(best) else "Some networks do"
+    return (
+        f" {which} no better than the mean training image at any ε, so their verdicts mean little. "
+        "Train for more epochs, or with more images."
+    )
 
 
 def _first_score(point: ComparedPoint) -> str:
@@ -192,9 +211,9 @@ def _codes(result: LinkComparison) -> Section:
         for row in model.points
         if (code := row.digital)
     ]
-    columns = ["Method", *HEADINGS, "Limit (bits)", "Bits sent", "Bell pairs", "Marked"]
+    columns = ["Method", *HEADINGS, "Limit (bits)", "Bits sent", "Bell pairs", "Untrusted"]
     table = Table(
-        columns, rows, "Marked blocks were not decoded with confidence; the count is the first seed's."
+        columns, rows, "An untrusted block was not decoded with confidence; the count is the first seed's."
     )
     return Section(
         "Digital codes, with and without entanglement", text, items, [*(result.codes or []), table]
@@ -207,7 +226,8 @@ def _copies(result: LinkComparison) -> Section:
         "A state can be measured once, so the price of an image is its number of copies. Every method here "
         "gets the same number, with real sampled outcomes. The networks are trained alike, and each is "
         "judged at the copies that it was trained for; away from those it does worse than it could. "
-        "QPIE's receiver is given each image's norm for free.\n\n"
+        "QPIE's states are larger, with a level for each pixel value, and its receiver is given each image's "
+        "norm for free.\n\n"
         "Spread over many states that are read in one basis, the code tends to classical signalling, which "
         "is optimal for the depolarizing channel. Its gain is no quantum advantage."
     )

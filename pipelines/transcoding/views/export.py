@@ -1,6 +1,7 @@
 """How `rholink export` is shown."""
 
 from rholink.pipelines.report.page import Section, Table
+from rholink.pipelines.transcoding.coded_link import PILOT_SYMBOLS
 from rholink.pipelines.transcoding.results import ExportFacts
 from rholink.pipelines.transcoding.settings import EXPORTED_CIRCUITS
 
@@ -14,6 +15,8 @@ def summary(result: ExportFacts) -> Table:
     row = [result.export, result.about.images, result.price.copies, result.circuits, result.shots]
     pairs = ", on Bell pairs" * result.price.entangled
     caption = f"Images: {result.about.source}{pairs}, through a channel of {result.price.strength}."
+    if result.about.model.architecture.digital:
+        caption += f" The shots include {PILOT_SYMBOLS:,} pilot symbols, which measure your device's errors."
     remarks = " ".join([_NEXT, *result.about.notes])
     return Table(["Export", "Images", "Copies", "Circuits", "Shots"], [row], caption, remarks)
 

@@ -10,13 +10,14 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from rholink.pipelines.report.figures import percent_bars, percent_limits
-from rholink.pipelines.report.labels import labels_for
+from rholink.pipelines.report.labels import labels_for, plain
 from rholink.pipelines.report.page import Picture
 from rholink.pipelines.report.style import (
     COLORS,
     COLUMN_INCHES,
     PAGE_INCHES,
     SMALL_POINTS,
+    add_footnote,
     add_legend,
     new_figure,
     series_style,
@@ -29,11 +30,10 @@ HEADINGS = ["ε", "Copies", CAPACITY_HEADING, PSNR.heading, "Pooled (dB)", SSIM.
 POOLED = (
     "PSNR is the mean over images, and the pooled one is that of their mean squared error, as in the paper."
 )
-CAPACITY = (
-    "Capacity is the most that the channel can carry in an image's copies. Exact values take infinitely many."
-)
+CAPACITY = "Capacity is the most that the channel can carry in an image's copies."
+BY_FORMULA = "simulated by the channel's formula"
 _AXES = {"epsilon": ("Channel strength ε", "linear"), "copies": ("Copies an image", "log")}
-_TITLE_LETTERS, _CLASS_LETTERS = 58, 5
+_TITLE_LETTERS, _CLASS_LETTERS, _FOOTNOTE_LETTERS = 58, 5, 200
 _LINE_INCHES, _LARGEST_INCHES = 0.14, 0.68
 
 
@@ -56,6 +56,23 @@ def in_words(received: Received) -> str:
     psnr, accuracy = received.psnr, received.test_accuracy
     parts = [f"a PSNR of {psnr.text(PSNR)}"] if psnr else []
     return " and ".join(parts + ([f"an accuracy of {accuracy.text(ACCURACY)}"] if accuracy else []))
+
+
+def footnoted(picture: Picture, *facts: str) -> Picture:
+    """A figure may be copied without its caption, so it says itself where its numbers came from."""
+    text = plain("; ".join(filter(None, facts)), length=_FOOTNOTE_LETTERS)
+    add_footnote(picture.figure, f"({text[0].upper()}{text[1:]})")
+    return picture
+
+
+def cost(delivery: Delivery) -> str:
+    """Such as "1,024 copies and 3,072 Bell pairs an image"."""
+    if not delivery.copies:
+        return "exact values"
+    code, pairs = delivery.digital, ""
+    if code and code.pairs:
+        pairs = f" and {code.pairs:,} {'dephased' if code.dephased_pairs else 'Bell'} pairs"
+    return f"{delivery.copies:,} copies{pairs} an image"
 
 
 def score_plots(

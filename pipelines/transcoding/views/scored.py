@@ -17,18 +17,31 @@ from rholink.pipelines.transcoding.results import (
 )
 from rholink.pipelines.transcoding.settings import DEFAULT_EPSILON
 
-from .parts import CAPACITY, CAPACITY_HEADING, HEADINGS, POOLED, cells, grid_picture, in_words, score_plots
+from .parts import (
+    BY_FORMULA,
+    CAPACITY,
+    CAPACITY_HEADING,
+    HEADINGS,
+    POOLED,
+    cells,
+    cost,
+    footnoted,
+    grid_picture,
+    in_words,
+    score_plots,
+)
 
 _CHANNELS = {"depolarizing": "depolarizing, ρ → (1−ε)ρ + εI/n", "kraus": "your Kraus operators"}
 
 
 def summary(result: ScoredLink) -> Table:
-    remarks = [_answer(result) + result.delivery.remark(), " ".join(result.about.notes)]
+    remarks = [_answer(result) + code_text(result.delivery), " ".join(result.about.notes)]
     return replace(_score_table(result), remarks="\n".join(filter(None, remarks)))
 
 
 def sections(result: ScoredLink) -> list[Section]:
     first = link_section(_answer(result), result.about, _score_table(result), result.delivery, result.sweep)
+    footnoted(first.pictures[0], BY_FORMULA, cost(result.sweep[0]))
     found = [replace(first, items=[*first.items, _scores_against_epsilon(result)])]
     if result.circuits:
         found.append(_circuits(result.circuits, digital=result.about.model.architecture.digital))
@@ -41,9 +54,7 @@ def link_section(
     answer: str, about: ImageFacts, scores: Table, chosen: Delivery, shown: Sequence[Delivery]
 ) -> Section:
     rows = {f"Received, {each.strength}": each.received for each in shown}
-    caption = (
-        f"Sent and received pictures, with their classes; a wrong class is orange. From {shown[0].origin}."
-    )
+    caption = "Sent and received pictures, with their classes; a wrong class is orange."
     notes = Table(["Notes"], [[note] for note in about.notes])
     return Section(
         "Images through a noisy quantum channel",
@@ -53,8 +64,12 @@ def link_section(
             *[notes] * bool(about.notes),
             grid_picture("transcoder-received", about.sent, rows, caption),
         ],
-        [_describe(about.model, chosen) + chosen.remark()],
+        [_describe(about.model, chosen) + code_text(chosen)],
     )
+
+
+def code_text(delivery: Delivery) -> str:
+    return f" {delivery.digital.text}" if delivery.digital else ""
 
 
 def conditions(delivery: Delivery) -> str:
@@ -67,14 +82,14 @@ def conditions(delivery: Delivery) -> str:
 
 
 def closed_form_rows(deliveries: Sequence[Delivery]) -> list[list[object]]:
-    return [["Closed form", each.images, *cells(each, each)] for each in deliveries]
+    return [["Formula", each.images, *cells(each, each)] for each in deliveries]
 
 
 def finite_remark(finite: Sequence[Delivery]) -> str:
     if not finite:
         return ""
     return (
-        f" Exact values hide what the channel costs, so the rows with {finite[0].copies:,} copies "
+        f" Exact values take infinitely many copies, so the rows with {finite[0].copies:,} "
         "show what a real link would deliver. A model does best with the --copies that it trained for."
     )
 
@@ -96,14 +111,12 @@ def _answer(result: ScoredLink) -> str:
         f"Sent {conditions(delivery)}, {delivery.images:,} unseen image{'s' * (delivery.images > 1)} arrived"
     )
     text += f" with {scores}." if (scores := in_words(delivery)) else "."
-    text += f" Source: {delivery.origin}."
+    text += f" Source: {delivery.source}."
     if finite := [
         each for each in result.finite_copies if each.epsilon == delivery.epsilon and in_words(each)
     ]:
         text += f" From {finite[0].copies:,} copies, as a real link might have, it is {in_words(finite[0])}."
-    if delivery.digital and delivery.digital.untrusted:
-        text += f" The scores include {delivery.digital.untrusted:,} marked as not decoded with confidence."
-    return text
+    return text + (delivery.digital.doubts if delivery.digital else "")
 
 
 def _describe(model: LinkFacts, price: Price) -> str:
@@ -141,13 +154,15 @@ def _score_table(result: ScoredLink) -> Table:
     remarks = finite_remark(result.finite_copies)
     if circuits:
         variants = {
-            "Closed form, sample": None if circuits.images == swept else circuits.closed_form,
+            "Formula, sample": None if circuits.images == swept else circuits.closed_form,
             "Circuits, before training": circuits.before,
             "Circuits, uncorrected": circuits.raw,
             "Circuits": circuits,
         }
         rows += [[name, circuits.images, *cells(circuits, each)] for name, each in variants.items() if each]
-        remarks += f" Circuits: {circuits.origin}."
+        remarks += " Circuits ran on the backend, and the formula has none of its noise."
+    if (assumed := _assumed(result)) is not None:
+        remarks += f" In every row, both ends take ε for {assumed:g}."
     table = link_table(result.about, rows, remarks, closed_form=not circuits)
     if not result.delivery.digital:
         return table
@@ -156,10 +171,15 @@ def _score_table(result: ScoredLink) -> Table:
     ]
     return replace(
         table,
-        columns=[*table.columns, "Bits sent", "Marked"],
+        columns=[*table.columns, "Bits sent", "Untrusted"],
         rows=[[*row, code.carried_bits, code.untrusted] for row, code in zip(table.rows, codes, strict=True)],
-        caption=f"{table.caption} Marked blocks were not decoded with confidence, and count in the scores.",
+        caption=f"{table.caption} An untrusted block was not decoded with confidence.",
     )
+
+
+def _assumed(result: ScoredLink) -> float | None:
+    """The row whose ε is the assumed one does not name it, and that row may be the chosen one."""
+    return next((each.assumed_epsilon for each in result.sweep if each.assumed_epsilon is not None), None)
 
 
 def _scores_against_epsilon(result: ScoredLink) -> Picture:
@@ -167,13 +187,13 @@ def _scores_against_epsilon(result: ScoredLink) -> Picture:
     curves = {f"{first.copies:,} copies" if first.copies else "Exact values": result.sweep}
     if finite := result.finite_copies:
         curves[f"{finite[0].copies:,} copies"] = finite
-    source = f"{first.copies:,} sampled copies an image" if first.copies else "exact expectation values"
-    caption = f"Scores against the strength of {_CHANNELS.get(first.channel, first.channel)}, from {source}."
-    if (assumed := result.delivery.assumed_epsilon) is not None:
-        caption += f" Both ends take ε for {assumed:g} throughout."
+    caption = f"Scores against the strength of {_CHANNELS.get(first.channel, first.channel)}."
     if finite:
         caption += " A real link has a finite number of copies, and follows the other curve."
-    return Picture("transcoder-scores", score_plots(curves), f"{caption} Bars are standard errors.")
+    picture = Picture("transcoder-scores", score_plots(curves), f"{caption} Bars are standard errors.")
+    belief = "" if (assumed := _assumed(result)) is None else f"assumed ε = {assumed:g}"
+    channel = first.channel.replace("kraus", "Kraus operators")
+    return footnoted(picture, BY_FORMULA, channel, "" if finite else cost(first), belief)
 
 
 def _circuits(circuits: CircuitDelivery, *, digital: bool) -> Section:
@@ -186,12 +206,13 @@ def _circuits(circuits: CircuitDelivery, *, digital: bool) -> Section:
     )
     if circuits.outcome_rms_error is not None:
         text += f" Shot noise alone accounts for {circuits.outcome_rms_error:.2g}."
-    rows = {"Closed form": circuits.closed_form.received, "Circuits": circuits.received}
+    rows = {"Formula": circuits.closed_form.received, "Circuits": circuits.received}
     caption = (
         "The same images with the same number of copies, from the formula and from circuits. Beyond shot "
-        f"noise, any difference is the backend's own ({circuits.origin})."
+        "noise, any difference is the backend's own."
     )
     picture = grid_picture("transcoder-circuits", circuits.sent, rows, caption)
+    footnoted(picture, f"circuits: {circuits.source}", circuits.strength, cost(circuits))
     return Section("The transcoder as circuits", text, [picture])
 
 

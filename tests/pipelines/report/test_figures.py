@@ -133,3 +133,12 @@ def test_a_footnote_goes_below_a_panel_that_was_placed_by_hand():
     add_footnote(figure, "(Simulated)")
     assert axes.bbox.height == pytest.approx(2 * figure.dpi) and axes.bbox.y1 == pytest.approx(figure.bbox.y1)
     assert axes.bbox.y0 > figure.texts[0].get_window_extent().y1
+
+
+def test_a_footnote_leaves_a_hand_placed_picture_its_size():
+    figure, axes = new_figure(height=1)
+    figure.set_layout_engine("none")
+    axes.imshow(np.zeros((10, 34)))
+    axes.set_position((0, 0, 1, 1))
+    add_footnote(figure, "(Simulated)")
+    assert axes.get_position().size * figure.get_size_inches() == pytest.approx([3.4, 1])

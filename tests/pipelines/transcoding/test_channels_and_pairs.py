@@ -14,6 +14,8 @@ from rholink.pipelines.noise.tasks import TranscoderTask
 from rholink.pipelines.settings import EvaluationSettings
 from rholink.pipelines.transcoding.channel import TrainingChannel
 from rholink.pipelines.transcoding.measurement import LinkMeasurement
+from rholink.pipelines.transcoding.study import evaluate_transcoder
+from rholink.pipelines.transcoding.views import scored
 from rholink.quantum import InputError, Observables, density_matrix
 
 RANDOM = Kraus(random_quantum_channel(4, rank=2, seed=5))
@@ -151,9 +153,29 @@ def test_predict_marks_untrusted_blocks(coded, images, run, tmp_path, capsys):
     result = run("predict", "model", "images.npz", "--epsilon", 1, "--assumed-epsilon", 0.5, "--out", "sent")
     assert result["digital"]["untrusted"] == 4 and result["assumed_epsilon"] == 0.5
     assert not pd.read_csv("sent/predictions.csv").trusted.any()
-    assert "Untrusted blocks: 4" in (tmp_path / "sent" / "report.html").read_text()
+    report = (tmp_path / "sent" / "report.html").read_text()
+    assert report.count("Untrusted blocks: 4") == report.count("cannot carry all that was sent") == 1
     assert main(["evaluate", "digits", "--entangled"]) == 2
     assert "sends analog states" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("option", [["--correct-readout"], ["--preparation", "purification"]])
+def test_options_without_effect_on_a_digital_model_are_refused(option, capsys, tmp_path):
+    assert main(["evaluate", "digits-coded", "--backend", "aer", *option, "--out", str(tmp_path)]) == 2
+    assert f"{option[0]} has no effect on a digital model" in capsys.readouterr().err
+
+
+def test_each_figure_says_how_it_was_simulated(coded, images):
+    settings = EvaluationSettings(entangled=True, assumed_epsilon=0.5)
+    result = evaluate_transcoder(coded, images, settings, get_backend("aer"))
+    notes = {
+        picture.name: " ".join(picture.figure.get_supxlabel().split())
+        for section in scored.sections(result)
+        for picture in section.pictures
+    }
+    assert all("imulated" in each and "256 copies and 512 Bell pairs" in each for each in notes.values())
+    assert "on Aer" in notes["transcoder-circuits"] and "assumed ε = 0.5" in notes["transcoder-scores"]
+    assert "cannot carry" not in scored.summary(result).remarks
 
 
 def test_an_entangled_link_rehearses_in_one_small_job(coded, images, run, tmp_path):

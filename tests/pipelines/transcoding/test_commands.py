@@ -173,6 +173,7 @@ def test_a_comparison_gives_every_method_the_same_copies_and_resumes(run, digits
     assert len(result["claims"]) == 8
     assert (result["images"], result["left_out"]) == (6, 2)
     assert "as published" not in str(result)
+    assert "no better than the mean training image" in next(Path("runs").glob("*/report.html")).read_text()
     for name, keys in result["series"].items():
         tasks = {result["models"][key]["model"]["task"] for key in keys}
         assert tasks == {"classify" if "classify" in name else "reconstruct"}
