@@ -99,10 +99,11 @@ def add_legend(figure: Figure) -> Figure:
 def add_footnote(figure: Figure, text: str) -> None:
     """At the foot, since legends take the top. The figure grows."""
     lines, before = fill(text, _LEGEND_LETTERS), figure.get_figheight()
-    figure.supxlabel(f"{figure.get_supxlabel()}\n{lines}".strip())
+    label = figure.supxlabel(f"{figure.get_supxlabel()}\n{lines}".strip())
     figure.set_figheight(before + _LINE_INCHES * (lines.count("\n") + 1))
     if not figure.get_constrained_layout():  # Panels that were placed by hand keep their size, and move up.
         kept = before / figure.get_figheight()
+        label.set_y(0)  # The usual gap below it grows with the figure, and would push it into the panels.
         for axes in figure.axes:
             left, bottom, width, height = axes.get_position(original=True).bounds
             axes.set_position((left, 1 - kept * (1 - bottom), width, kept * height))
