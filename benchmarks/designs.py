@@ -1,6 +1,6 @@
 """What each idea for the QNN is worth, on training sessions alone: `python -m benchmarks.designs`.
 
-Each design changes one thing in `train sensing`'s default model. It learns from the rows of a search's
+Each design changes `train sensing`'s default model. It learns from the rows of a search's
 trials, and is scored on their validation rows.
 """
 
@@ -78,6 +78,7 @@ class Design:
 
 DESIGNS = {
     "Default": Design(),
+    "Two layers": Design(QNNArchitecture(layers=2)),
     "Data re-uploading": Design(build=reuploading),
     "Amplitude embedding": Design(build=amplitudes),
     "Median and quartiles as the scaler": Design(robust=True),
@@ -85,6 +86,10 @@ DESIGNS = {
     "Waves": Design(QNNArchitecture(waves=2)),
     "Kernel head": Design(QNNArchitecture(head="kernel")),
     "Scatter noise": Design(recipe=QNNRecipe(scatter_noise=0.5)),
+    "Waves, scatter noise, two layers": Design(
+        QNNArchitecture(layers=2, waves=2), QNNRecipe(scatter_noise=0.3)
+    ),
+    "The same, re-uploading": Design(QNNArchitecture(waves=2), QNNRecipe(scatter_noise=0.3), reuploading),
 }
 
 

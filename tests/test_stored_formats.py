@@ -18,6 +18,7 @@ FIXTURES = {
     "Study": "pipelines/sensing/search/unfinished-format-{}/run/study.journal",
     "Job ledger": "hardware/ibm/ledger-format-{}/jobs.sqlite",
     "Fitted device": "hardware/fitting/fitted-format-{}/fitted-device.json",
+    "Export": "pipelines/transcoding/export-format-{}/*/export.json",
     "Unfinished run": "pipelines/sensing/search/unfinished-format-{}/run/.unfinished",
 }
 

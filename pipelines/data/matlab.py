@@ -37,7 +37,12 @@ def open_matlab(path: Path, source: str) -> Iterator[Arrays]:
         if version < 2:
             yield _Version7(file, source, compressible=version == 1)
             return
-    import h5py  # Only this format needs it.
+    try:
+        import h5py
+    except ModuleNotFoundError:
+        raise InputError(
+            f"{source} is MAT 7.3, which needs `pip install h5py`. Or save it with -v7."
+        ) from None
 
     with damage_named(source, KIND):
         root = h5py.File(path, "r", locking=False)
