@@ -66,7 +66,7 @@ _KERNEL = _CIRCUIT + "FidelityKernel(circuit).evaluate(x)"
 _MEASURE = """import json, pathlib
 from qiskit import QuantumCircuit
 from qiskit_aer import AerSimulator
-simulator = AerSimulator(method="stabilizer", seed_simulator=0)
+simulator = AerSimulator(seed_simulator=0)
 with open("counts.jsonl", "w") as out:
     for line in map(json.loads, pathlib.Path("sent/circuits.jsonl").read_text().splitlines()):
         circuit = QuantumCircuit.from_qasm_str(line["qasm"])
