@@ -1,5 +1,6 @@
 """A cross-validated score, and the model of the whole table that it speaks for."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,7 @@ from .results import TrainedModel
 from .search.results import SearchedModel
 from .search.settings import SearchSettings
 from .train import fit, train_sensing, trained_facts, with_learning_curve
-from .workers import Workers, open_workers
+from .workers import Workers, open_workers, rival_workers
 
 if TYPE_CHECKING:
     from .estimators import AutoAnsatzClassifier, AutoAnsatzRegressor, QNNClassifier, QNNRegressor
@@ -85,14 +86,16 @@ def cross_validated(
 
     def train_and_score(number: int, split: Split) -> TrainedModel:
         if isinstance(settings, Candidate):
-            return train_sensing(split, settings, gpu=gpu, progress=progress)[1]
+            return train_sensing(split, settings, gpu=gpu, progress=progress, workers=pool)[1]
         from .search.autoansatz import search_sensing
 
         place = journal(f"-{number}")
-        return search_sensing(split, settings, workers=workers, storage=place, progress=progress)[1]
+        return search_sensing(split, settings, workers=pool, storage=place, progress=progress)[1]
 
     store = FoldStore(run, settings) if run else None
-    outcomes = score_folds(splits, train_and_score, store=store, progress=progress)
+    own_pool = run is not None and isinstance(settings, Candidate)
+    with rival_workers(len(table) * (len(splits) - 1)) if own_pool else nullcontext(workers) as pool:
+        outcomes = score_folds(splits, train_and_score, store=store, progress=progress)
     if isinstance(settings, Candidate):
         model, losses = fit(table, settings, gpu=gpu, progress=progress)
         result = pooled(table, splits, outcomes, model.problem, trained_facts(model, [settings], [losses]))

@@ -6,10 +6,12 @@ Targets are class numbers from 0 with none skipped, or standardised numbers `(ro
 import math
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from joblib import cpu_count
 from numpy.typing import NDArray
 from sklearn import ensemble
 from sklearn.exceptions import ConvergenceWarning
@@ -119,7 +121,13 @@ class SupportVectors(Learner):
         options["max_iter"] = self._MAX_ITERATIONS_PER_ROW * len(inputs)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             if rows.regression:
-                return [SVR(epsilon=0.01, **options).fit(inputs, one, rows.weights) for one in rows.targets.T]
+                with ThreadPoolExecutor(cpu_count()) as threads:  # libsvm lets go of Python's lock.
+                    return list(
+                        threads.map(
+                            lambda one: SVR(epsilon=0.01, **options).fit(inputs, one, rows.weights),
+                            rows.targets.T,
+                        )
+                    )
             return [SVC(**options).fit(inputs, rows.targets, rows.weights)]
 
 

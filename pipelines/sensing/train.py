@@ -98,12 +98,17 @@ def fit(
 
 
 def train_sensing(
-    split: Split, candidate: Candidate, *, gpu: bool = False, progress: bool = False
+    split: Split,
+    candidate: Candidate,
+    *,
+    gpu: bool = False,
+    progress: bool = False,
+    workers: Workers = Workers(),  # noqa: B008
 ) -> tuple[SensingModel, TrainedModel]:
     """Trains a QNN, the tuned rivals and the DNN, and scores each once on the test rows."""
     model, losses = fit(split.train, candidate, gpu=gpu, progress=progress, scored_rows=len(split.test))
     controls = score_controls(
-        split.train, split.test, candidate.recipe, TRAINING_LINEUP, seed=candidate.seed, workers=Workers()
+        split.train, split.test, candidate.recipe, TRAINING_LINEUP, seed=candidate.seed, workers=workers
     )
     return model, training_result(model, split, [candidate], [losses], controls)
 

@@ -5,7 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -21,6 +21,7 @@ from rholink.quantum.errors import InputError, check_count
 
 T = TypeVar("T")
 INSTALL_CLUSTER = "run `pip install '.[cluster]'` in rholink's source folder"
+_RIVALS, _ROWS_WORTH_PROCESSES = 6, 5000
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKERS_SECONDS = 120
 
@@ -76,6 +77,11 @@ def open_workers(count: int | None = None, *, scheduler: str | None = None) -> I
         held.close()
         executor.shutdown()
         lifeline.close()
+
+
+def rival_workers(rows: int) -> AbstractContextManager[Workers]:
+    """For the classical models beside one QNN, if their rows in all folds repay starting processes."""
+    return open_workers(min(cpu_count(), _RIVALS) if rows >= _ROWS_WORTH_PROCESSES else 1)
 
 
 @contextmanager

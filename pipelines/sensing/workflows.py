@@ -25,6 +25,7 @@ from .search.settings import SearchSettings
 from .search.table import OWN_CIRCUIT, TRIALS, read_candidate, trials_frame
 from .settings import ComparisonSettings, WorkerSettings
 from .train import train_sensing, with_learning_curve
+from .workers import open_workers, rival_workers
 
 _JOURNAL = "study.journal"
 
@@ -42,7 +43,9 @@ def run_training(
     if cross_validate:
         return _save(cross_validated(source, candidate, run=run, gpu=gpu), run)
     split = read_split(source, search)
-    return _save(_held_out(split, *train_sensing(split, candidate, gpu=gpu, progress=True), candidate), run)
+    with rival_workers(len(split.train)) as workers:
+        trained = train_sensing(split, candidate, gpu=gpu, progress=True, workers=workers)
+    return _save(_held_out(split, *trained, candidate), run)
 
 
 def run_search(
@@ -56,7 +59,6 @@ def run_search(
 ) -> SearchedModel:
     """`storage` is a PostgreSQL URL. Without one, the study lies in the run folder."""
     from .search.autoansatz import search_sensing
-    from .workers import open_workers
 
     with open_workers(pool.workers, scheduler=pool.scheduler) as workers:
         if cross_validate:
@@ -84,7 +86,6 @@ def run_comparison(
     """`search` is the run folder of a finished search, or the settings of a new one."""
     from .compare import compare_sensing, with_sizes
     from .search.study import run_study
-    from .workers import open_workers
 
     with open_workers(pool.workers, scheduler=pool.scheduler) as workers:
         if isinstance(search, Path):
