@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 # Setuptools would warn about every editable install of a namespace package.
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/python -m pip install --constraint constraints.txt
 CPU_TORCH := https://download.pytorch.org/whl/cpu
+FIRST_STEP := import torch, rholink.quantum as q; c = q.ansatz('s2d', 10, 1); \
+	q.QuantumLayer(c, c.parameters)(torch.rand(100, 18, requires_grad=True)).sum().backward()
 TYPING := build/typing/rholink
 
 # The recipes read these from the environment, so that the shell never parses a user's text.
@@ -77,6 +79,8 @@ else
 		"make $(MAKECMDGOALS) TORCH=cpu" >&2
 endif
 	@$(INSTALL) --editable . >&2
+	@echo "Compiling the engine for this processor." >&2
+	@$(BIN)/python -c "$(FIRST_STEP)"
 	@touch $@
 
 $(VENV)/.has-%: $(VENV)/.has-rholink

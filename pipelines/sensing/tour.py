@@ -20,7 +20,8 @@ from .workers import Workers
 _SEARCH = SearchSettings(
     space=Space(ansatzes=("s2d", "mps"), embeddings=("angle",), layers=(1, 2)),
     recipe=QNNRecipe(max_steps=3000),
-    trials=60,
+    max_rows=1500,
+    trials=30,
     members=3,
 )
 _MAX_TRAIN_ROWS = 50_000
