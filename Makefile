@@ -79,7 +79,6 @@ else
 		"make $(MAKECMDGOALS) TORCH=cpu" >&2
 endif
 	@$(INSTALL) --editable . >&2
-	@echo "Compiling the engine for this processor." >&2
 	@$(BIN)/python -c "$(FIRST_STEP)"
 	@touch $@
 

@@ -49,6 +49,16 @@ def test_models_answer_as_when_they_were_saved_and_after_saving_again(number, tm
         assert reception.confidences[0] == pytest.approx(expected["confidence"], abs=1e-4)
 
 
+@pytest.mark.parametrize("number", formats("Model")[2:])
+@pytest.mark.parametrize("kind", ["windows", "fingerprints"])
+def test_a_regression_keeps_its_window_its_mark_and_its_scalers(kind, number):
+    rows = np.where(np.arange(72) % 3, 100, np.linspace(-70, -40, 72)).reshape(6, 12)
+    expected = json.loads((MODELS / f"expected-{number}.json").read_text())[kind]
+    np.testing.assert_allclose(
+        load_model(MODELS / f"{kind}-format-{number}").predict(rows), expected, atol=1e-3
+    )
+
+
 @pytest.mark.parametrize("number", formats("Study")[1:])  # test_identity.py follows format 1 more closely.
 def test_an_unfinished_search_resumes_with_all_its_trials(number, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STUDIES / f"unfinished-format-{number}", tmp_path / "work"))
