@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks import DATA
 from benchmarks.search import command
 from rholink.pipelines import load_model
 from rholink.pipelines.data.dataset import Dataset
@@ -56,7 +57,7 @@ def rival_scores(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds uji_csi")
+    parser.add_argument("--data", type=Path, default=DATA, help="holds uji_csi")
     parser.add_argument("--out", type=Path, default=Path("runs/bench-adapt"), help="finished runs are reused")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--trials", type=int, help="(default: as many as a search has)")

@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks import DATA
 from benchmarks.hidden_device import HiddenDevice
 from benchmarks.synthetic_device import SHOTS, SyntheticDevice, fit_to, rates_beside_truth
 from rholink.hardware import get_backend
@@ -168,7 +169,7 @@ PARTS: dict[str, tuple[Callable[[Namespace], Table], str | None]] = {
 def main() -> None:
     parser = ArgumentParser(prog="python -m benchmarks.calibration", description=__doc__)
     parser.add_argument("part", nargs="?", choices=PARTS, help="run only this part")
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds the real data")
+    parser.add_argument("--data", type=Path, default=DATA, help="holds the real data")
     parser.add_argument("--devices", type=int, default=20, help="of each kind, in coverage")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="a hidden device for each")
     parser.add_argument("--rows", type=int, default=20, help="in extrapolation")

@@ -93,9 +93,9 @@ def main() -> None:
     images = unseen_images(coded, args.data)
     images = images.sample(args.samples, 0) if args.samples else images
     bits = coded.transmit(images, 0.0, seed=0).outcomes.values.numpy()  # A perfect channel gives them all.
-    columns = ["Copies", "ε", "Capacity", "Limit", "Bits sent", args.model, "Marked", "Wrong, unmarked"]
+    columns = ["Copies", "ε", "Capacity", "Limit", "Bits sent", args.model, "Untrusted", "Wrong, trusted"]
     columns += ["Decoding (ms)", "digits"]
-    print(f"{len(images):,} test images, sampled outcomes in closed form, marked blocks included")
+    print(f"{len(images):,} test images, sampled outcomes in closed form, untrusted blocks included")
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for case in CASES:
         print(f"| {' | '.join(row(coded, analog, images, bits, case))} |", flush=True)

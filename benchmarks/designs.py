@@ -14,6 +14,7 @@ import torch
 from qiskit import QuantumCircuit
 from sklearn.preprocessing import RobustScaler
 
+from benchmarks import DATA
 from benchmarks.search import OPTIONS, POSITION, TABLES
 from rholink.classical.dnn import seeded_linear
 from rholink.pipelines.data.dataset import Dataset
@@ -95,7 +96,7 @@ DESIGNS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds the real tables")
+    parser.add_argument("--data", type=Path, default=DATA, help="holds the real tables")
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     tables = {

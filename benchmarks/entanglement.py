@@ -26,8 +26,7 @@ def cell(received: Received) -> str:
     """The PSNR, the bits that the symbols can carry, and the blocks that were not trusted."""
     facts = received.digital
     assert received.psnr and facts
-    bits = facts.information_bits if facts.noisy_bits is None else facts.noisy_bits
-    return f"{received.psnr.text(PSNR)}, {bits:,.0f} bits, {facts.untrusted} untrusted"
+    return f"{received.psnr.text(PSNR)}, {facts.left_bits:,.0f} bits, {facts.untrusted} untrusted"
 
 
 def main() -> None:

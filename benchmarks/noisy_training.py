@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks import DATA
 from rholink.hardware import get_backend
 from rholink.hardware.noise.names import NOISE_KINDS
 from rholink.pipelines.data.source import load_split
@@ -65,7 +66,7 @@ def measure(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", type=Path, default=Path("../shared/data/deepsense_s1/beams.csv"))
+    parser.add_argument("--table", type=Path, default=DATA / "deepsense_s1/beams.csv")
     parser.add_argument(
         "--kinds", nargs="+", default=["depolarizing", "amplitude-damping"], choices=NOISE_KINDS
     )

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor, nn
 
+from benchmarks import DATA
 from benchmarks.processes import RHOLINK, measure
 from benchmarks.steps import default_qubit_model, lightning_model
 from rholink.pipelines.data.source import load_split
@@ -270,7 +271,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--tables", nargs="+", choices=[SIMULATED, *TABLES])
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds the real tables")
+    parser.add_argument("--data", type=Path, default=DATA, help="holds the real tables")
     parser.add_argument(
         "--out", type=Path, default=Path("runs/bench-search"), help="finished runs are reused"
     )

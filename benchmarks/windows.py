@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks import DATA
 from benchmarks.search import command
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds arem/recordings")
+    parser.add_argument("--data", type=Path, default=DATA, help="holds arem/recordings")
     parser.add_argument(
         "--out", type=Path, default=Path("runs/bench-windows"), help="finished runs are reused"
     )

@@ -46,7 +46,19 @@ from .workers import open_workers
 _MAX_MEAN_REPEATS = 10
 
 
-class _Estimator(BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class _SharedArguments:
+    epochs: int | None = None
+    noise: NoiseLike = None
+    shots: int | None = None
+    trajectories: int = QNNRecipe.trajectories
+    backend: Backend | None = None
+    window: int = 1
+    missing: float | None = None
+    random_state: Any = 0
+
+
+class _Estimator(_SharedArguments, BaseEstimator):
     """Features need no scaling. NaN is a signal too weak to hear, and takes its column's lowest value.
 
     Rows stand in recording order. `groups` names each row's session, and no window crosses a change in it.
@@ -58,12 +70,6 @@ class _Estimator(BaseEstimator):
     __metadata_request__score: ClassVar[dict[str, bool]] = {"groups": True}
 
     model_: SensingModel
-    epochs: int | None
-    noise: NoiseLike
-    backend: Backend | None
-    window: int
-    missing: float | None
-    random_state: Any
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -226,18 +232,10 @@ class _QNN(_Estimator):
     head: str = QNNArchitecture.head
     angle_scale: float = QNNArchitecture.angle_scale
     waves: int = QNNArchitecture.waves
-    epochs: int | None = None
     learning_rate: float = QNNRecipe.learning_rate
     weight_decay: float = QNNRecipe.weight_decay
     input_noise: float = QNNRecipe.input_noise
     scatter_noise: float = QNNRecipe.scatter_noise
-    noise: NoiseLike = None
-    shots: int | None = None
-    trajectories: int = QNNRecipe.trajectories
-    backend: Backend | None = None
-    window: int = 1
-    missing: float | None = None
-    random_state: Any = 0
 
     def fit(
         self,
@@ -289,7 +287,6 @@ class _Search(_Estimator):
     heads: Sequence[str] = Space.heads
     waves: tuple[int, int] = Space.waves
     circuit: QuantumCircuit | None = None
-    epochs: int | None = None
     max_rows: int | None = SearchSettings.max_rows
     max_two_qubit_gates: int | None = None
     device: str = SearchSettings.device
@@ -297,13 +294,6 @@ class _Search(_Estimator):
     seconds: float | None = None
     members: int | None = None
     n_jobs: int | None = None
-    noise: NoiseLike = None
-    shots: int | None = None
-    trajectories: int = QNNRecipe.trajectories
-    backend: Backend | None = None
-    window: int = 1
-    missing: float | None = None
-    random_state: Any = 0
 
     def fit(
         self,
