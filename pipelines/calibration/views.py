@@ -62,7 +62,7 @@ def sections(result: Calibration) -> list[Section]:
             [_scores(result), *pictures],
         ),
         Section("Using the fit", _USE, details=[_origin(result)]),
-        Section("Drift", _drift(result), drift),
+        Section("Drift", _drift(result), drift, folded=not result.drifted and not drift),
         Section("Which errors matter", "", [causes], folded=True),
     ]
     if result.probes and result.plan:
@@ -75,9 +75,9 @@ def sections(result: Calibration) -> list[Section]:
 
 def _main_causes(result: Calibration) -> str:
     clear = [cause for cause in result.causes if cause.rms > 2 * cause.rms_error]
-    main = "; ".join(f"{cause.name}, {cause.rms:.3f}" for cause in clear[:3])
+    main = ", ".join(f"{cause.name} ({cause.rms:.3f})" for cause in clear[:3])
     return (
-        f"What clearly moves the values most, as an RMS: {main}."
+        f"The largest clear sources of error, with the RMS shift that each gives the values: {main}."
         if clear
         else "No one kind of error stands out."
     )
@@ -98,7 +98,9 @@ def _leads_picture(held: HeldOut) -> Iterator[Picture]:
         caption = (
             "Paired over the held-out circuits. A bar wholly right of zero means that the fit is better."
         )
-        yield Picture("calibration-leads", paired_differences(rows, "RMS error, rival − fit"), caption)
+        yield Picture(
+            "calibration-leads", paired_differences(rows, "Each prediction's RMS error − the fit's"), caption
+        )
 
 
 def _scores(result: Calibration) -> Table:
@@ -134,12 +136,12 @@ def _verdict(result: Calibration) -> str:
             f"The fit predicts {'better' if held.lead > 0 else 'worse'} than {rival}, its best rival, by "
             f"{abs(held.lead):.4f} ± {held.lead_error:.4f}."
         )
-    return f"{text} Its 95% intervals hold {held.coverage:.0%} of the measured values."
+    return f"{text} The fit's 95% intervals hold {held.coverage:.0%} of the held-out values."
 
 
 def _drift(result: Calibration) -> str:
     if result.drifted is None:
-        return "The circuits name no two jobs on the same qubits, so drift cannot be seen."
+        return "Drift cannot be seen: that takes circuits from two jobs on the same qubits."
     if result.drifted:
         return f"The device drifted between the {result.jobs:,} jobs, so later ones count for more."
     return f"No drift shows between the {result.jobs:,} jobs."

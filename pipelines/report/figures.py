@@ -11,14 +11,21 @@ from numpy.typing import ArrayLike, NDArray
 from rholink.pipelines.scores import Metric
 
 from .labels import NamedTicks, labels_for, shown_as
-from .page import Picture
-from .style import COLORS, COLUMN_INCHES, SMALL_POINTS, add_legend, new_figure, text_inches
+from .page import Picture, Table
+from .style import COLORS, COLUMN_INCHES, SMALL_POINTS, add_footnote, add_legend, new_figure, text_inches
 
 _MAX_NAMED_CLASSES = 20
 _MAX_KEYED_CLASSES = 64
 _SHORT_NAME_INCHES = 0.5
 _ROW_LETTERS = 24
 _LINE_LETTERS = 52
+
+
+def mark_simulated_data(items: Sequence[Table | Picture], *, simulated: bool) -> None:
+    """In the figures themselves, since one may be copied into a paper without its report."""
+    for item in items:
+        if simulated and isinstance(item, Picture):
+            add_footnote(item.figure, "(The radio data are simulated)")
 
 
 def percent_bars(values: ArrayLike, errors: ArrayLike) -> NDArray[np.float64]:

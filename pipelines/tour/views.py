@@ -77,6 +77,7 @@ def _sensing_sections(sensing: TouredModel) -> list[Section]:
     """Without what the summary has said, and with the run on Aer."""
     first, *others = search.sections(sensing, has_table=False)
     rest = first.text.removeprefix(sensing.verdict.headline).removesuffix(simulated_text(sensing.split))
+    rest = rest.replace("Its lead is", f"Its lead over {sensing.controls[0].name} is", 1)
     picked = f"The QNN averages the search's best {len(sensing.model.members)} circuits."
     return [replace(first, text=f"{picked}{rest}\n\n{score_text(sensing.noisy)}"), *others]
 

@@ -10,7 +10,12 @@ from rholink.pipelines.device.origin import DeviceRecord
 from rholink.pipelines.device.run import DeviceEvaluation, MeasuredModel
 from rholink.pipelines.device.stages import FittedStage
 from rholink.pipelines.noise.verdicts import epsilon_text, loss_verdict, p_text
-from rholink.pipelines.report.figures import difference_label, interval_of, paired_differences
+from rholink.pipelines.report.figures import (
+    difference_label,
+    interval_of,
+    mark_simulated_data,
+    paired_differences,
+)
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.report.style import COLORS, add_legend, new_figure
 from rholink.pipelines.scores import METRICS
@@ -28,8 +33,8 @@ _STAGES = {
 }
 _KEY = (
     "Predicted is the noise model of the device's calibration, and corrected is after mitigation. ε is the "
-    "depolarizing that best explains a stage's values, and below 0 where mitigation overshoots. ± is one "
-    "standard error."
+    "share of the signal that a stage loses, fitted as depolarizing noise; it is below 0 where mitigation "
+    "overshoots. ± is one standard error."
 )
 
 
@@ -124,6 +129,7 @@ def _model_section(model: MeasuredModel, device: DeviceRecord) -> Section:
         *_changes_picture(model),
         Picture(f"ibm-{subject.kind}-shifts", _shifts_plot(model), caption),
     ]
+    mark_simulated_data(pictures, simulated=subject.simulated_data)
     origins = [
         f"{_label(model, name)}, for the {subject.title}: {stages[name].summary.origin}."
         for name in stages

@@ -7,7 +7,7 @@ from itertools import zip_longest
 import numpy as np
 from matplotlib.figure import Figure
 
-from rholink.pipelines.report.figures import percent_bars, percent_limits
+from rholink.pipelines.report.figures import mark_simulated_data, percent_bars, percent_limits
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.report.style import add_legend, new_figure, series_style
 from rholink.pipelines.scores import ACCURACY, MEAN_ERROR, Metric, Score
@@ -50,6 +50,7 @@ def sections(result: ComparedModels) -> list[Section]:
         *lead_picture("sensing-leads", result.verdict, metric, {}),
         _table(result),
     ]
+    mark_simulated_data(items, simulated=result.split.simulated)
     return [Section("Sensing: models compared", _answer(result), items, [method, data_text(result.split)])]
 
 

@@ -9,6 +9,7 @@ from qiskit.circuit import Gate
 
 from rholink.pipelines.data.dataset import RowFacts
 from rholink.pipelines.report.circuits import circuit_diagram
+from rholink.pipelines.report.figures import mark_simulated_data
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.scores import ACCURACY, Score
 from rholink.pipelines.sensing.circuits import build_ansatz, build_circuit
@@ -34,6 +35,7 @@ def sections(result: ScoredModel) -> list[Section]:
         *session_picture(scores, {}),
         *mistake_pictures(scores),
     ]
+    mark_simulated_data(items, simulated=result.split.simulated)
     details: list[str | Table] = [*details_of(result), *session_table(scores, {})]
     return [Section(title_of(scores), _answer(result), items, details), model_section(result.model)]
 
@@ -42,19 +44,17 @@ def title_of(scores: RowScores) -> str:
     return f"Sensing: {scores.metric.name}"
 
 
-def score_table(result: ScoredModel, rivals: Sequence[Sequence[Any]] = (), *, name: str = "") -> Table:
-    """`rivals` are further rows: a name, a `Score`, and the two counts of parameters."""
+def score_table(result: ScoredModel, rivals: Sequence[Sequence[Any]] = (), *, folds: bool = False) -> Table:
+    """`rivals` are further rows: a name, a `Score`, and the two counts of parameters.
+
+    With `folds`, the scores are of each fold's own models, which have no one count of parameters.
+    """
     model, scores, metric = result.model, result.scores, result.scores.metric
-    members, counts = (
-        model.members,
-        (None, None) if name else (model.circuit_parameters, model.total_parameters),
-    )
-    name = name or (
-        f"QNN ({members[0].architecture})" if len(members) == 1 else f"Ensemble of {len(members)} QNNs"
-    )
+    members, counts = model.members, (model.circuit_parameters, model.total_parameters)
+    name = f"QNN ({members[0].architecture})" if len(members) == 1 else f"Ensemble of {len(members)} QNNs"
     guess = "Always the median position" if len(scores.targets or ()) > 1 else "Always the median"
     rows = [
-        (name, scores.score, *counts),
+        ("QNN of each fold" if folds else name, scores.score, *counts),
         ("The same, before correction", scores.raw and scores.raw.score, *counts),
         ("The same, exact and without noise", None if scores.exact is None else Score(scores.exact), *counts),
         *rivals,
@@ -62,12 +62,12 @@ def score_table(result: ScoredModel, rivals: Sequence[Sequence[Any]] = (), *, na
         if metric.distance
         else ("Always the commonest class", Score(scores.majority_rate or 0), None, None),
     ]
-    cells = [[label, score.text(metric), *rest] for label, score, *rest in rows if score]
+    columns = ["Model", "Mean error" if metric.distance else "Test accuracy", *COUNT_COLUMNS * (not folds)]
+    cells = [[label, score.text(metric), *rest][: len(columns)] for label, score, *rest in rows if score]
     groups = "blocks of neighbouring rows" if scores.interval is None else "sessions"
+    groups += ", widened because the folds share training rows (Nadeau and Bengio)" * folds
     caption = f"{scores.test_rows:,} test rows ({scores.origin}). ± is one standard error over {groups}."
-    return Table(
-        ["Model", "Mean error" if metric.distance else "Test accuracy", *COUNT_COLUMNS], cells, caption
-    )
+    return Table(columns, cells, caption)
 
 
 def with_remarks(table: Table, result: ScoredModel, remarks: Sequence[str]) -> Table:

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator, SymmetricalLogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, SymmetricalLogLocator
 
-from rholink.pipelines.report.figures import percent_limits
+from rholink.pipelines.report.figures import mark_simulated_data, percent_limits
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.report.style import COLORS, add_legend, new_figure, series_style
 from rholink.pipelines.scores import ACCURACY, MEAN_ERROR, Metric, Score
@@ -27,6 +27,7 @@ _MAX_LINEAR_GATES = 60
 _MAX_DRAWN = 300
 _UNITS = {"input_noise": " (σ)", "scatter_noise": " (σ)"}
 _PAIR_BINS = 6
+_MAX_LINEAR_LOSS_RATIO = 10
 
 
 def summary(result: SearchedModel) -> Table:
@@ -56,10 +57,10 @@ def sections(result: SearchedModel, *, has_table: bool = True) -> list[Section]:
         ),
     ]
     if len(front := gate_front(complete, metric)):
-        caption = "The line joins the trials that none beats with as few gates: try those on a device."
+        caption = "Rings mark the trials that none beats with as few gates: try those on a device."
         items += [
             Picture("search-gates", _gates(complete, front, search.settings.device, metric), caption),
-            _table(front, search.winners, metric, "The trials on that line, from the fewest gates up."),
+            _table(front, search.winners, metric, "The ringed trials, from the fewest gates up."),
         ]
     if choices := varied_choices(trials):
         caption = "Each trial's last loss. Where the cloud's lower edge dips, that value is a good choice."
@@ -71,6 +72,7 @@ def sections(result: SearchedModel, *, has_table: bool = True) -> list[Section]:
             "The best trial for each pair of the two weightiest choices. Dark is better; white, untried."
         )
         items.append(Picture("search-pairs", _pairs(trials, list(search.importance)[:2], loss), caption))
+    mark_simulated_data(items, simulated=result.split.simulated)
     again = "To train any trial of trials.csv: rholink train sensing --search RUN --trial NUMBER"
     text = _text(search, metric) + f"\n\n{again}" * (has_table and not result.folds)
     return [*training.sections(result), Section("The search", text, items, folded=True)]
@@ -165,7 +167,7 @@ def _curves(trials: pd.DataFrame, loss: str) -> Figure:
             axes.add_collection(LineCollection(drawn, colors=color, alpha=alpha, linewidths=0.5, label=label))
             axes.scatter(*np.array([curve[-1] for curve in drawn]).T, s=3, color=color, label=label, zorder=2)
     axes.set(xscale="log", xlabel="Epoch", ylabel=loss)
-    axes.set_ylim(top=_loss_limits(trials)[1])
+    _scale_losses(axes, trials, lowest=np.nanmin([value for curve in trials["curve"] for _, value in curve]))
     *rungs, last = (epoch for epoch, _ in max(trials["curve"], key=len))
     ticks = [*(epoch for epoch in rungs if 1.5 * epoch < last), last]
     axes.set_xticks(ticks, map(str, ticks))
@@ -188,9 +190,9 @@ def _scatter(complete: pd.DataFrame, column: str, label: str, metric: Metric) ->
 
 def _gates(complete: pd.DataFrame, front: pd.DataFrame, device: str, metric: Metric) -> Figure:
     figure, axes = _scatter(complete, "two_qubit_gates", f"Two-qubit gates on {device}", metric)
-    axes.step(
-        front["two_qubit_gates"], metric.scale * front[_column(metric)], "k", where="post", label="Front"
-    )
+    gates, scores = front["two_qubit_gates"], metric.scale * front[_column(metric)]
+    # A front of one trial draws no line.
+    axes.step(gates, scores, "ko-", where="post", fillstyle="none", markersize=6, label="Front")
     if complete["two_qubit_gates"].max() > _MAX_LINEAR_GATES:
         axes.set_xscale("symlog", linthresh=1, linscale=0.3)
         axes.xaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=[1, 3]))
@@ -210,7 +212,8 @@ def _slices(trials: pd.DataFrame, choices: Sequence[str], loss: str) -> Figure:
             if (chosen := trials["state"] == state).any():
                 losses = trials["validation_loss"][chosen]
                 axes.scatter(position[chosen], losses, 4, color, alpha=alpha, linewidths=0, label=state)
-        axes.set(xlabel=_title(choice) + _UNITS.get(choice, ""), ylim=_loss_limits(trials))
+        axes.set(xlabel=_title(choice) + _UNITS.get(choice, ""))
+        _scale_losses(axes, trials, lowest=trials["validation_loss"].min())
     figure.supylabel(loss)
     return add_legend(figure)
 
@@ -239,8 +242,14 @@ def _pairs(trials: pd.DataFrame, choices: Sequence[str], loss: str) -> Figure:
     best = np.full((down.max() + 1, across.max() + 1), np.nan)
     np.fmin.at(best, (down, across), trials["validation_loss"].to_numpy())
     # The palest colour stays apart from the white of an empty cell.
-    image = axes.imshow(best, cmap="viridis", origin="lower", aspect="auto", interpolation="none")
-    figure.colorbar(image, label=loss).ax.locator_params(nbins=5)
+    wide = _is_wide(low := np.nanmin(best), high := np.nanmax(best))
+    norm = "log" if wide else "linear"
+    image = axes.imshow(best, "viridis", norm, origin="lower", aspect="auto", interpolation="none")
+    bar = figure.colorbar(image, label=loss).ax
+    if wide:
+        _plain_log_ticks(bar.yaxis, high / low)
+    else:
+        bar.locator_params(nbins=5)
     axes.tick_params("x", rotation=90)
     axes.grid(visible=False)
     return figure
@@ -279,11 +288,26 @@ def _importance(shares: Mapping[str, float]) -> Figure:
     return figure
 
 
-def _loss_limits(trials: pd.DataFrame) -> tuple[float, float]:
+def _scale_losses(axes: Axes, trials: pd.DataFrame, lowest: float) -> None:
     """Leaves out the few worst losses, which would flatten the rest."""
-    low, high = trials["validation_loss"].min(), trials["validation_loss"].quantile(0.98)
-    margin = 0.05 * (high - low) + 0.01
-    return low - margin, high + margin
+    high = trials["validation_loss"].quantile(0.98)
+    if _is_wide(lowest, high):
+        axes.set(yscale="log", ylim=(lowest / 1.2, high * 1.2))
+        _plain_log_ticks(axes.yaxis, high / lowest)
+    else:
+        margin = 0.05 * (high - lowest) + 0.01
+        axes.set_ylim(lowest - margin, high + margin)
+
+
+def _is_wide(low: float, high: float) -> bool:
+    """Whether a linear scale would press the good trials, which are the ones to compare, into one line."""
+    return bool(0 < _MAX_LINEAR_LOSS_RATIO * low < high)
+
+
+def _plain_log_ticks(axis: Axis, ratio: float) -> None:
+    axis.set_major_locator(LogLocator(subs=[1, 3] if ratio < 1000 else [1], numticks=6))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def _title(choice: str) -> str:

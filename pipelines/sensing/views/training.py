@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rholink.pipelines.data.splits import SplitFacts
-from rholink.pipelines.report.figures import learning_curves, paired_differences
+from rholink.pipelines.report.figures import learning_curves, mark_simulated_data, paired_differences
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.scores import Metric, Score
 from rholink.pipelines.sensing.mistakes import mistake_pictures
@@ -42,12 +42,14 @@ def sections(result: TrainedModel) -> list[Section]:
         *session_picture(scores, by_session),
         *mistake_pictures(scores, rivals=errors),
     ]
+    learning = _learning_picture(result)
+    mark_simulated_data([*items, learning], simulated=result.split.simulated)
     details = [*scored.details_of(result), *session_table(scores, by_session), *_tuning_table(result)]
     folds = [Section("Cross-validation", _SAVED, [_fold_table(result.folds)])] if result.folds else []
     return [
         Section(scored.title_of(scores), _answer(result), items, details),
         *folds,
-        scored.model_section(result.model, [_learning_picture(result)]),
+        scored.model_section(result.model, [learning]),
     ]
 
 
@@ -83,7 +85,7 @@ def _table(result: TrainedModel) -> Table:
         (control_name(each, result.split), each.score, None, each.total_parameters)
         for each in result.controls
     ]
-    return scored.score_table(result, rivals, name="QNN of each fold" * bool(result.folds))
+    return scored.score_table(result, rivals, folds=bool(result.folds))
 
 
 def _tuning_table(result: TrainedModel) -> list[Table]:
@@ -121,7 +123,7 @@ def _learning_picture(result: TrainedModel) -> Picture:
         quantity = "Mean error" if distance else "Loss (nats)"
         curves = {"Training": curve.training, "Validation": curve.validation}
         caption = (
-            f"A twin of the QNN, trained on {curve.train_rows:,} rows and validated on "
+            f"A second QNN with the same settings, trained on {curve.train_rows:,} rows and validated on "
             f"{curve.validation_rows:,} others of the training part. If the validation curve turns up, "
             "fewer epochs may do better."
         )

@@ -23,3 +23,8 @@ def test_the_tour_states_its_caps_and_its_noise(split, monkeypatch):
     )
     pictures = {getattr(item, "name", "") for section in sections(result) for item in section.items}
     assert pictures >= {"sensing-circuit", "sensing-learning", "sensing-confusion", "search-curves"}
+
+    for simulated in (False, True):
+        shown = sections(replace(result, split=replace(result.split, simulated=simulated)))
+        plots = [each for section in shown for each in section.pictures if each.name != "sensing-circuit"]
+        assert {each.figure.get_supxlabel().count("are simulated") for each in plots} == {int(simulated)}
