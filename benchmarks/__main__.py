@@ -16,6 +16,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("part", choices=PARTS)
     chosen = parser.parse_args().part
-    with recorded(chosen, f"python -m benchmarks {chosen}", whole=chosen != "limits"):
+    with recorded(chosen, f"python -m benchmarks {chosen}", whole=chosen in ("full", "gpu")):
         for part in PARTS[chosen]:
             part()

@@ -18,7 +18,7 @@ def assert_shown(shown, printed):
         found = re.search(f"({NUMBER})".join(map(re.escape, words)), printed)
         assert found, f"{line!r} is not in {printed!r}"
         for said, got in zip(re.findall(NUMBER, line), found.groups(), strict=True):
-            assert abs(float(said) - float(got)) <= 0.02 + 0.25 * float(said), (line, found[0])
+            assert abs(float(said) - float(got)) <= 0.02 + 0.04 * float(said), (line, found[0])
         printed = printed[found.end() :]
 
 

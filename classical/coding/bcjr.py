@@ -19,7 +19,6 @@ from rholink.classical.simd.caching import cached, fingerprint
 from rholink.classical.simd.lanes import ahead, intrinsic, kernel, odd, scalars
 from rholink.classical.simd.registers import WIDTH, Vectors, broadcast, exp, larger, total, vectors_at
 
-MIN_WINDOW = 4
 _LANE_BITS = WIDTH.bit_length() - 1
 # No window is ever ruled out, which keeps products clear of subnormal numbers and of zero.
 _FLOOR = 1e-18
