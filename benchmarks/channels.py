@@ -49,7 +49,7 @@ def compared(own: Transcoder, usual: Transcoder, test: Images, tuning: Images, c
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with MNIST's files, or mnist to download them")
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--models", type=Path, default=Path("runs/channels"), help="where models are kept")
     args = parser.parse_args()
     train, test = training_split(args.data, size=Architecture.size, channels=1, seed=0)
