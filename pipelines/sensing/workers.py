@@ -80,7 +80,7 @@ def open_workers(count: int | None = None, *, scheduler: str | None = None) -> I
 
 
 def rival_workers(rows: int) -> AbstractContextManager[Workers]:
-    """For the classical models beside one QNN, if their rows in all folds repay starting processes."""
+    """For the rivals of a cross-validation, if their rows in all folds repay starting processes."""
     return open_workers(min(cpu_count(), _RIVALS) if rows >= _ROWS_WORTH_PROCESSES else 1)
 
 

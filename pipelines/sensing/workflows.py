@@ -25,7 +25,7 @@ from .search.settings import SearchSettings
 from .search.table import OWN_CIRCUIT, TRIALS, read_candidate, trials_frame
 from .settings import ComparisonSettings, WorkerSettings
 from .train import train_sensing, with_learning_curve
-from .workers import open_workers, rival_workers
+from .workers import open_workers
 
 _JOURNAL = "study.journal"
 
@@ -43,9 +43,7 @@ def run_training(
     if cross_validate:
         return _save(cross_validated(source, candidate, run=run, gpu=gpu), run)
     split = read_split(source, search)
-    with rival_workers(len(split.train)) as workers:
-        trained = train_sensing(split, candidate, gpu=gpu, progress=True, workers=workers)
-    return _save(_held_out(split, *trained, candidate), run)
+    return _save(_held_out(split, *train_sensing(split, candidate, gpu=gpu, progress=True), candidate), run)
 
 
 def run_search(
