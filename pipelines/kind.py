@@ -42,6 +42,7 @@ class Kind:
     Attributes:
         test_cases: The cases of a source that the model has not learned from.
         input_cases: All cases of a source, with or without labels.
+        evaluation_views: Loads them. They draw, and Matplotlib takes an eighth of a short `predict`.
         device_samples: How many cases a run on a device takes unasked.
         home: The device and the qubits to whose errors the model was trained.
     """
@@ -50,7 +51,7 @@ class Kind:
     input_cases: Callable[[Any, DataSource], Cases]
     evaluate: Callable[[Any, Any, EvaluationSettings, Backend | None], Record]
     predict: Callable[[Any, Any, EvaluationSettings, Backend | None, Run], Record]
-    evaluation_views: Views
+    evaluation_views: Callable[[], Views]
     prediction_views: Views
     device_samples: int
     refitting: Refitting | None = None

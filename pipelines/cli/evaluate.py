@@ -42,7 +42,7 @@ def _run(args: Namespace, run: Run) -> Shown:
     if not where.on_ibm:
         backend, (kind, model) = where.open_unless_exact(), open_model(args.model)
         result = kind.evaluate(model, kind.test_cases(model, source), settings, backend)
-        return Shown(result, kind.evaluation_views)
+        return Shown(result, kind.evaluation_views())
     from rholink.pipelines.device.run import DeviceRun
     from rholink.pipelines.device.views import evaluation, planned
     from rholink.pipelines.device.workload import open_workload

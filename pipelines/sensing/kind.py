@@ -11,7 +11,7 @@ from rholink.pipelines.data.dataset import Dataset
 from rholink.pipelines.data.learned import Learned
 from rholink.pipelines.data.splits import in_named_sessions, labels_of
 from rholink.pipelines.evaluation import run_stages
-from rholink.pipelines.kind import Kind, Refitting
+from rholink.pipelines.kind import Kind, Refitting, Views
 from rholink.pipelines.runs import Run
 from rholink.pipelines.settings import DataSource, EvaluationSettings
 from rholink.quantum import Engine
@@ -23,7 +23,7 @@ from .model import SensingModel
 from .origin import last_training_rows, learned_by, learned_rows, read_rows, unseen_rows
 from .refit import refit_head_to
 from .results import PredictedRows, ScoredModel
-from .views import prediction, scored
+from .views import prediction
 
 
 def _evaluate(
@@ -98,6 +98,12 @@ def _refitting_rows(model: SensingModel, source: DataSource) -> tuple[Dataset, D
     return training, unseen_rows(refitted, source)
 
 
+def _evaluation_views() -> Views:
+    from .views import scored
+
+    return scored
+
+
 def _home(model: SensingModel) -> Home | None:
     noise = model.noise
     return (
@@ -112,7 +118,7 @@ SENSING = Kind(
     input_cases=lambda model, source: read_rows(model, source, labelled=False),
     evaluate=_evaluate,
     predict=_predict,
-    evaluation_views=scored,
+    evaluation_views=_evaluation_views,
     prediction_views=prediction,
     device_samples=200,
     refitting=Refitting(_refitting_rows, refit_head_to),

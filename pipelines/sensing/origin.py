@@ -241,7 +241,10 @@ def leave_out_learned(model: SensingModel, rows: Dataset) -> Dataset:
 
 def learned_rows(model: SensingModel, rows: Dataset) -> Mask:
     """The labelled rows that no score counts."""
-    return _seen(model, rows, _own_training_rows(model, rows))[1]
+    own = _own_training_rows(model, rows)
+    # To look for stray copies too, the built-in model would have to simulate all its poses again.
+    simulated = model.data and model.data.simulated and not model.data.sketched
+    return own if simulated else _seen(model, rows, own)[1]
 
 
 def _seen(

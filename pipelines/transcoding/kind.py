@@ -24,7 +24,7 @@ TRANSCODER = Kind(
     input_cases=_input_images,
     evaluate=evaluate_transcoder,
     predict=predict_images,
-    evaluation_views=scored,
+    evaluation_views=lambda: scored,
     prediction_views=prediction,
     device_samples=50,
 )

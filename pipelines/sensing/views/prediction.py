@@ -5,7 +5,7 @@ from dataclasses import replace
 from rholink.pipelines.report.page import Section, Table
 from rholink.pipelines.sensing.results import PredictedRows
 
-from .scored import history_text
+from .history import history_text
 
 
 def summary(result: PredictedRows) -> Table:

@@ -13,11 +13,12 @@ from rholink.pipelines.report.figures import mark_simulated_data
 from rholink.pipelines.report.page import Picture, Section, Table
 from rholink.pipelines.scores import ACCURACY, Score
 from rholink.pipelines.sensing.circuits import build_ansatz, build_circuit
-from rholink.pipelines.sensing.facts import ModelFacts, NoiseFacts
+from rholink.pipelines.sensing.facts import ModelFacts
 from rholink.pipelines.sensing.mistakes import mistake_pictures
 from rholink.pipelines.sensing.results import BackendScores, RowScores, ScoredModel
 from rholink.pipelines.sensing.settings import QNNArchitecture
 
+from .history import history_text
 from .sessions import interval_text, session_picture, session_table
 
 COUNT_COLUMNS = ("Circuit parameters", "All parameters")
@@ -120,13 +121,6 @@ def simulated_text(split: RowFacts) -> str:
 def data_text(split: RowFacts) -> str:
     kind = "Simulated data, not measurements" if split.simulated else "Data"
     return " ".join([f"{kind}: {split.source}.", split.description, *split.notes])
-
-
-def history_text(noise: NoiseFacts | None, refit: str | None = None) -> str:
-    trained = f"The model was trained with {noise.description}." if noise else ""
-    if noise and (count := noise.sampled_trajectories):
-        trained += f" Where the density matrix cost too much, training sampled {count:,} trajectories a row."
-    return " ".join(filter(None, [trained, refit and f"Its head was refitted to measured values ({refit})."]))
 
 
 def score_text(scores: BackendScores) -> str:

@@ -89,10 +89,10 @@ def test_corrected_values_stand_beside_raw_ones(rholink, trained, table, capsys)
     assert (predictions["raw_prediction"] != predictions["prediction"]).any()
 
 
-def test_predict_loads_no_library_of_training(trained, table, tmp_path):
+def test_predict_loads_no_library_of_training_or_drawing(trained, table, tmp_path):
     script = (
         "import sys; from rholink.pipelines.cli import main; assert main(sys.argv[1:]) == 0; "
-        "sys.exit(sorted({'sklearn', 'optuna', 'qiskit_aer'} & sys.modules.keys()) or None)"
+        "sys.exit(sorted({'sklearn', 'optuna', 'qiskit_aer', 'matplotlib'} & sys.modules.keys()) or None)"
     )
     subprocess.run(
         [sys.executable, "-c", script, "predict", trained[0], table, "--out", tmp_path], check=True
