@@ -18,7 +18,7 @@ def load_model(path: str | Path) -> "SensingModel | Transcoder":
 
 def open_model(path: str | Path) -> "tuple[Kind, SensingModel | Transcoder]":
     saved = read_model(path)
-    return kind_of(saved), restore(saved)
+    return kind_of(saved.kind), restore(saved)
 
 
 def restore(saved: SavedModel) -> "SensingModel | Transcoder":
@@ -31,8 +31,8 @@ def restore(saved: SavedModel) -> "SensingModel | Transcoder":
     return Transcoder.restore(saved.settings, saved.tensors())
 
 
-def kind_of(saved: SavedModel) -> "Kind":
-    if saved.kind == "sensing":
+def kind_of(name: str) -> "Kind":
+    if name == "sensing":
         from .sensing.kind import SENSING
 
         return SENSING

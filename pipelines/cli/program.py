@@ -10,6 +10,7 @@ from contextlib import ExitStack, redirect_stdout
 from rholink.hardware.ibm.account import check_access
 from rholink.hardware.ibm.secrets import scrub
 from rholink.pipelines.backends import BackendSettings
+from rholink.pipelines.models import kind_of
 from rholink.pipelines.records import to_data
 from rholink.pipelines.report.text import printable
 from rholink.pipelines.runs import RESULTS, open_run
@@ -35,7 +36,8 @@ _JOBS_GO_ON = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0, 2 for a user's mistake, or 130 after Ctrl-C."""
-    if argv is None:  # This process is ours. Collecting among torch's modules takes a tenth of a short run.
+    own_process = argv is None
+    if own_process:  # Collecting among torch's modules takes a tenth of a short run.
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
         atexit.register(gc.freeze)
     argv, args = (sys.argv[1:] if argv is None else argv) or ["--help"], Namespace()
@@ -43,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = parse(argv)
         if getattr(args, "model", None) is not None:
             args = parse(argv, kind=read_model(args.model).kind)
-        print(_run(args) if args.command in COMMANDS else jobs.run(args), flush=True)
+        print(_run(args, own_process) if args.command in COMMANDS else jobs.run(args), flush=True)
     except InputError as error:
         return _stop(str(error), 2)
     except BrokenPipeError:  # As in `rholink … | head`. The run itself is finished.
@@ -59,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(args: Namespace) -> str:
+def _run(args: Namespace, own_process: bool) -> str:
     """Returns what to print."""
     if (where := updated(BackendSettings(), args)).on_ibm:
         check_access(where.device)
@@ -75,6 +77,8 @@ def _run(args: Namespace) -> str:
             args.fresh = stack.enter_context(fresh_series(run))
         from rholink.pipelines.report.results import finish, to_json
 
+        if own_process and args.kind:
+            _load_libraries(args.kind)
         result, views = COMMANDS[args.command].run(args, run)
         table = views.summary(result)
         if where.dry_run:  # It writes nothing, and so leaves the folder to the real run.
@@ -85,6 +89,14 @@ def _run(args: Namespace) -> str:
             record = (run.folder / RESULTS).read_bytes()
             print(printable(f"Report: {run.folder / 'report.html'}"), file=sys.stderr)
     return record.decode().rstrip() if args.json else table.as_text()
+
+
+def _load_libraries(kind: str) -> None:
+    """Modules last as long as the process, so the garbage collector need never look at them."""
+    gc.disable()
+    kind_of(kind)
+    gc.freeze()
+    gc.enable()
 
 
 def _stop(message: str, status: int) -> int:

@@ -35,5 +35,6 @@ def saved_tasks(
             levels = own
         if settings.samples != 0:
             sampling = {name: getattr(settings, name) for name in _TASK_SETTINGS}
-            tasks.append(TASKS[saved.kind](model, kind_of(saved).test_cases(model, source), **sampling))
+            cases = kind_of(saved.kind).test_cases(model, source)
+            tasks.append(TASKS[saved.kind](model, cases, **sampling))
     return tasks, settings.dimension or levels

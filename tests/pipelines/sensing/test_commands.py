@@ -91,7 +91,7 @@ def test_corrected_values_stand_beside_raw_ones(rholink, trained, table, capsys)
 
 def test_predict_loads_no_library_of_training_or_drawing(trained, table, tmp_path):
     script = (
-        "import sys; from rholink.pipelines.cli import main; assert main(sys.argv[1:]) == 0; "
+        "import gc, sys; from rholink.pipelines.cli import main; assert main() == 0 and gc.isenabled(); "
         "sys.exit(sorted({'sklearn', 'optuna', 'qiskit_aer', 'matplotlib'} & sys.modules.keys()) or None)"
     )
     subprocess.run(
