@@ -75,7 +75,9 @@ def _step_and_memory(case: Case) -> str:
 
 
 def run() -> None:
-    print("\n| measure | result |\n|---|---|")
+    # Compiling happens once on a machine, and must not count as some circuit's first gradient.
+    _in_new_process(_first_gradients)
+    print("\n| Measure | Result |\n|---|---|")
     print(f"| against `TorchConnector(EstimatorQNN)` | {_in_new_process(_against_stock_connector)} |")
     print(f"| first gradient of a new circuit, beyond one step | {_in_new_process(_first_gradients)} |")
     print(f"| first use on a machine | {_cold_start()} |")
